@@ -2,7 +2,6 @@ import h5py
 import numpy as np
 import polars as pl
 import pytest
-from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
@@ -142,13 +141,3 @@ def test_pulsarfeaturelabs_file_names_are_read_from_comments(outside_data):
     assert table["path"][-1] == "medlat/RFI/cand_000200.phcx"
     with pytest.raises(CandsiftError, match="no candidate has a label"):
         candsift.attach_labels(table)
-
-
-@pytest.mark.parametrize("ending", ["h5", "csv", "arff"])
-def test_files_of_format_version_1_open_whole(ending):
-    folder = ROOT / "tests/released/1"
-    table = read_table(folder / f"features.{ending}")
-    data = candsift.attach_labels(table, folder / "labels.csv")
-    assert (table.width, data.y.tolist()) == (60, [1, 0, 0])
-    scores = candsift.load_model(folder / "model.joblib").score(data.table)
-    assert scores == pytest.approx(np.loadtxt(folder / "scores.txt"), abs=1e-5)

@@ -1,0 +1,41 @@
+"""What a release has stored opens whole, and means the same, in every later one."""
+
+import numpy as np
+import polars as pl
+import pytest
+from conftest import ROOT
+
+import candsift
+from candsift.tables import read_table
+
+VERSION_1 = ROOT / "tests/released/1"
+GOLDEN = pl.read_csv(VERSION_1 / "golden.csv")
+SCORES = pl.read_csv(VERSION_1 / "models/scores.csv").drop("path")
+
+
+@pytest.fixture(scope="module")
+def measured_now():
+    return candsift.extract([ROOT / path for path in GOLDEN["path"]])
+
+
+@pytest.mark.parametrize("column", GOLDEN.drop("path", "format", "feature_version").columns)
+def test_version_1_columns_keep_their_definitions(measured_now, column):
+    assert GOLDEN[column].drop_nans().n_unique() > 1
+    np.testing.assert_allclose(measured_now[column], GOLDEN[column], rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize("name", SCORES.columns)
+def test_version_1_models_keep_their_scores(tmp_path, name):
+    model = candsift.load_model(VERSION_1 / f"models/{name}.joblib")
+    model.save(tmp_path / "again.joblib")
+    for each in (model, candsift.load_model(tmp_path / "again.joblib")):
+        np.testing.assert_allclose(each.score(GOLDEN), SCORES[name], atol=1e-5)
+
+
+@pytest.mark.parametrize("ending", ["h5", "csv", "arff"])
+def test_files_of_format_version_1_open_whole(ending):
+    table = read_table(VERSION_1 / f"features.{ending}")
+    data = candsift.attach_labels(table, VERSION_1 / "labels.csv")
+    assert (table.width, data.y.tolist()) == (60, [1, 0, 0])
+    scores = candsift.load_model(VERSION_1 / "model.joblib").score(data.table)
+    assert scores == pytest.approx(np.loadtxt(VERSION_1 / "scores.txt"), abs=1e-5)
