@@ -9,12 +9,13 @@ if TYPE_CHECKING:
     from candsift.errors import CandsiftError as CandsiftError
     from candsift.errors import UnreadableError as UnreadableError
     from candsift.learning.export import model_from_estimator as model_from_estimator
-    from candsift.learning.model_file import load_model as load_model
+    from candsift.learning.model import load_model as load_model
     from candsift.learning.recipe import Recipe as Recipe
     from candsift.learning.training import train as train
     from candsift.pipeline.extraction import extract as extract
     from candsift.pipeline.extraction import extract_to_file as extract_to_file
     from candsift.readers.files import read as read
+    from candsift.sifting.birdies import read_birdies as read_birdies
     from candsift.sifting.catalog import read_catalog as read_catalog
     from candsift.sifting.ranking import rank as rank
     from candsift.tables.labelled import attach_labels as attach_labels
@@ -31,10 +32,11 @@ _HOMES = {
     "attach_labels": "tables.labelled",
     "extract": "pipeline.extraction",
     "extract_to_file": "pipeline.extraction",
-    "load_model": "learning.model_file",
+    "load_model": "learning.model",
     "model_from_estimator": "learning.export",
     "rank": "sifting.ranking",
     "read": "readers.files",
+    "read_birdies": "sifting.birdies",
     "read_catalog": "sifting.catalog",
     "train": "learning.training",
 }

@@ -8,9 +8,6 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-# Seconds of delay for a DM of 1 pc/cm³ at 1 MHz, as PRESTO and PSRCHIVE define it.
-DISPERSION_S_MHZ2 = 1 / 2.41e-4
-
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Candidate:
@@ -22,7 +19,7 @@ class Candidate:
     """
 
     format: str
-    """pfd, phcx or psrfits."""
+    """Its reader's name, such as pfd."""
     profile: Floats
     """[bin]"""
     subints: Floats
@@ -32,7 +29,7 @@ class Candidate:
     subband_freqs_mhz: Floats
     dm_trials: Floats
     dm_curve: Floats
-    """At each of `dm_trials`: folded S/N for PHCX, otherwise reduced χ²."""
+    """At each of `dm_trials`: folded S/N or reduced χ², as its reader declares."""
     period: float
     """Seconds; barycentric if `barycentric`, else topocentric."""
     dm: float

@@ -5,10 +5,11 @@ numba takes a third of a second to start, so nothing loads it until a kernel is 
 
 import logging
 import os
+import re
 import tempfile
 import threading
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -25,6 +26,7 @@ _OPTIONS: dict[str, Any] = {
 }
 _unregistered_steps: list[tuple[Callable[..., Any], dict[str, Any]]] = []
 _preparing = threading.Lock()
+_IMPORT = re.compile(r"^from (candsift[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 
 def kernel(function: Function) -> Function:
@@ -53,10 +55,21 @@ def exact_step(function: Function) -> Function:
     return step(function, fastmath=False)
 
 
+def all_of(steps: Iterable[Callable[[Any], Any]]) -> Callable[[Any], tuple[Any, ...]]:
+    """A step that gives each of these steps its argument, and returns all their results.
+
+    numba cannot loop over functions, so the calls are written out.
+    """
+    by_name = {each.__name__: each for each in steps}
+    calls = "".join(f"{name}(argument), " for name in by_name)
+    written_out = eval(f"lambda argument: ({calls})", {"__name__": __name__, **by_name})
+    return step(written_out, inline="always")
+
+
 @cache
 def announce_first_run() -> None:
     """Say so if the feature kernels have yet to be compiled, as that takes some seconds."""
-    folder = _cache_folder("features")
+    folder = _cache_folder("candsift.features.driver")
     if not folder or not any(Path(folder).rglob("*.nbi")):
         later = "later runs reuse them" if folder else "set NUMBA_CACHE_DIR to keep them"
         logging.getLogger("candsift").info("Compiling the kernels; %s.", later)
@@ -72,27 +85,37 @@ def _dispatcher(function: Callable[..., Any]) -> Callable[..., Any]:
             part, options = _unregistered_steps.pop()
             numba.extending.register_jitable(**options)(part)
         users_folder = config.CACHE_DIR
-        config.CACHE_DIR = folder = _cache_folder(function.__module__.split(".")[1])
+        config.CACHE_DIR = folder = _cache_folder(function.__module__)
         try:
             return numba.njit(cache=bool(folder), nogil=True, **_OPTIONS)(function)
         finally:
             config.CACHE_DIR = users_folder
 
 
-@cache
-def _cache_folder(package: str) -> str:
-    """A writable folder named after the package's sources, or "" where there is none.
+def sources_of(module: str) -> set[Path]:
+    """The module's file, and those of all that it imports from candsift, directly or not."""
+    root, sources, unread = Path(__file__).parent.parent, set(), {module}
+    while unread:
+        source = root / (unread.pop().replace(".", "/") + ".py")
+        if source not in sources and source.is_file():
+            sources.add(source)
+            for origin, names in _IMPORT.findall(source.read_text(encoding="utf-8")):
+                unread |= {origin, *(f"{origin}.{name}" for name in re.findall(r"\w+", names))}
+    return sources
 
-    numba notices a change to a kernel's own file, but not to the files of its steps.
+
+@cache
+def _cache_folder(module: str) -> str:
+    """A writable folder named after the module's sources, or "" where there is none.
+
+    numba notices a change to a kernel's own file, but not to its steps' or its constants'.
     """
-    root = Path(__file__).parent
-    shared = [Path(__file__), root / "candidate.py", root / "readers" / "alignment.py"]
     checksum = 0
-    for source in [*shared, *sorted((root / package).glob("*.py"))]:
+    for source in sorted(sources_of(module)):
         checksum = zlib.crc32(source.read_bytes(), checksum)
     for base in (os.environ.get("NUMBA_CACHE_DIR"), platformdirs.user_cache_dir("candsift")):
         if base:
-            folder = os.path.join(base, f"{package}-{checksum:08x}")
+            folder = os.path.join(base, f"{module}-{checksum:08x}")
             try:
                 os.makedirs(folder, exist_ok=True)
                 tempfile.TemporaryFile(dir=folder).close()

@@ -1,6 +1,6 @@
 """Fuzz one reader with atheris: python scripts/fuzz.py pfd [-runs=100000]
 
-The readers are pfd, phcx, psrfits, catalog and model. Anything but a CandsiftError is a fault.
+Give a format's name, catalog or model. Anything but a CandsiftError is a fault.
 The kernels are compiled with bounds checks, so an index that a header led astray is one too.
 """
 
@@ -20,28 +20,17 @@ from outside_data import ROOT
 import candsift
 from candsift import compiling
 from candsift.features.driver import measure
-from candsift.learning import model_file
-from candsift.learning.model_file import parse_model
-from candsift.readers import fits_tables, formats, pfd, pfd_header, phcx, psrfits, psrfits_period
-from candsift.readers.formats import parse
+from candsift.learning import model, model_file, model_record
+from candsift.learning.model import parse_model
+from candsift.readers.formats import READERS, parse, reader_of
 from candsift.sifting import catalog
 from candsift.sifting.catalog import parse_catalog
 from candsift.sifting.detections import detections
 from candsift.sifting.known import match_known
+from candsift.sifting.measurements import Measurements
 from candsift.simulation.candidates import Plan, simulate
 from candsift.simulation.survey import Survey
 
-_READERS = (
-    fits_tables,
-    formats,
-    pfd,
-    pfd_header,
-    phcx,
-    psrfits,
-    psrfits_period,
-    catalog,
-    model_file,
-)
 _LIMITS = ["-runs=100000", "-seed=1", "-timeout=30", "-rss_limit_mb=2048", "-len_control=0"]
 
 
@@ -58,23 +47,24 @@ def _target(name: str) -> tuple[Callable[[bytes], object], list[bytes]]:
         if name == "model":
             return lambda data: candsift.rank(table, parse_model(data)), [stored]
         exported = b"#;PSRJ;RAJ;DECJ;F0;;F1;DM;PB;A1;ECC\n1;J1;18:00;-10:00;8.1;1e-3;*;60;2;3;0.1"
-        found = detections(table, np.ones(len(table), bool), radius_deg=180)
+        found = detections(Measurements.of(table), np.ones(len(table), bool), radius_deg=180)
         return (
             lambda data: match_known(found, parse_catalog(data.decode(errors="replace")).pulsars),
             [(ROOT / "data_samples/psrcat.db").read_bytes(), exported],
         )
-    seeds = {
-        "pfd": [_small_fold("pfd", 1), _small_fold("pfd", 4)],
-        "phcx": [_small_fold("phcx", 4), gzip.compress(_small_fold("phcx", 4))],
-        "psrfits": [path.read_bytes() for path in ROOT.glob("tests/psrchive/one_*.ar")],
-    }
-    return lambda data: measure(parse(data)), seeds[name]
+    made = [_small_fold("pfd", 1), _small_fold("pfd", 4), _small_fold("phcx", 4)]
+    samples = (path.read_bytes() for path in ROOT.glob("tests/*/*") if path.is_file())
+    seeds = [data for data in (*made, *samples) if reader_of(data) is READERS[name]]
+    return lambda data: measure(parse(data)), [*seeds, gzip.compress(seeds[0])]
 
 
 def _instrument() -> None:
     """Trace the readers' Python. numba reads its kernels' bytecode, so that must stay as it is."""
     steps = {function for function, _ in compiling._unregistered_steps}
-    for module in _READERS:
+    readers = [
+        module for name, module in sys.modules.items() if name.startswith("candsift.readers.")
+    ]
+    for module in (*readers, catalog, model, model_file, model_record):
         for _, function in inspect.getmembers(module, inspect.isfunction):
             is_compiled = function in steps or hasattr(function, "__wrapped__")
             if function.__module__ == module.__name__ and not is_compiled:

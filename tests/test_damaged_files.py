@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from candsift import CandsiftError
 from candsift.features.driver import measure
-from candsift.learning.model_file import parse_model
+from candsift.learning.model import parse_model
 from candsift.readers.formats import parse
 from candsift.sifting.catalog import parse_catalog
 from candsift.simulation.candidates import Plan, simulate
@@ -45,7 +45,7 @@ def test_damaged_candidate(name, data):
     with suppress(CandsiftError):
         candidate = parse(damaged(data, CANDIDATES[name]))
         assert np.isfinite(candidate.profile).all()
-        assert measure(candidate)[0] > 0
+        assert measure(candidate)["period"] > 0
 
 
 @settings(max_examples=150)
@@ -53,7 +53,7 @@ def test_damaged_candidate(name, data):
 def test_damaged_catalogue(data):
     with suppress(CandsiftError):
         text = damaged(data, (SAMPLES / "psrcat.db").read_bytes()).decode(errors="replace")
-        assert (parse_catalog(text).pulsars.hertz > 0).all()
+        assert (parse_catalog(text).pulsars.frequency_hz > 0).all()
 
 
 @settings(max_examples=150)

@@ -20,7 +20,7 @@ from polars.testing import assert_frame_equal
 import candsift
 from candsift.cores import worker_count
 from candsift.pipeline.shards import Shard
-from candsift.tables import read_table
+from candsift.tables import read_table, write_table
 
 FOLDS = sorted(SAMPLES.glob("pointing/*.pfd"))
 # The same command, but slowed and saving often, so that a short run can be cut anywhere.
@@ -85,6 +85,34 @@ def test_adding_skips_unchanged_files_and_redoes_changed_ones(tmp_path, candsift
     candsift_cli("extract", "a.pfd", status=3)
     assert_frame_equal(read_table(tmp_path / "features.h5"), table)
     assert sorted(os.listdir(tmp_path)) == ["b.pfd", "c.pfd", "features.h5"]
+
+
+@pytest.mark.parametrize("column", ["log_snr", "ra", "file_bytes"])
+def test_a_row_that_lacks_a_column_is_stale(tmp_path, column):
+    path = tmp_path / "features.h5"
+    candsift.extract_to_file(FOLDS[:3], path)
+    whole = read_table(path)
+    with h5py.File(path, "a") as file:
+        del file[column]
+    # The rows that this run is not given stay stale, although the column is back.
+    assert candsift.extract_to_file(FOLDS[0], path).changed == 1
+    assert candsift.extract_to_file(FOLDS[:3], path).changed == 2
+    assert_frame_equal(read_table(path), whole)
+
+
+def test_a_row_that_lacks_a_feature_is_not_scored_as_if_it_were_unknown(tmp_path):
+    table = candsift.extract(FOLDS[:4])
+    write_table(tmp_path / "a.csv", [table.head(1)])
+    write_table(tmp_path / "b.csv", [table.tail(3).drop("log_period")])
+    with pytest.raises(candsift.CandsiftError, match="log_period, which 3 rows"):
+        candsift.rank(candsift.extract([tmp_path / "a.csv", tmp_path / "b.csv"]))
+
+
+def test_shard_as_text(tmp_path):
+    done = [candsift.extract_to_file(FOLDS, tmp_path / "t.h5", shard=f"{n}/2") for n in (1, 2)]
+    assert 0 < done[0].extracted == len(FOLDS) - done[1].extracted
+    with pytest.raises(candsift.CandsiftError, match="I/N"):
+        candsift.extract_to_file(FOLDS, tmp_path / "t.h5", shard="half")
 
 
 def test_a_mistyped_name_does_not_empty_a_csv(tmp_path):

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from typing import get_type_hints
 
 import numpy as np
 import polars as pl
@@ -11,14 +12,11 @@ from scipy.ndimage import uniform_filter1d
 
 import candsift
 from candsift import Candidate
+from candsift.compiling import sources_of
 from candsift.features.driver import measure
-from candsift.features.registry import FEATURES, MEASURED_COLUMNS, PAPER_FEATURES
+from candsift.features.registry import FEATURES, MEASURED_COLUMNS, PAPER_FEATURES, REGISTRY
 
 seeds = st.integers(0, 2**32)
-
-
-def features(candidate):
-    return dict(zip(MEASURED_COLUMNS, measure(candidate), strict=True))
 
 
 def from_cube(cube, dm=50.0):
@@ -60,7 +58,7 @@ def test_half_bin_tie_follows_prepfold_not_the_reference():
     # One row of dat_bary.pfd drifts by 4.5 bins. The reference rounds it up, and prepfold down.
     profile = np.loadtxt(SAMPLES / "prepfold/dat_bary.pfd.bestprof")[:, 1]
     scaled = 255 * (profile - profile.min()) / np.ptp(profile)
-    found = features(candsift.read(SAMPLES / "prepfold/dat_bary.pfd"))
+    found = measure(candsift.read(SAMPLES / "prepfold/dat_bary.pfd"))
     expected = [scaled.mean(), scaled.std(), stats.kurtosis(scaled), stats.skew(scaled)]
     assert [found[name] for name in ("L1", "L2", "L3", "L4")] == pytest.approx(expected, rel=5e-4)
 
@@ -69,8 +67,8 @@ def test_half_bin_tie_follows_prepfold_not_the_reference():
 def test_features_ignore_phase_gain_and_offset(seed, shift, gain, offset):
     cube = sum(pulsed(15, seed))
     before, after = (
-        features(from_cube(cube)),
-        features(from_cube(np.roll(gain * (cube + offset), shift, 2))),
+        measure(from_cube(cube)),
+        measure(from_cube(np.roll(gain * (cube + offset), shift, 2))),
     )
     assert [after[name] for name in FEATURES] == pytest.approx(
         [before[name] for name in FEATURES], rel=1e-5, abs=1e-5, nan_ok=True
@@ -87,7 +85,7 @@ def test_masked_rows_change_nothing(seed):
 @pytest.mark.parametrize("shape", [(10, 4, 32), (32, 16, 64), (128, 64, 256), (1, 64, 128)])
 @pytest.mark.parametrize("starts", [(3,), (3, 13, 23)])
 def test_snr_is_what_was_injected_whatever_the_shape(shape, starts):
-    found = [features(from_cube(sum(pulsed(25, seed, shape, starts, 2)))) for seed in range(6)]
+    found = [measure(from_cube(sum(pulsed(25, seed, shape, starts, 2)))) for seed in range(6)]
     assert np.mean([each["snr"] for each in found]) == pytest.approx(25, rel=0.1)
     assert np.median([each["peak_count"] for each in found]) == len(starts)
     assert np.mean([each["band_coverage"] for each in found]) > 0.9
@@ -95,7 +93,7 @@ def test_snr_is_what_was_injected_whatever_the_shape(shape, starts):
 
 def test_correlated_bins_do_not_make_noise_a_pulse():
     cubes = (uniform_filter1d(pulsed(0, seed)[0], 8, mode="wrap") for seed in range(40))
-    found = [features(from_cube(cube)) for cube in cubes]
+    found = [measure(from_cube(cube)) for cube in cubes]
     assert max(np.exp(each["M1"]) for each in found) > 10
     assert max(each["snr"] for each in found) < 4.5
 
@@ -104,13 +102,13 @@ def test_correlated_bins_do_not_make_noise_a_pulse():
 def test_coverage_is_the_share_of_rows_with_signal(axis, name):
     noise, signal = pulsed(120)
     np.moveaxis(signal, axis, 0)[signal.shape[axis] // 4 :] = 0
-    assert features(from_cube(noise + signal))[name] == pytest.approx(0.25, abs=0.1)
+    assert measure(from_cube(noise + signal))[name] == pytest.approx(0.25, abs=0.1)
 
 
 def test_dm_0_is_ruled_out_only_by_a_sweep():
     cube = sum(pulsed(30))
-    assert features(from_cube(cube, dm=50))["zero_dm_ratio"] < 0.3
-    assert features(from_cube(cube, dm=0))["zero_dm_ratio"] == 1
+    assert measure(from_cube(cube, dm=50))["zero_dm_ratio"] < 0.3
+    assert measure(from_cube(cube, dm=0))["zero_dm_ratio"] == 1
 
 
 @pytest.mark.parametrize("kind", ["loud row", "loud band", "red baseline"])
@@ -121,7 +119,7 @@ def test_pulse_is_found_under_interference(kind):
         noise += np.sin(2 * np.pi * (np.arange(64) / 64 + random.random((32, 1, 1))))
     else:
         noise[(5, ...) if kind == "loud row" else (slice(None), 5)] *= 40
-    found = features(from_cube(noise + signal))
+    found = measure(from_cube(noise + signal))
     assert found["snr"] > 14
     assert found["duty_cycle"] < 0.1
 
@@ -129,3 +127,16 @@ def test_pulse_is_found_under_interference(kind):
 def test_rows_that_do_not_fit_never_reach_a_kernel():
     with pytest.raises(candsift.UnreadableError):
         measure(replace(from_cube(sum(pulsed(9))), subints=np.ones((3, 8))))
+
+
+def test_each_family_returns_the_names_that_the_registry_gives_it():
+    for family, entries in REGISTRY.items():
+        returned = get_type_hints(family)["return"]
+        assert getattr(returned, "_fields", (family.__name__,)) == tuple(entries)
+    assert set(measure(from_cube(sum(pulsed(9))))) == set(MEASURED_COLUMNS)
+
+
+def test_compile_cache_follows_steps_and_constants_in_other_files():
+    names = {path.name for path in sources_of("candsift.features.driver")}
+    assert {"statistics.py", "dispersion.py", "compiling.py"} <= names
+    assert "tolerances.py" in {path.name for path in sources_of("candsift.sifting.known")}

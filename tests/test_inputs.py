@@ -17,10 +17,10 @@ def names(table):
 
 
 def make_tar(path, mode="w"):
-    with tarfile.open(path, mode) as archive:
+    with tarfile.open(path, mode) as tar:
         for name in ("./beam/a.pfd", "beam/b.pfd", "../c.pfd"):
-            archive.add(FOLD, name)
-        archive.add(f"{FOLD}.bestprof", "beam/a.pfd.bestprof")
+            tar.add(FOLD, name)
+        tar.add(f"{FOLD}.bestprof", "beam/a.pfd.bestprof")
     return path
 
 
@@ -64,21 +64,21 @@ def test_what_cannot_be_read_has_a_row_with_its_cause(tmp_path):
 
 
 @pytest.mark.parametrize("mode", ["w", "w:gz", "w:bz2", "w:xz"])
-def test_archive_members_are_read_and_found_again(tmp_path, mode):
+def test_tar_members_are_read_and_found_again(tmp_path, mode):
     table = candsift.extract(make_tar(tmp_path / "night.bin", mode))
     assert table["path"].to_list() == [
         f"{tmp_path}/night.bin/{name}" for name in ("beam/a.pfd", "beam/b.pfd", "c.pfd")
     ]
     assert candsift.read(table["path"][1]).period == candsift.read(FOLD).period
-    with pytest.raises(candsift.UnreadableError, match="not in the archive"):
+    with pytest.raises(candsift.UnreadableError, match="not in the tar"):
         candsift.read(tmp_path / "night.bin/d.pfd")
 
 
 @pytest.mark.parametrize("where", ["between members", "in a header", "in a member"])
-def test_cut_archive_keeps_its_start_and_is_reported(tmp_path, where):
+def test_cut_tar_keeps_its_start_and_is_reported(tmp_path, where):
     path = make_tar(tmp_path / "night.tar")
-    with tarfile.open(path) as archive:
-        second = archive.getmembers()[1]
+    with tarfile.open(path) as tar:
+        second = tar.getmembers()[1]
     size = {"between members": second.offset, "in a header": second.offset + 99}
     os.truncate(path, size.get(where, second.offset_data + 99))
     table = candsift.extract(path)

@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 
 from candsift import CandsiftError, attach_labels
+from candsift.readers.formats import ENDINGS
 
 PATHS = ["/night/beam1/a.pfd", "/night/beam2/a.pfd", "/night/beam2/b.ar"]
 
@@ -84,3 +85,10 @@ def test_faulty_label_file_names_its_cause(tmp_path, text, cause):
 def test_dm_curve_features_are_left_out_of_mixed_formats():
     mixed = table(format=["pfd", "phcx", "pfd"], L5=[1.0, 2, 3], label=[1, 0, 0])
     assert attach_labels(mixed).features == ["M1"]
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_plot_finds_its_candidate_whatever_the_ending(tmp_path, ending):
+    (tmp_path / "labels.csv").write_text("png,classification\nplots/c.png,RFI\n")
+    data = attach_labels(table([*PATHS[:2], f"/night/c.{ending}"]), tmp_path / "labels.csv")
+    assert data.table["path"].to_list() == [f"/night/c.{ending}"]

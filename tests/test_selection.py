@@ -143,3 +143,13 @@ def test_grouped_folds_never_split_a_group():
     y, groups = np.arange(120) % 2, np.arange(120) // 10
     for train, test in make_folds(y, 4, groups, 0):
         assert not set(groups[train]) & set(groups[test])
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [Relief(share=0), KFRG(maxlen=1.5), CFS(discrete_features="all"), HybridGA(objective="auc")],
+    ids=repr,
+)
+def test_wrong_parameter_is_named(estimator):
+    with pytest.raises(ValueError, match=r"'s \w+ must be"):
+        estimator.fit(*load_iris(return_X_y=True))

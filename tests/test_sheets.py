@@ -16,8 +16,8 @@ def test_sheets_for_every_kind_of_fold(tmp_path, samples, candsift_cli):
     shutil.copy(samples / "prepfold/mask.pfd", tmp_path / r"night/$\bad$.pfd")
     shutil.copy(samples / "prepfold/events.pfd", tmp_path / "night")
     shutil.copy(ROOT / "tests/psrchive/one_row.ar", tmp_path / "night")
-    with tarfile.open(tmp_path / "more.tgz", "w:gz") as archive:
-        archive.add(samples / "prepfold/dat_topo.pfd", "events.pfd")
+    with tarfile.open(tmp_path / "more.tgz", "w:gz") as tar:
+        tar.add(samples / "prepfold/dat_topo.pfd", "events.pfd")
     (tmp_path / "plots").mkdir()
     (tmp_path / "plots/one_row.ar.png").write_text("someone else's plot")
     candsift_cli("plot", "night", "more.tgz")

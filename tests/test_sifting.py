@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import candsift
 from candsift import CandsiftError
-from candsift.sifting.birdies import Birdie, read_birdies
+from candsift.sifting.birdies import Birdie
 from candsift.sifting.catalog import chosen_catalog, parse_catalog
 from candsift.sifting.detections import directions
 from candsift.sifting.ranking import short_list
@@ -183,7 +183,7 @@ class TestBirdies:
         (tmp_path / "b").write_text(
             "Our birdies\n#Freq Width\n10 0.1 2 1 0\nP 1937+21 8\nB 7.5\t0.2\n3;0,5\n"
         )
-        assert read_birdies(tmp_path / "b") == [
+        assert candsift.read_birdies(tmp_path / "b") == [
             (10, 0.1, 0),
             (20, 0.2, 0),
             (7.5, 0.2, 1),
@@ -193,8 +193,26 @@ class TestBirdies:
     def test_bad_line_is_named(self, tmp_path):
         (tmp_path / "b").write_text("10 0.1\n12\n")
         with pytest.raises(CandsiftError, match="line 2"):
-            read_birdies(tmp_path / "b")
+            candsift.read_birdies(tmp_path / "b")
 
     def test_flag(self, like_a_pulsar):
         ranked = in_given_order(like_a_pulsar([10.04, 10.07]), birdies=[Birdie(10, 0.1, False)])
         assert ranked["flags"].to_list() == ["birdie", ""]
+
+
+class TestMissingColumns:
+    def test_a_whole_table_draws_no_warning(self, pointing, caplog):
+        candsift.rank(pointing)
+        assert caplog.messages == []
+
+    def test_renamed_position_is_said_once(self, pointing, caplog):
+        ranked = candsift.rank(pointing.rename({"ra": "alpha", "dec": "delta"}))
+        assert not ranked["flags"].str.contains("multibeam").any()
+        (message,) = caplog.messages
+        assert "lacks ra, dec" in message
+        assert "multibeam_rfi is off" in message
+
+    def test_rows_with_no_position_are_counted(self, pointing, caplog):
+        candsift.rank(pointing.with_columns(ra=pl.when(beam=0).then(None).otherwise("ra")))
+        (message,) = caplog.messages
+        assert message.startswith("9 of 63 candidates have no position")

@@ -141,3 +141,10 @@ def test_pulsarfeaturelabs_file_names_are_read_from_comments(outside_data):
     assert table["path"][-1] == "medlat/RFI/cand_000200.phcx"
     with pytest.raises(CandsiftError, match="no candidate has a label"):
         candsift.attach_labels(table)
+
+
+def test_a_spectral_index_is_a_feature_and_a_row_index_is_said_not_to_be(caplog):
+    names = ["spectral_index", "modulation_index", "index", "cand_id", "label"]
+    data = candsift.attach_labels(pl.DataFrame(dict.fromkeys(names, (0, 1))))
+    assert data.features == names[:2]
+    assert "index, cand_id" in caplog.text

@@ -105,7 +105,7 @@ class TestRefusals:
     def test_newer_or_damaged_file(self, model, tmp_path):
         model.save(path := tmp_path / "m.joblib")
         stored = joblib.load(path)
-        for change, cause in (({"format_version": 2}, "upgrade"), ({"onnx": b"x"}, "checksum")):
+        for change, cause in (({"format_version": 99}, "upgrade"), ({"onnx": b"x"}, "checksum")):
             joblib.dump(stored | change, path, protocol=4)
             with pytest.raises(CandsiftError, match=cause):
                 candsift.load_model(path)
@@ -131,3 +131,11 @@ def test_loading_a_pickle_runs_nothing(tmp_path):
         with pytest.raises(CandsiftError, match="model_from_estimator"):
             candsift.load_model(tmp_path / f"{name}.joblib")
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "choice", [{"resampler": "smot"}, {"selector": "x"}, {"classifier": "x"}, {"recall": 99}]
+)
+def test_wrong_recipe_is_named(choice):
+    with pytest.raises(CandsiftError, match=next(iter(choice))):
+        Recipe(**choice)

@@ -22,7 +22,7 @@ def evaluate(
 
     from candsift.cli import session
     from candsift.learning.metrics import metrics
-    from candsift.learning.model_file import load_model
+    from candsift.learning.model import load_model
 
     classifier = load_model(model)
     data, unreadable = session.load_labelled(

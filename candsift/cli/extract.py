@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import BadParameter, Exit, Option
 
 from candsift.cli.options import Inputs, Jobs, Scheduler
+from candsift.errors import CandsiftError
 from candsift.pipeline.shards import Shard
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,7 @@ def extract(
     """
     try:
         share = Shard.parse(shard) if shard else None
-    except ValueError as error:
+    except CandsiftError as error:
         raise BadParameter(str(error), param_hint="--shard") from error
     output = output or Path(
         f"features.{share.number}-of-{share.total}.h5" if share else DEFAULT_TABLE

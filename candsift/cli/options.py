@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-INPUT_HELP = "Candidate files, folders, tar archives, feature tables, @list.txt, or - for stdin."
+INPUT_HELP = "Candidate files, folders, tars, feature tables, @list.txt, or - for stdin."
 
 Inputs = Annotated[list[str], Argument(metavar="INPUT", help=INPUT_HELP, show_default=False)]
 OptionalInputs = Annotated[list[str] | None, Argument(metavar="INPUT", help=INPUT_HELP)]

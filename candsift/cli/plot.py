@@ -33,7 +33,7 @@ def plot(
     from candsift.cli import session
     from candsift.cores import worker_count
     from candsift.errors import CandsiftError
-    from candsift.learning.model_file import load_model
+    from candsift.learning.model import load_model
     from candsift.pipeline.workers import start_workers
     from candsift.reports.ranked_file import checked_ranked, is_ranked
     from candsift.reports.sheets import draw_sheets

@@ -63,7 +63,7 @@ def score(
 
     from candsift.cli import ranked_view, session
     from candsift.cores import worker_count
-    from candsift.learning.model_file import load_model
+    from candsift.learning.model import load_model
     from candsift.sifting import exports
     from candsift.sifting.birdies import read_birdies
     from candsift.sifting.catalog import chosen_catalog

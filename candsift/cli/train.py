@@ -57,7 +57,7 @@ def train(
     from candsift.cli import session
     from candsift.cores import worker_count
     from candsift.learning import adaptation, training
-    from candsift.learning.model_file import load_model
+    from candsift.learning.model import load_model
 
     session.refuse_to_overwrite(output, [*(inputs or []), labels])
     data, unreadable = session.load_labelled(

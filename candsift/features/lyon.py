@@ -1,13 +1,34 @@
 """L1 to L8, after Lyon et al. (2016)."""
 
-from candsift.candidate import Floats
+from typing import NamedTuple
+
 from candsift.compiling import step
-from candsift.features.rows import LiveRows
 from candsift.features.statistics import moments
+from candsift.features.view import View
+
+
+class Lyon(NamedTuple):
+    L1: float
+    L2: float
+    L3: float
+    L4: float
+    L5: float
+    L6: float
+    L7: float
+    L8: float
 
 
 @step
-def lyon_features(profile: LiveRows, dm_curve: Floats) -> tuple[float, ...]:
+def lyon_features(view: View) -> Lyon:
     """The moments of the profile, scaled to 0..255, and of the DM curve."""
-    _, sd, kurtosis, skewness = moments(profile.centred[0])
-    return (255 * profile.means[0], 255 * sd, kurtosis, skewness, *moments(dm_curve))
+    profile, curve = moments(view.profile.centred[0]), moments(view.dm_curve)
+    return Lyon(
+        L1=255 * view.profile.means[0],
+        L2=255 * profile.sd,
+        L3=profile.kurtosis,
+        L4=profile.skewness,
+        L5=curve.mean,
+        L6=curve.sd,
+        L7=curve.kurtosis,
+        L8=curve.skewness,
+    )

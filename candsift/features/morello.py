@@ -3,74 +3,20 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uintp
 
-from candsift.candidate import Floats
 from candsift.compiling import step
 from candsift.features.rows import LiveRows
-from candsift.features.statistics import extremes, fill_running_sums, mark_window, place_of
-
-# In 8-bit files, a bright pulsar's off-pulse bins can all be equal.
-_LEAST_SD = 0.001
+from candsift.features.view import View
+from candsift.features.window import Window, excess_and_variance
 
 
-class Window(NamedTuple):
-    marks: Floats
-    """1 for each bin inside, 0 outside."""
-    width: int
-    snr: float
-    excess: float
-    """Σ(x − μ) inside, with μ the mean outside."""
-
-
-@step
-def _excess_and_variance(
-    inside: float, inside_power: float, power: float, width: int, n_bins: int
-) -> tuple[float, float]:
-    """Σ(x − μ) inside a window and σ² outside it, from sums over a row whose mean is 0."""
-    per_bin_outside = 1 / (n_bins - width)
-    mean_outside = -inside * per_bin_outside
-    variance = (power - inside_power) * per_bin_outside - mean_outside * mean_outside
-    return inside - width * mean_outside, max(variance, _LEAST_SD * _LEAST_SD)
-
-
-@step
-def best_window(profile: Floats) -> Window:
-    """The highest window S/N of a centred profile, over all places and widths up to half a turn."""
-    n_bins = len(profile)
-    sums, powers = np.empty(2 * n_bins), np.empty(2 * n_bins)
-    signed_squares, variances = np.empty(n_bins), np.empty(n_bins)
-    for i in range(n_bins):
-        signed_squares[i] = profile[i] * profile[i]
-    fill_running_sums(profile, sums)
-    fill_running_sums(signed_squares, powers)
-    power, best, best_start, best_width = powers[n_bins], 0.0, 0, 1
-    for width in range(1, n_bins // 2 + 1):
-        to_beat, rivals = best * width, 0
-        for i in range(n_bins):
-            end = uintp(i + width)
-            excess, variance = _excess_and_variance(
-                sums[end] - sums[i], powers[end] - powers[i], power, width, n_bins
-            )
-            signed_squares[i], variances[i] = excess * abs(excess), variance
-            rivals += signed_squares[i] > to_beat * variance
-        if not rivals:  # Most widths have none, and are spared the divisions.
-            continue
-        for i in range(n_bins):
-            signed_squares[i] /= variances[i]
-        highest = extremes(signed_squares)[1]
-        if highest / width > best:
-            best, best_start, best_width = highest / width, place_of(signed_squares, highest), width
-    marks = np.zeros(n_bins)
-    mark_window(marks, best_start, best_width)
-    inside = sums[best_start + best_width] - sums[best_start]
-    return Window(marks, best_width, np.sqrt(best), inside * n_bins / (n_bins - best_width))
-
-
-@step
-def channel_smearing_s(dm: float, channel_width_mhz: float, centre_mhz: float) -> float:
-    centre_ghz = centre_mhz / 1000
-    return 8.3e-6 * channel_width_mhz * max(dm, 0.0) / (centre_ghz * centre_ghz * centre_ghz)
+class Morello(NamedTuple):
+    M1: float
+    M2: float
+    M3: float
+    M4: float
+    M5: float
+    M6: float
 
 
 @step
@@ -94,7 +40,7 @@ def _persistence(subints: LiveRows, window: Window) -> float:
             inside += value
             inside_power += value * value
         power = subints.sds[row] * subints.sds[row] * n_bins
-        excess, variance = _excess_and_variance(inside, inside_power, power, window.width, n_bins)
+        excess, variance = excess_and_variance(inside, inside_power, power, window.width, n_bins)
         s = excess / np.sqrt(variance * window.width) / benchmark
         result += 1 - np.exp(-s) if s >= 0 else s
     return result / n_rows
@@ -114,19 +60,13 @@ def _shape_scatter(profile: LiveRows, subints: LiveRows, window: Window) -> floa
 
 
 @step
-def morello_features(
-    profile: LiveRows,
-    subints: LiveRows,
-    window: Window,
-    period_s: float,
-    dm: float,
-    smearing_s: float,
-) -> tuple[float, ...]:
-    return (
-        np.log(window.snr),
-        _intrinsic_duty_cycle(window, profile.means[0], smearing_s / period_s),
-        np.log(period_s / max(dm, 0.01)),
-        np.tanh(dm - 2),
-        _persistence(subints, window),
-        _shape_scatter(profile, subints, window),
+def morello_features(view: View) -> Morello:
+    smearing_turns = view.smearing_s / view.period_s
+    return Morello(
+        M1=np.log(view.window.snr),
+        M2=_intrinsic_duty_cycle(view.window, view.profile.means[0], smearing_turns),
+        M3=np.log(view.period_s / max(view.dm, 0.01)),
+        M4=np.tanh(view.dm - 2),
+        M5=_persistence(view.subints, view.window),
+        M6=_shape_scatter(view.profile, view.subints, view.window),
     )

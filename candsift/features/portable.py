@@ -11,13 +11,41 @@ from numpy import uintp
 
 from candsift.candidate import Floats
 from candsift.compiling import step
+from candsift.dispersion import whole_bins
 from candsift.features.pulse import Pulse, block_sums
 from candsift.features.rows import LiveRows
 from candsift.features.statistics import dot, fill_running_sums, highest_window
-from candsift.readers.alignment import whole_bins
+from candsift.features.view import View
 
 _BLOCKS = 8
 _FEWEST_ROWS = 3
+
+
+class Strength(NamedTuple):
+    log_snr: float
+    log_steady_snr: float
+    log_persistent_snr: float
+    log_broadband_snr: float
+    log_weakest_snr: float
+    whiteness: float
+    time_coverage: float
+    band_coverage: float
+    time_steadiness: float
+    band_steadiness: float
+
+
+class Dispersion(NamedTuple):
+    zero_dm_ratio: float
+    log_dispersed_snr: float
+    log_sweep_widths: float
+
+
+class Shape(NamedTuple):
+    duty_cycle: float
+    peak_count: float
+    log_width_over_smearing: float
+    log_period: float
+    log_dm: float
 
 
 class Presence(NamedTuple):
@@ -95,57 +123,57 @@ def _height_when_delayed(subbands: LiveRows, delays_bins: Floats, dm: float, wid
 
 
 @step
-def _dispersion(
-    subbands: LiveRows, delays_bins: Floats, dm: float, pulse: Pulse
-) -> tuple[float, float, float]:
-    """The pulse's height at DM 0 over its height at the best DM; the S/N by which DM 0 is
-    therefore ruled out; and the delay across the live band, in pulse widths."""
-    if len(subbands.sds) < _FEWEST_ROWS:
-        return np.nan, np.nan, np.nan
-    sweep = abs(delays_bins[subbands.places[0]] - delays_bins[subbands.places[-1]])
-    if not sweep > 0:
-        return np.nan, np.nan, np.nan
-    dm = max(dm, 0.0)
-    at_zero = _height_when_delayed(subbands, delays_bins, dm, pulse.width)
-    ratio = min(at_zero / _height_when_delayed(subbands, delays_bins, 0.0, pulse.width), 2.0)
-    ruled_out_snr = pulse.snr * np.sqrt(max(1 - ratio * ratio, 0.0))
-    return ratio, _log_snr(ruled_out_snr), np.log(dm * sweep / pulse.width + 0.01)
-
-
-@step
-def portable_features(
-    pulse: Pulse,
-    subints: LiveRows,
-    subbands: LiveRows,
-    delays_bins: Floats,
-    period_s: float,
-    dm: float,
-    resolution_s: float,
-) -> tuple[float, ...]:
-    """In the registry's order. `delays_bins` is each sub-band's delay for a DM of 1."""
-    in_time, in_band = _presence(subints, pulse), _presence(subbands, pulse)
+def strength_features(view: View) -> Strength:
+    pulse = view.pulse
+    in_time, in_band = _presence(view.clear_subints, pulse), _presence(view.clear_subbands, pulse)
     weakest_snr = pulse.steady_snr
     for snr in (in_time.snr, in_band.snr):
         weakest_snr = snr if snr < weakest_snr else weakest_snr
-    zero_dm_ratio, log_dispersed_snr, log_sweep = _dispersion(subbands, delays_bins, dm, pulse)
-    duty_cycle = pulse.width / len(pulse.template)
-    return (
-        _log_snr(pulse.snr),
-        _log_snr(pulse.steady_snr),
-        _log_snr(in_time.snr),
-        _log_snr(in_band.snr),
-        _log_snr(weakest_snr),
-        pulse.steady_snr / pulse.snr,
-        in_time.coverage,
-        in_band.coverage,
-        in_time.steadiness,
-        in_band.steadiness,
-        zero_dm_ratio,
-        log_dispersed_snr,
-        log_sweep,
-        duty_cycle,
-        float(pulse.peaks),
-        np.log(duty_cycle * period_s / resolution_s),
-        np.log(period_s),
-        np.log1p(0.0 if dm < 0 else dm),
+    return Strength(
+        log_snr=_log_snr(pulse.snr),
+        log_steady_snr=_log_snr(pulse.steady_snr),
+        log_persistent_snr=_log_snr(in_time.snr),
+        log_broadband_snr=_log_snr(in_band.snr),
+        log_weakest_snr=_log_snr(weakest_snr),
+        whiteness=pulse.steady_snr / pulse.snr,
+        time_coverage=in_time.coverage,
+        band_coverage=in_band.coverage,
+        time_steadiness=in_time.steadiness,
+        band_steadiness=in_band.steadiness,
+    )
+
+
+@step
+def dispersion_features(view: View) -> Dispersion:
+    """The pulse's height at DM 0 over its height at the best DM; the S/N by which DM 0 is
+    therefore ruled out; and the delay across the live band, in pulse widths."""
+    subbands, delays_bins, width = view.clear_subbands, view.delays_bins, view.pulse.width
+    if len(subbands.sds) < _FEWEST_ROWS:
+        return Dispersion(np.nan, np.nan, np.nan)
+    sweep = abs(delays_bins[subbands.places[0]] - delays_bins[subbands.places[-1]])
+    if not sweep > 0:
+        return Dispersion(np.nan, np.nan, np.nan)
+    dm = max(view.dm, 0.0)
+    at_zero = _height_when_delayed(subbands, delays_bins, dm, width)
+    ratio = min(at_zero / _height_when_delayed(subbands, delays_bins, 0.0, width), 2.0)
+    ruled_out_snr = view.pulse.snr * np.sqrt(max(1 - ratio * ratio, 0.0))
+    return Dispersion(
+        zero_dm_ratio=ratio,
+        log_dispersed_snr=_log_snr(ruled_out_snr),
+        log_sweep_widths=np.log(dm * sweep / width + 0.01),
+    )
+
+
+@step
+def shape_features(view: View) -> Shape:
+    duty_cycle = view.pulse.width / len(view.pulse.template)
+    smearing_s, sample_time_s = view.smearing_s, view.sample_time_s
+    resolution_s = np.sqrt(smearing_s * smearing_s + sample_time_s * sample_time_s)
+    log_dm = np.log1p(max(view.dm, 0.0)) if view.is_radio else np.nan
+    return Shape(
+        duty_cycle=duty_cycle,
+        peak_count=float(view.pulse.peaks),
+        log_width_over_smearing=np.log(duty_cycle * view.period_s / resolution_s),
+        log_period=np.log(view.period_s),
+        log_dm=log_dm,
     )

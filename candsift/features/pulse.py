@@ -17,9 +17,9 @@ from candsift.features.statistics import (
     dot,
     extremes,
     fill_running_sums,
+    first_place,
     highest_window,
     mark_window,
-    place_of,
     total,
 )
 
@@ -141,7 +141,7 @@ def _mark_peaks(sums: Floats, width: int, variance: float, marks: Floats) -> tup
     for i in range(n_bins):
         windows[i] = sums[uintp(i + width)] - sums[i]
     floor, top = extremes(windows)
-    first, peaks, marked_sum, marked_bins = place_of(windows, top), 0, 0.0, 0
+    first, peaks, marked_sum, marked_bins = first_place(windows, top), 0, 0.0, 0
     for found in range(_MOST_PEAKS):
         window = extremes(windows)[1]
         # The profile's mean is 0, so this is the level of the bins that would be left.
@@ -149,7 +149,7 @@ def _mark_peaks(sums: Floats, width: int, variance: float, marks: Floats) -> tup
         least = max(_FURTHER_PEAK_SNR * np.sqrt(variance * width), 0.3 * (top - baseline))
         if found and not (window - baseline > least and marked_bins + width <= 0.55 * n_bins):
             break
-        start = place_of(windows, window)
+        start = first_place(windows, window)
         touches = False
         for gap in range(1, width // 2 + 2):
             touches |= marks[start - gap] + marks[(start + width + gap - 1) % n_bins] > 0

@@ -1,6 +1,14 @@
 """The names and meanings of a feature table's columns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
+
+from candsift.features.lyon import Lyon, lyon_features
+from candsift.features.morello import Morello, morello_features
+from candsift.features.portable import dispersion_features, shape_features, strength_features
+from candsift.features.tan import Tan, tan_features
+from candsift.features.view import View
 
 # Raised whenever a definition changes, so that a model never meets numbers it was not made for.
 FEATURE_VERSION = 1
@@ -14,73 +22,100 @@ class Feature:
     when_high: str
 
 
-FEATURES = {
-    "M1": Feature("log of the profile's S/N", "weak profile", "strong profile"),
-    "M2": Feature("intrinsic duty cycle", "narrow pulse", "wide pulse"),
-    "M3": Feature("log of period over DM", "DM high for its period", "DM low for its period"),
-    "M4": Feature("validity of the DM", "DM near 0", "DM above 0"),
-    "M5": Feature("persistence in time", "faint in most sub-integrations", "seen throughout"),
-    "M6": Feature("RMS of sub-integrations about the profile", "steady shape", "unsteady shape"),
-    "L1": Feature("profile mean", "pulse stands clear", "no clear pulse"),
-    "L2": Feature("profile standard deviation", "quiet baseline", "no quiet baseline"),
-    "L3": Feature("profile excess kurtosis", "no sharp peak", "sharp peak"),
-    "L4": Feature("profile skewness", "no clear peak", "clear peak"),
-    "L5": Feature("DM curve mean", "low DM curve", "high DM curve"),
-    "L6": Feature("DM curve standard deviation", "flat DM curve", "varied DM curve"),
-    "L7": Feature("DM curve excess kurtosis", "broad DM curve", "sharp DM curve"),
-    "L8": Feature("DM curve skewness", "no DM peak", "clear DM peak"),
-    "T1": Feature("mean sub-band correlation", "sub-bands disagree", "sub-bands agree"),
-    "T2": Feature("spread of sub-band correlations", "even across band", "uneven across band"),
-    "T3": Feature("kurtosis of sub-band correlations", "no odd sub-band", "odd sub-bands"),
-    "T4": Feature("skewness of sub-band correlations", "in most sub-bands", "in few sub-bands"),
-    "T5": Feature("mean sub-integration correlation", "rows disagree", "rows agree"),
-    "T6": Feature("spread of sub-integration correlations", "even in time", "uneven in time"),
-    "T7": Feature("kurtosis of sub-integration correlations", "no odd moment", "odd moments"),
-    "T8": Feature("skewness of sub-integration correlations", "mostly on", "mostly off"),
-    "log_snr": Feature(
-        "S/N of all peaks, allowing for correlated bins", "weak signal", "strong signal"
-    ),
-    "log_steady_snr": Feature(
-        "S/N allowing for red noise too", "weak against its noise", "strong, steady signal"
-    ),
-    "log_persistent_snr": Feature(
-        "S/N with sub-integrations weighted equally",
-        "weak over most of the time",
-        "strong throughout",
-    ),
-    "log_broadband_snr": Feature(
-        "S/N with sub-bands weighted equally",
-        "weak over most of the band",
-        "strong across the band",
-    ),
-    "log_weakest_snr": Feature(
-        "the least of the last three", "weak in much of the band or time", "well above the noise"
-    ),
-    "whiteness": Feature("steady S/N over S/N", "red or unsteady baseline", "steady baseline"),
-    "time_coverage": Feature("share of the time with signal", "comes in bursts", "on throughout"),
-    "band_coverage": Feature("share of the band with signal", "few sub-bands only", "broadband"),
-    "time_steadiness": Feature("phase steadiness in time", "phase wanders", "steady phase"),
-    "band_steadiness": Feature(
-        "phase steadiness in frequency", "sub-bands do not line up", "sub-bands line up"
-    ),
-    "zero_dm_ratio": Feature(
-        "pulse height at DM 0 over that at the best DM", "vanishes at DM 0", "as strong at DM 0"
-    ),
-    "log_dispersed_snr": Feature(
-        "S/N by which DM 0 is ruled out", "DM 0 not ruled out", "DM 0 ruled out"
-    ),
-    "log_sweep_widths": Feature(
-        "delay across the band, in pulse widths", "hardly dispersed", "strongly dispersed"
-    ),
-    "duty_cycle": Feature("width of the strongest peak, in turns", "narrow pulse", "wide pulse"),
-    "peak_count": Feature("separate peaks of at least half height", "one peak", "many peaks"),
-    "log_width_over_smearing": Feature(
-        "width over the instrument's resolution", "narrower than smearing allows", "resolved pulse"
-    ),
-    "log_period": Feature("log of the period", "short period", "long period"),
-    "log_dm": Feature("log of 1 + DM", "peaks near DM 0", "dispersed"),
+# Each step of a `View`, and what it returns: one number, or a NamedTuple with these very names.
+REGISTRY: dict[Callable[[View], Any], dict[str, Feature]] = {
+    morello_features: {
+        "M1": Feature("log of the profile's S/N", "weak profile", "strong profile"),
+        "M2": Feature("intrinsic duty cycle", "narrow pulse", "wide pulse"),
+        "M3": Feature("log of period over DM", "DM high for its period", "DM low for its period"),
+        "M4": Feature("validity of the DM", "DM near 0", "DM above 0"),
+        "M5": Feature("persistence in time", "faint in most sub-integrations", "seen throughout"),
+        "M6": Feature(
+            "RMS of sub-integrations about the profile", "steady shape", "unsteady shape"
+        ),
+    },
+    lyon_features: {
+        "L1": Feature("profile mean", "pulse stands clear", "no clear pulse"),
+        "L2": Feature("profile standard deviation", "quiet baseline", "no quiet baseline"),
+        "L3": Feature("profile excess kurtosis", "no sharp peak", "sharp peak"),
+        "L4": Feature("profile skewness", "no clear peak", "clear peak"),
+        "L5": Feature("DM curve mean", "low DM curve", "high DM curve"),
+        "L6": Feature("DM curve standard deviation", "flat DM curve", "varied DM curve"),
+        "L7": Feature("DM curve excess kurtosis", "broad DM curve", "sharp DM curve"),
+        "L8": Feature("DM curve skewness", "no DM peak", "clear DM peak"),
+    },
+    tan_features: {
+        "T1": Feature("mean sub-band correlation", "sub-bands disagree", "sub-bands agree"),
+        "T2": Feature("spread of sub-band correlations", "even across band", "uneven across band"),
+        "T3": Feature("kurtosis of sub-band correlations", "no odd sub-band", "odd sub-bands"),
+        "T4": Feature("skewness of sub-band correlations", "in most sub-bands", "in few sub-bands"),
+        "T5": Feature("mean sub-integration correlation", "rows disagree", "rows agree"),
+        "T6": Feature("spread of sub-integration correlations", "even in time", "uneven in time"),
+        "T7": Feature("kurtosis of sub-integration correlations", "no odd moment", "odd moments"),
+        "T8": Feature("skewness of sub-integration correlations", "mostly on", "mostly off"),
+    },
+    strength_features: {
+        "log_snr": Feature(
+            "S/N of all peaks, allowing for correlated bins", "weak signal", "strong signal"
+        ),
+        "log_steady_snr": Feature(
+            "S/N allowing for red noise too", "weak against its noise", "strong, steady signal"
+        ),
+        "log_persistent_snr": Feature(
+            "S/N with sub-integrations weighted equally",
+            "weak over most of the time",
+            "strong throughout",
+        ),
+        "log_broadband_snr": Feature(
+            "S/N with sub-bands weighted equally",
+            "weak over most of the band",
+            "strong across the band",
+        ),
+        "log_weakest_snr": Feature(
+            "the least of the last three",
+            "weak in much of the band or time",
+            "well above the noise",
+        ),
+        "whiteness": Feature("steady S/N over S/N", "red or unsteady baseline", "steady baseline"),
+        "time_coverage": Feature(
+            "share of the time with signal", "comes in bursts", "on throughout"
+        ),
+        "band_coverage": Feature(
+            "share of the band with signal", "few sub-bands only", "broadband"
+        ),
+        "time_steadiness": Feature("phase steadiness in time", "phase wanders", "steady phase"),
+        "band_steadiness": Feature(
+            "phase steadiness in frequency", "sub-bands do not line up", "sub-bands line up"
+        ),
+    },
+    dispersion_features: {
+        "zero_dm_ratio": Feature(
+            "pulse height at DM 0 over that at the best DM", "vanishes at DM 0", "as strong at DM 0"
+        ),
+        "log_dispersed_snr": Feature(
+            "S/N by which DM 0 is ruled out", "DM 0 not ruled out", "DM 0 ruled out"
+        ),
+        "log_sweep_widths": Feature(
+            "delay across the band, in pulse widths", "hardly dispersed", "strongly dispersed"
+        ),
+    },
+    shape_features: {
+        "duty_cycle": Feature(
+            "width of the strongest peak, in turns", "narrow pulse", "wide pulse"
+        ),
+        "peak_count": Feature("separate peaks of at least half height", "one peak", "many peaks"),
+        "log_width_over_smearing": Feature(
+            "width over the instrument's resolution",
+            "narrower than smearing allows",
+            "resolved pulse",
+        ),
+        "log_period": Feature("log of the period", "short period", "long period"),
+        "log_dm": Feature("log of 1 + DM", "peaks near DM 0", "dispersed"),
+    },
 }
-PAPER_FEATURES = tuple(FEATURES)[:22]
+FEATURES = {name: feature for family in REGISTRY.values() for name, feature in family.items()}
+MORELLO_FEATURES, LYON_FEATURES = Morello._fields, Lyon._fields
+PAPER_FEATURES = (*MORELLO_FEATURES, *LYON_FEATURES, *Tan._fields)
 
 # Moments of a curve that is a different quantity in each format.
 FORMAT_BOUND_FEATURES = ("L5", "L6", "L7", "L8")
@@ -100,4 +135,4 @@ HEADER_COLUMNS = (*LEADING_COLUMNS, *TRAILING_COLUMNS)
 """Numbers that describe a candidate but are never a classifier's input."""
 
 MEASURED_COLUMNS = (*LEADING_COLUMNS, *FEATURES, *TRAILING_COLUMNS)
-"""The order of the numbers that `measure` returns."""
+"""What `measure` returns, in a table's order."""

@@ -1,12 +1,22 @@
 """Sums over one row. numba's own array methods keep their order, which is several times slower."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy import uintp
 
 from candsift.candidate import Floats
 from candsift.compiling import exact_step, finite_step, step
 
-Moments = tuple[float, float, float, float]
+
+class Moments(NamedTuple):
+    """With no small-sample correction."""
+
+    mean: float
+    sd: float
+    kurtosis: float
+    """Excess kurtosis."""
+    skewness: float
 
 
 @step
@@ -35,17 +45,16 @@ def extremes(values: Floats) -> tuple[float, float]:
 
 
 @step
-def place_of(values: Floats, wanted: float) -> int:
-    """The first index that holds the value, or 0."""
+def first_place(values: Floats, highest: float) -> int:
+    """Where the highest value first occurs. 8-bit data have ties, which rounding must not break."""
     for i in range(len(values)):
-        if values[i] == wanted:
+        if values[i] >= highest - 1e-11 * abs(highest):
             return i
     return 0
 
 
 @step
 def moments(values: Floats) -> Moments:
-    """Mean, standard deviation, excess kurtosis and skewness, with no small-sample correction."""
     count = len(values)
     mean = total(values) / count
     second = third = fourth = 0.0
@@ -58,8 +67,9 @@ def moments(values: Floats) -> Moments:
     variance = second / count
     sd = np.sqrt(variance)
     if not sd > 1e-13 * abs(mean):
-        return mean, sd, np.nan, np.nan
-    return mean, sd, fourth / count / (variance * variance) - 3, third / count / (variance * sd)
+        return Moments(mean, sd, np.nan, np.nan)
+    kurtosis = fourth / count / (variance * variance) - 3
+    return Moments(mean, sd, kurtosis, skewness=third / count / (variance * sd))
 
 
 @exact_step

@@ -95,4 +95,4 @@ def _correction(base: Model, data: Labelled, rows: np.ndarray, label: int, seed:
     # Placed so that it is the verdict, not the score's halfway point, that changes at the cut.
     shift = log_odds(np.array(base.threshold)) / CORRECTION_STEEPNESS * (-1 if label else 1)
     cut = float(expit(log_odds(np.array(cut)) + shift))
-    return Correction(graph_from_estimator(pipeline, features), cut, float(label))
+    return Correction(graph_from_estimator(pipeline, features, rows=data.table), cut, float(label))

@@ -18,7 +18,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from candsift.errors import CandsiftError
 from candsift.extras import require
 from candsift.selection.kfrg import quick_boosted_trees
 
@@ -92,9 +91,3 @@ CLASSIFIERS = {
     "nb": Classifier(lambda _: _filled(StandardScaler(), GaussianNB(var_smoothing=1e-3))),
 }
 PAPER_CLASSIFIERS = tuple(name for name in CLASSIFIERS if name != "nb")
-
-
-def classifier_named(name: str) -> Classifier:
-    if name not in CLASSIFIERS:
-        raise CandsiftError(f"no classifier is named {name}; choose from {', '.join(CLASSIFIERS)}")
-    return CLASSIFIERS[name]

@@ -1,12 +1,13 @@
 """Turn a fitted estimator into a data-only model."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from skl2onnx import to_onnx
+import polars as pl
 
+from candsift.errors import CandsiftError
 from candsift.extras import require
 from candsift.features.registry import FORMAT_BOUND_FEATURES
 from candsift.learning.explanation import fit_effects
@@ -15,8 +16,12 @@ from candsift.learning.graph import Graph
 from candsift.learning.model import Model
 from candsift.selection.validation import thinned
 from candsift.tables.labelled import Labelled, feature_matrix
+from candsift.tables.labels import NONPULSAR, PULSAR, meaning
 
 _MOST_DESCRIBING_ROWS = 100_000
+_PROBE_ROWS = 400
+# float32 can put a row on the other side of a split, so a few probes may differ.
+_PROBE_TOLERANCE, _PROBES_AGREEING = 0.01, 0.9
 
 
 def model_from_estimator(
@@ -24,6 +29,7 @@ def model_from_estimator(
     features: Sequence[str],
     threshold: float = 0.5,
     *,
+    positive: object = None,
     data: Labelled | None = None,
     name: str | None = None,
     training: Mapping[str, Any] | None = None,
@@ -31,9 +37,12 @@ def model_from_estimator(
 ) -> Model:
     """A model from a fitted two-class estimator, whose input columns are `features` in order.
 
+    `positive` names the pulsars' class, if that is not a usual word for it.
     With its training `data`, the model can also give reasons and flag unfamiliar candidates.
     """
-    graph = graph_from_estimator(estimator, features)
+    if not 0 <= threshold <= 1:
+        raise CandsiftError(f"the threshold is a score from 0 to 1, not {threshold}")
+    graph = graph_from_estimator(estimator, features, positive, data.table if data else None)
     about = dict(training or {})
     formats: list[str] = []
     effects = familiarity = None
@@ -61,20 +70,93 @@ def model_from_estimator(
     )
 
 
-def graph_from_estimator(estimator: Any, features: Sequence[str]) -> Graph:
+def graph_from_estimator(
+    estimator: Any,
+    features: Sequence[str],
+    positive: object = None,
+    rows: pl.DataFrame | None = None,
+) -> Graph:
+    """Checked against the estimator on some of the `rows`, or else on made-up ones."""
+    _check_fit(estimator, list(features))
+    column = _pulsar_column(list(estimator.classes_), positive)
+    graph = Graph(list(features), _converted(estimator, len(features)), column)
+    probes = _made_up(features) if rows is None else rows.gather_every(len(rows) // _PROBE_ROWS + 1)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Such as that the probes have no column names.
+        expected = estimator.predict_proba(feature_matrix(probes, graph.features))[:, column]
+    agreeing = np.mean(np.abs(graph.probabilities(probes) - expected) <= _PROBE_TOLERANCE)
+    if agreeing < _PROBES_AGREEING:
+        raise CandsiftError(
+            f"this {type(estimator).__name__} cannot be saved: once converted to ONNX, it gives "
+            f"other scores for {1 - agreeing:.0%} of the rows tried"
+        )
+    return graph
+
+
+def require_converter() -> Callable[..., Any]:
+    """Only saving needs skl2onnx, which a new scikit-learn is apt to break."""
+    try:
+        from skl2onnx import to_onnx
+    except Exception as error:  # A mismatch of versions can raise anything.
+        raise CandsiftError(
+            f"saving a model needs skl2onnx, which fails to import ({error}); "
+            "install candsift again to get versions that fit"
+        ) from error
+    return to_onnx
+
+
+def _check_fit(estimator: Any, features: list[str]) -> None:
+    kind = type(estimator).__name__
+    if not hasattr(estimator, "classes_"):
+        raise CandsiftError(f"this {kind} is not a fitted classifier")
+    if not hasattr(estimator, "predict_proba"):
+        raise CandsiftError(
+            f"this {kind} gives no probabilities; fit it inside CalibratedClassifierCV"
+        )
+    count = getattr(estimator, "n_features_in_", len(features))
+    if count != len(features):
+        raise CandsiftError(f"this {kind} takes {count} features, but {len(features)} are named")
+    fitted_on = list(getattr(estimator, "feature_names_in_", features))
+    if fitted_on != features and set(fitted_on) == set(features):
+        raise CandsiftError(f"this {kind} takes its features in the order {', '.join(fitted_on)}")
+
+
+def _pulsar_column(classes: list[Any], positive: object) -> int:
+    words, listed = [meaning(each) for each in classes], ", ".join(map(str, classes))
+    if len(classes) != 2:
+        raise CandsiftError(f"a model tells two classes apart, but this estimator has {listed}")
+    if positive is not None and meaning(positive) in words:
+        return words.index(meaning(positive))
+    if positive is None and set(words) in ({PULSAR, NONPULSAR}, {PULSAR, "-1"}):
+        return words.index(PULSAR)
+    raise CandsiftError(f"the classes are {listed}; name the pulsars' with positive=")
+
+
+def _converted(estimator: Any, n_features: int) -> bytes:
     if type(estimator).__module__.startswith("xgboost"):
         tools = require("onnxmltools", extra="xgboost", purpose="Saving an XGBoost model")
-        inputs = [("X", tools.convert.common.data_types.FloatTensorType([None, len(features)]))]
-        converted = tools.convert_xgboost(estimator, "candsift", inputs)
-    else:
+        inputs = [("X", tools.convert.common.data_types.FloatTensorType([None, n_features]))]
+        return tools.convert_xgboost(estimator, "candsift", inputs).SerializeToString()
+    to_onnx = require_converter()
+    try:
         with warnings.catch_warnings():
             # skl2onnx reads attributes that scikit-learn has deprecated.
             warnings.simplefilter("ignore", FutureWarning)
-            converted = to_onnx(
+            return to_onnx(
                 estimator,
-                np.zeros((1, len(features)), np.float32),
+                np.zeros((1, n_features), np.float32),
                 name="candsift",
                 options={"zipmap": False},
                 target_opset={"": 18, "ai.onnx.ml": 3},
-            )
-    return Graph(list(features), converted.SerializeToString())
+            ).SerializeToString()
+    except (RuntimeError, NameError, ValueError, TypeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise CandsiftError(f"this estimator cannot be converted to ONNX: {cause}") from error
+
+
+def _made_up(features: Sequence[str]) -> pl.DataFrame:
+    """Of many sizes, as the features' own are not known."""
+    random = np.random.default_rng(0)
+    sizes = 10 ** random.uniform(-1, 2, (_PROBE_ROWS, 1))
+    values = sizes * random.standard_normal((_PROBE_ROWS, len(features)))
+    return pl.DataFrame(values, list(features), orient="row")

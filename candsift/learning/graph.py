@@ -1,6 +1,6 @@
 """A classifier as an ONNX graph, which is data: running one runs no code of its author's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -16,17 +16,22 @@ _ROWS_AT_ONCE = 20_000
 @dataclass(frozen=True)
 class Graph:
     features: list[str]
-    onnx: bytes
+    onnx: bytes = field(repr=False)
+    pulsar_column: int = 1
+    """Which of its two probabilities is the pulsar's."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Graph, (self.features, self.onnx, self.pulsar_column)  # A session cannot be pickled.
 
     def probabilities(self, table: pl.DataFrame) -> np.ndarray:
-        """Each row's probability of class 1."""
+        """Each row's probability of being a pulsar."""
         result = np.empty(len(table))
         for start in range(0, len(table), _ROWS_AT_ONCE):
             matrix = feature_matrix(table.slice(start, _ROWS_AT_ONCE), self.features)
             try:
                 session = self._session
                 outputs = session.run(None, {session.get_inputs()[0].name: matrix})
-                result[start : start + len(matrix)] = outputs[1][:, 1]
+                result[start : start + len(matrix)] = outputs[1][:, self.pulsar_column]
             except Exception as error:  # onnxruntime's errors share no narrower base class.
                 raise CandsiftError(f"the model's classifier cannot be run: {error}") from error
         return np.clip(result, 0, 1)

@@ -8,14 +8,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from candsift.atomic import replacing
 from candsift.errors import CandsiftError
 from candsift.features.registry import FEATURE_VERSION, FEATURES, FORMAT_BOUND_FEATURES
-from candsift.learning.explanation import Effects
+from candsift.learning import model_file
+from candsift.learning import model_record as record
+from candsift.learning.explanation import STEPS, Effects
 from candsift.learning.familiarity import Familiarity
 from candsift.learning.graph import Graph, log_odds
-from candsift.tables.columns import plain
+from candsift.tables.columns import plain, rows_lacking
 
 CORRECTION_STEEPNESS = 6.0
+_MAX_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Correction:
         return scores + pull * (self.target - scores)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Model:
     classifier: str
     graph: Graph
@@ -50,6 +54,10 @@ class Model:
     corrections: list[Correction] = field(default_factory=list)
     reference: pl.DataFrame | None = None
     """Simulated candidates with a `label`, which adapting must go on getting right."""
+
+    def __repr__(self) -> str:
+        count = len(self.features)
+        return f"<Model {self.classifier}: {count} features, threshold {self.threshold:.4g}>"
 
     @property
     def features(self) -> list[str]:
@@ -73,13 +81,20 @@ class Model:
                 f"the model needs features that are missing from the input: {', '.join(missing)}. "
                 "Score candidate files, or train a model on this table's own columns"
             )
+        if lacking := int(rows_lacking(table, self.features).sum()):
+            names = ", ".join(name for name in self.features if rows_lacking(table, [name]).any())
+            raise CandsiftError(
+                f"the model needs {names}, which {lacking:,} rows of the input lack; "
+                "extract their files again"
+            )
         self._check_meanings(table)
         return table.select(table[str(column)].alias(name) for name, column in found.items())
 
     def save(self, path: str | Path) -> None:
-        from candsift.learning.model_file import save_model
-
-        save_model(self, path)
+        data = model_file.packed(_stored(self))
+        parse_model(data)  # Never replace a model with one that would not load.
+        with replacing(path) as scratch:
+            scratch.write_bytes(data)
 
     def _score(self, inputs: pl.DataFrame) -> np.ndarray:
         scores = self.graph.probabilities(inputs)
@@ -104,3 +119,82 @@ class Model:
                     f"the model knows version {self.feature_version} of the features, but the "
                     f"input has version {max(others)}; extract or train again"
                 )
+
+
+def load_model(path: str | Path | None = None) -> Model:
+    """Load a model file, or the bundled model of that name. It runs no code from the file."""
+    file = model_file.find_model(path)
+    try:
+        if file.stat().st_size > _MAX_BYTES:
+            raise CandsiftError(f"is past the limit of {_MAX_BYTES >> 20:,} MiB for a model")
+        model = parse_model(file.read_bytes())
+        model.graph.check()
+        return model
+    except OSError as error:
+        raise CandsiftError(f"{file}: cannot be read: {error.strerror}") from error
+    except CandsiftError as error:
+        raise CandsiftError(f"{file}: {error}") from error
+
+
+def parse_model(data: bytes) -> Model:
+    try:
+        return _model(model_file.unpacked(data))
+    except (KeyError, ValueError, TypeError, pl.exceptions.PolarsError) as error:
+        raise CandsiftError(f"is a damaged model file ({type(error).__name__}: {error})") from error
+
+
+def _stored(model: Model) -> dict[str, Any]:
+    reference = model.reference
+    return {
+        "classifier": model.classifier,
+        **record.stored_graph(model.graph),
+        "feature_version": model.feature_version,
+        "threshold": model.threshold,
+        "formats": model.formats,
+        "training": model.training,
+        "metrics": model.metrics,
+        "effects": record.stored_arrays(model.effects),
+        "familiarity": record.stored_arrays(model.familiarity),
+        "corrections": [
+            {**record.stored_graph(each.graph), "cut": each.cut, "target": each.target}
+            for each in model.corrections
+        ],
+        "reference": None
+        if reference is None
+        else {column.name: column.to_numpy().astype("<f2").tobytes() for column in reference},
+    }
+
+
+def _model(stored: dict[str, Any]) -> Model:
+    graph = record.graph_from(stored)
+    n = len(graph.features)
+    effects, familiarity, reference = stored["effects"], stored["familiarity"], stored["reference"]
+    return Model(
+        classifier=record.expect(stored["classifier"], str),
+        graph=graph,
+        threshold=record.fraction(stored["threshold"]),
+        formats=[record.expect(name, str) for name in record.expect(stored["formats"], list)],
+        feature_version=record.expect(stored["feature_version"], int),
+        training=record.flat(stored["training"], str | int | float),
+        metrics=record.flat(stored["metrics"], int | float),
+        effects=record.arrays_from(
+            Effects, effects, (n, STEPS - 1), (n, STEPS + 1), (2, n), (2, n)
+        ),
+        familiarity=record.arrays_from(Familiarity, familiarity, (2, n), (-1, n), (1,)),
+        corrections=[
+            Correction(
+                record.graph_from(each),
+                record.fraction(each["cut"]),
+                record.fraction(each["target"]),
+            )
+            for each in record.expect(stored["corrections"], list)
+        ],
+        reference=None
+        if reference is None
+        else pl.DataFrame(
+            {
+                name: np.frombuffer(values, "<f2").astype(np.float32)
+                for name, values in record.flat(reference, bytes).items()
+            }
+        ),
+    )

@@ -15,7 +15,7 @@ from sklearn.model_selection import GroupShuffleSplit, train_test_split
 
 from candsift.errors import CandsiftError
 from candsift.extras import require
-from candsift.features.registry import PAPER_FEATURES
+from candsift.features.registry import LYON_FEATURES, MORELLO_FEATURES
 from candsift.learning.classifiers import CLASSIFIERS, PAPER_CLASSIFIERS
 from candsift.learning.metrics import metrics, precision_recall
 from candsift.learning.recipe import Recipe
@@ -31,7 +31,7 @@ RECALL_GRID = np.linspace(0, 1, 201)
 TEST_SHARE = 0.3
 _FEWEST_OF_A_CLASS = 6
 _LARGE_TABLE_ROWS = 30_000
-_FEATURE_SETS = {"M1-M6": PAPER_FEATURES[:6], "L1-L8": PAPER_FEATURES[6:14]}
+_FEATURE_SETS = {"M1-M6": MORELLO_FEATURES, "L1-L8": LYON_FEATURES}
 Rows = list[dict[str, Any]]
 
 

@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from candsift import selection
 from candsift.errors import CandsiftError
-from candsift.learning.classifiers import classifier_named
-from candsift.learning.export import model_from_estimator
+from candsift.learning.classifiers import CLASSIFIERS
+from candsift.learning.export import model_from_estimator, require_converter
 from candsift.learning.metrics import metrics, threshold_for_recall
 from candsift.learning.model import Model
 from candsift.learning.recipe import Recipe
@@ -41,7 +41,8 @@ def train(data: Labelled, recipe: Recipe = Recipe()) -> Model:  # noqa: B008
     """Select features, fit the classifier and choose its threshold."""
     data.require_pulsar_labels()
     data.require_enough(FEWEST_OF_A_CLASS, "; with few labels, --adapt adjusts the bundled model")
-    classifier_named(recipe.classifier or "gbdt").make(0)  # A missing extra is best known at once.
+    CLASSIFIERS[recipe.classifier or "gbdt"].make(0)  # A missing extra is best known at once.
+    require_converter()
     fitted = fit(data, chosen_features(data, recipe), recipe)
     return model_from_estimator(
         fitted.estimator,
@@ -69,7 +70,7 @@ def selected_names(selector: Selector, names: list[str]) -> list[str]:
 def fit_selector(data: Labelled, recipe: Recipe) -> Selector:
     data.require_enough(2)
     _folds(data, recipe)
-    kind = classifier_named(recipe.classifier or "gbdt")
+    kind = CLASSIFIERS[recipe.classifier or "gbdt"]
     jobs = recipe.jobs if len(data.y) >= _ROWS_WORTH_WORKERS else 1
     common: dict[str, Any] = {"n_jobs": jobs, "verbose": recipe.verbose}
     seeded: dict[str, Any] = common | {"random_state": recipe.seed}
@@ -86,11 +87,10 @@ def fit_selector(data: Labelled, recipe: Recipe) -> Selector:
                 trial = None if recipe.classifier in (None, "nb") else kind.trial(recipe.seed)
                 genetic = selection.HybridGA(trial, objective=recipe.objective, **seeded)
                 return genetic.fit(data.X, data.y, data.groups)
-            case "kfrg":
+            case _:
                 relief |= {"maxlen": recipe.maxlen, "k": recipe.k, "max_rows": kind.trial_rows}
                 kfrg = selection.KFRG(kind.trial(recipe.seed), **relief)
                 return kfrg.fit(data.X, data.y, data.groups)
-    raise CandsiftError(f"no selector is named {recipe.selector}")
 
 
 def fit(data: Labelled, features: list[str], recipe: Recipe) -> Fitted:
@@ -109,7 +109,7 @@ def fit(data: Labelled, features: list[str], recipe: Recipe) -> Fitted:
 
 
 def _fit_once(X: np.ndarray, y: np.ndarray, recipe: Recipe, share_of_data: float) -> Any:
-    kind = classifier_named(recipe.classifier or "gbdt")
+    kind = CLASSIFIERS[recipe.classifier or "gbdt"]
     # A fold is thinned in proportion, so that its scores are on the final fit's scale.
     most_rows = int(min(kind.most_rows, recipe.most_rows) * share_of_data)
     if len(y) > most_rows:

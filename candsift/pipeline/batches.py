@@ -4,6 +4,7 @@ import math
 import os
 import time
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +19,11 @@ Stamp = tuple[int, int]
 """A file's size in bytes and when it was last changed, in microseconds."""
 NO_STAMP = (-1, -1)
 _NO_NUMBERS = (math.nan,) * len(MEASURED_COLUMNS)
+_in_table_order = itemgetter(*MEASURED_COLUMNS)
 
 
 class Member(NamedTuple):
-    """A candidate that was read out of an archive, or could not even be reached."""
+    """A candidate that was read out of a tar, or could not even be reached."""
 
     path: str
     stamp: Stamp
@@ -69,7 +71,7 @@ def measure_batch(items: Sequence[Item]) -> Rows:
             if not path.isascii() and (shown := printable(path)) != path:
                 path, content = shown, UnreadableError("has a name that is not UTF-8; rename it")
             candidate = parse_named(path, content_of(path) if content is None else content)
-            kind, row = candidate.format, measure(candidate)
+            kind, row = candidate.format, _in_table_order(measure(candidate))
         except UnreadableError as error:
             cause = error.cause
         except Exception as error:  # One file must not end a run of millions.

@@ -18,10 +18,11 @@ from candsift.pipeline.shards import Shard
 from candsift.pipeline.store import Store, parts_folder, storing
 from candsift.pipeline.workers import ThisProcess, Workers, start_workers
 from candsift.progress import progress
-from candsift.readers import archives, names
+from candsift.readers import names, tars
+from candsift.readers.formats import ENDINGS
 from candsift.readers.inputs import Found, Inputs, find_inputs, listed
 from candsift.tables import read_table
-from candsift.tables.columns import SCHEMA, label_columns
+from candsift.tables.columns import SCHEMA, label_columns, stacked, with_every_column
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +47,7 @@ def extract(
     scheduler: str | None = None,
     workers: Workers | None = None,
 ) -> pl.DataFrame:
-    """The feature table of files, folders, tar archives, `@list.txt` or tables.
+    """The feature table of files, folders, tars, `@list.txt` or tables.
 
     A file that cannot be read is logged, and has a row whose `error` gives the cause.
     `workers`, which are closed afterwards, take the place of `jobs` and `scheduler`.
@@ -54,12 +55,12 @@ def extract(
     found = _find(inputs)
     frames = list(_tables(found, only_ours=False))
     with closing(workers or _workers_for(found, jobs, scheduler)) as running:
-        if found.files or found.archives or found.unreadable:
+        if found.files or found.tars or found.unreadable:
             frames.extend(_frames(found, running, None, None))
     if not frames:
-        raise CandsiftError(f"no candidate files in {', '.join(found.archives)}")
-    table = pl.concat(frames, how="diagonal_relaxed", rechunk=False)
-    may_repeat = len(found.tables) + bool(found.files) + len(found.archives) > 1
+        raise CandsiftError(f"no candidate files in {', '.join(found.tars)}")
+    table = stacked(frames)
+    may_repeat = len(found.tables) + bool(found.files) + len(found.tars) > 1
     # Repeats with labels are left for `attach_labels`, which refuses those that disagree.
     if may_repeat and "path" in table.columns and not label_columns(table.columns):
         is_last = table["path"].is_last_distinct() | table["path"].is_null()
@@ -73,12 +74,13 @@ def extract_to_file(
     *,
     jobs: int | None = None,
     scheduler: str | None = None,
-    shard: Shard | None = None,
+    shard: Shard | str | None = None,
     workers: Workers | None = None,
 ) -> Summary:
     """Write the table in bounded memory, adding to an existing .h5, and resuming a killed run."""
     extracted = unreadable = 0
     given = listed(inputs)
+    shard = Shard.parse(shard) if isinstance(shard, str) else shard
     with closing(workers or start_workers(given, jobs, scheduler)) as workers:
         found = _find(given)
         with storing(Path(output)) as store:
@@ -88,7 +90,7 @@ def extract_to_file(
                     failed = int((frame["error"] != "").sum())
                     extracted, unreadable = extracted + len(frame) - failed, unreadable + failed
             if not (extracted or unreadable or store.unchanged or shard):
-                raise CandsiftError(f"no candidate files in {', '.join(found.archives)}")
+                raise CandsiftError(f"no candidate files in {', '.join(found.tars)}")
             if unreadable and not (extracted or store.unchanged) and store.replaces_a_table:
                 store.discard()
                 raise CandsiftError(f"nothing could be read, so {output} was left as it was")
@@ -99,28 +101,28 @@ def extract_to_file(
 
 def _find(inputs: Inputs) -> Found:
     found = find_inputs(inputs)
-    if found.archives_passed_over:
+    if found.tars_passed_over:
         log.warning(
-            "Passed over %d tar archives inside folders; name them to have them read.",
-            found.archives_passed_over,
+            "Passed over %d tars inside folders; name them to have them read.",
+            found.tars_passed_over,
         )
-    if not (found.files or found.archives or found.tables or found.unreadable):
-        raise CandsiftError("no candidate files (.pfd, .phcx, .phcx.gz, .ar, .fits) in the input")
+    if not (found.files or found.tars or found.tables or found.unreadable):
+        raise CandsiftError(f"no candidate files (.{', .'.join(ENDINGS)}) in the input")
     return found
 
 
 def _workers_for(found: Found, jobs: int | None, scheduler: str | None) -> Workers:
-    is_large = len(found.files) >= _FILES_WORTH_WORKERS or bool(found.archives)
+    is_large = len(found.files) >= _FILES_WORTH_WORKERS or bool(found.tars)
     # A worker of the caller's own pool may start none.
     may_fork = not multiprocessing.current_process().daemon
     if scheduler or (is_large and may_fork and worker_count(jobs) > 1):
-        return start_workers(found.files + found.archives, jobs, scheduler)
+        return start_workers(found.files + found.tars, jobs, scheduler)
     return ThisProcess()
 
 
 def _tables(found: Found, *, only_ours: bool) -> Iterator[pl.DataFrame]:
     """Among candidate files, text that is no table of ours is one more unreadable file."""
-    is_mixed = bool(found.files or found.archives)
+    is_mixed = bool(found.files or found.tars)
     for path in found.tables:
         try:
             table = read_table(path)
@@ -135,7 +137,7 @@ def _tables(found: Found, *, only_ours: bool) -> Iterator[pl.DataFrame]:
         if parts_folder(Path(path)).exists():
             log.warning("%s: an extraction into it has not finished, so rows may be missing.", path)
         if only_ours:
-            table = pl.concat([pl.DataFrame(schema=SCHEMA), table], how="diagonal_relaxed")
+            table = with_every_column(table)
         _report_unreadable(table)
         yield table
 
@@ -143,7 +145,7 @@ def _tables(found: Found, *, only_ours: bool) -> Iterator[pl.DataFrame]:
 def _frames(
     found: Found, workers: Workers, store: Store | None, shard: Shard | None
 ) -> Iterator[pl.DataFrame]:
-    total = None if found.archives or shard else len(found.files)
+    total = None if found.tars or shard else len(found.files)
     with progress("Extracting", total) as advance:
         skipped = 0
         for rows in measured(_items(found, store, shard), workers):
@@ -162,12 +164,12 @@ def _items(found: Found, store: Store | None, shard: Shard | None) -> Iterator[I
     for path in filter(shard.holds, found.files) if shard else found.files:
         if not (store and store.might_hold(path) and store.holds(path, stamp_of(path))):
             yield path
-    for archive in found.archives:
-        yield from _members(archive, store, shard)
+    for tar in found.tars:
+        yield from _members(tar, store, shard)
 
 
-def _members(archive: str, store: Store | None, shard: Shard | None) -> Iterator[Member]:
-    stamp = stamp_of(archive)
+def _members(tar: str, store: Store | None, shard: Shard | None) -> Iterator[Member]:
+    stamp = stamp_of(tar)
 
     def wanted(path: str) -> bool:
         return (
@@ -176,7 +178,7 @@ def _members(archive: str, store: Store | None, shard: Shard | None) -> Iterator
             and not (store and store.holds(path, stamp))
         )
 
-    for path, content in archives.members(archive, wanted):
+    for path, content in tars.members(tar, wanted):
         yield Member(path, stamp, content)
 
 
@@ -189,6 +191,7 @@ def _frame(rows: Rows) -> pl.DataFrame:
             "feature_version": [FEATURE_VERSION] * len(rows.paths),
             "file_bytes": rows.stamps[:, 0],
             "file_modified_us": rows.stamps[:, 1],
+            "missing_columns": [""] * len(rows.paths),
             "error": rows.errors,
         },
         SCHEMA,

@@ -4,6 +4,8 @@ import re
 import zlib
 from typing import NamedTuple
 
+from candsift.errors import CandsiftError
+
 
 class Shard(NamedTuple):
     """Job `number` of `total`. 0 and `total` are the same shard, so jobs may count from 0 or 1."""
@@ -15,7 +17,7 @@ class Shard(NamedTuple):
     def parse(cls, text: str) -> "Shard":
         found = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", text)
         if not found or not int(found[1]) <= int(found[2]) > 0:
-            raise ValueError("give I/N, with I from 1 to N or from 0 to N-1")
+            raise CandsiftError(f"{text!r} is no shard; give I/N, with I from 1 to N or 0 to N-1")
         return cls(int(found[1]), int(found[2]))
 
     def holds(self, path: str) -> bool:

@@ -10,7 +10,7 @@ import glob
 import logging
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -22,13 +22,13 @@ from candsift.features.registry import FEATURE_VERSION
 from candsift.pipeline.batches import NO_STAMP, Stamp
 from candsift.readers.names import identity
 from candsift.tables import write_table
-from candsift.tables.columns import SCHEMA
+from candsift.tables.columns import SCHEMA, with_every_column
 from candsift.tables.files import HDF5_ENDINGS, writer_for
 
 log = logging.getLogger(__name__)
 
 _SAVE_EVERY_S = 1.0
-_KEYS = ["path", "feature_version", "file_bytes", "file_modified_us", "error"]
+_KEYS = ["path", "feature_version", "file_bytes", "file_modified_us", "missing_columns", "error"]
 
 
 def parts_folder(table: Path) -> Path:
@@ -52,10 +52,10 @@ class Store:
         self.changed = self.unchanged = 0
         # Hashed, as a million tuples would take three times the memory.
         self._stamps: dict[str, int] = {}
-        for keys in self._chunks(_KEYS):
-            for name, version, size, modified, error in keys.select(_KEYS).iter_rows():
+        for keys in self._chunks(_KEYS.__contains__):
+            for name, version, size, modified, missing, error in keys.select(_KEYS).iter_rows():
                 if not error:
-                    is_current = version == FEATURE_VERSION
+                    is_current = version == FEATURE_VERSION and not missing
                     self._stamps[identity(name)] = hash((size, modified)) if is_current else 0
 
     def might_hold(self, path: str) -> bool:
@@ -105,7 +105,7 @@ class Store:
             chunk.select(
                 key=pl.Series(map(identity, chunk["path"].to_list()), dtype=pl.String), gone=is_gone
             )
-            for chunk in self._chunks(_KEYS)
+            for chunk in self._chunks(_KEYS.__contains__)
         )
         # A file that has since been deleted keeps the row that it had.
         rows = rows.with_row_index().sort("gone", descending=True, maintain_order=True)
@@ -116,7 +116,7 @@ class Store:
         """Columns that are not ours, such as labels, which a file keeps when it is redone."""
         own = [
             chunk.select("path", *names)
-            for chunk in self._chunks()
+            for chunk in self._chunks(lambda name: name == "path" or name not in SCHEMA)
             if (names := [name for name in chunk.columns if name not in SCHEMA])
         ]
         return pl.concat(own, how="diagonal_relaxed").unique("path", keep="last") if own else None
@@ -124,12 +124,11 @@ class Store:
     def _merged(self) -> Iterator[pl.DataFrame]:
         """Each file's latest row. Unreadable files come last, so that resuming keeps the order."""
         is_kept, users_columns = self._latest_rows(), self._users_columns()
-        empty = pl.DataFrame(schema=SCHEMA)
         start, failures = 0, []
         for chunk in self._chunks():
             kept = chunk.filter(is_kept.slice(start, len(chunk)))
             start += len(chunk)
-            kept = pl.concat([empty, kept], how="diagonal_relaxed").select(list(SCHEMA))
+            kept = kept.select(list(SCHEMA))
             if users_columns is not None:
                 kept = kept.join(users_columns, "path", "left", maintain_order="left")
             has_failed = kept["error"].fill_null("") != ""
@@ -137,13 +136,14 @@ class Store:
             yield kept.filter(~has_failed)
         yield pl.concat(failures).sort("path")
 
-    def _chunks(self, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
+    def _chunks(self, is_wanted: Callable[[str], bool] = bool) -> Iterator[pl.DataFrame]:
+        """Every stored row, with every column. Those that are not wanted may be left empty."""
         if self._has_old_rows:
             from candsift.tables.hdf5 import hdf5_chunks
 
-            yield from hdf5_chunks(self._path, columns)
+            yield from map(with_every_column, hdf5_chunks(self._path, is_wanted))
         for part in self._parts:
-            yield pl.read_ipc(part.read_bytes(), columns=columns)
+            yield with_every_column(pl.read_ipc(part.read_bytes()))
         yield pl.concat([pl.DataFrame(schema=SCHEMA), *self._unsaved], how="diagonal_relaxed")
 
 

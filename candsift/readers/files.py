@@ -1,4 +1,4 @@
-"""Read candidates by path, from plain files and from inside tar archives."""
+"""Read candidates by path, from plain files and from inside tars."""
 
 import os
 import stat
@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 
 from candsift.candidate import Candidate
 from candsift.errors import UnreadableError
-from candsift.readers import archives, limits, psrfits
-from candsift.readers.formats import parse
+from candsift.readers import limits, tars
+from candsift.readers.formats import parse, reader_of
 
 # Without O_NONBLOCK, opening a named pipe would wait for ever.
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
@@ -16,7 +16,7 @@ _LARGE_BYTES = 64 << 20
 
 
 def read(path: str | os.PathLike[str]) -> Candidate:
-    """Read a .pfd, PHCX or PSRFITS file, or `archive.tar/member`, aligned at its best values.
+    """Read a candidate's file, or `night.tar/member`, aligned at its best values.
 
     Raises UnreadableError, which names the file and the cause.
     """
@@ -25,7 +25,7 @@ def read(path: str | os.PathLike[str]) -> Candidate:
 
 
 def read_each(paths: Iterable[str]) -> Iterator[tuple[str, Candidate | UnreadableError]]:
-    """Read many candidates, in any order, going through each archive once."""
+    """Read many candidates, in any order, going through each tar once."""
     for path, content in contents(paths):
         try:
             yield path, parse_named(path, content)
@@ -49,20 +49,20 @@ def content_of(path: str) -> bytes | UnreadableError:
         return next(contents([path]))[1]
 
 
-def contents(paths: Iterable[str]) -> Iterator[archives.Member]:
-    """Each path's bytes, or why there are none. Members of archives come last."""
-    archived: defaultdict[str, dict[str, str]] = defaultdict(dict)
+def contents(paths: Iterable[str]) -> Iterator[tars.Member]:
+    """Each path's bytes, or why there are none. Members of tars come last."""
+    in_tars: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for path in paths:
         try:
             yield path, file_bytes(path)
         except UnreadableError as error:
-            if archive := archives.containing_archive(path):
-                archived[archive][archive + os.path.normpath(path[len(archive) :])] = path
+            if tar := tars.containing_tar(path):
+                in_tars[tar][tar + os.path.normpath(path[len(tar) :])] = path
             else:
                 yield path, error
-    for archive, wanted in archived.items():
-        cause = f"is not in the archive {archive}"
-        for member, content in archives.members(archive, wanted.__contains__):
+    for tar, wanted in in_tars.items():
+        cause = f"is not in the tar {tar}"
+        for member, content in tars.members(tar, wanted.__contains__):
             if member not in wanted:
                 cause = f"lies in a file that {content!s}"
                 break
@@ -95,8 +95,9 @@ def _read_whole(descriptor: int) -> bytes:
     # Raw data can run to gigabytes; its header is enough to say so.
     with open(descriptor, "rb", closefd=False) as stream:
         stream.seek(0)
-        if psrfits.recognises(start := stream.read(1 << 18)):
-            psrfits.refuse_unless_folded(start)
+        reader = reader_of(start := stream.read(1 << 18))
+        if reader and reader.check_start:
+            reader.check_start(start)
         limits.check_bytes("is", status.st_size, limits.MAX_FILE_BYTES)
         stream.seek(0)
         return stream.read()

@@ -2,15 +2,21 @@
 
 import io
 import math
+from importlib import import_module
 
 from isal import igzip, isal_zlib
 
 from candsift.candidate import Candidate
 from candsift.errors import UnreadableError
-from candsift.readers import limits, pfd, phcx, psrfits
+from candsift.readers import limits, psrfits
+from candsift.readers.reader import Reader
 
-# In order: .pfd has no magic number, so it comes last.
-READERS = (psrfits, phcx, pfd)
+# A format's module is named here and nowhere else. .pfd has no magic number, so it comes last.
+_MODULES = ("psrfits", "phcx", "pfd")
+_DECLARED: list[Reader] = [import_module(f"candsift.readers.{name}").READER for name in _MODULES]
+READERS = {reader.name: reader for reader in _DECLARED}
+ENDINGS = tuple(ending for reader in reversed(_DECLARED) for ending in reader.endings)
+TITLES = ", ".join(reader.title for reader in reversed(_DECLARED))
 GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -18,9 +24,8 @@ def parse(data: bytes) -> Candidate:
     """The candidate in a file's content. Raises UnreadableError with the cause."""
     if data.startswith(GZIP_MAGIC):
         data = _inflate(data)
-    for reader in READERS:
-        if reader.recognises(data):
-            return _checked(reader.parse(data))
+    if reader := reader_of(data):
+        return _checked(reader.parse(data))
     if not data:
         raise UnreadableError("is empty")
     if psrfits.is_timer_archive(data):
@@ -28,12 +33,19 @@ def parse(data: bytes) -> Candidate:
             "is a PSRCHIVE archive in Timer format, not PSRFITS; "
             "convert it with: pam -a PSRFITS -e fits FILE"
         )
-    raise UnreadableError("is not a .pfd, PHCX or PSRFITS file")
+    raise UnreadableError(f"is not in a candidate format ({TITLES})")
+
+
+def reader_of(start: bytes) -> Reader | None:
+    for reader in _DECLARED:
+        if reader.recognises(start):
+            return reader
+    return None
 
 
 def is_recognised(start: bytes) -> bool:
     """Whether a file that starts like this is meant to be a candidate."""
-    return start.startswith(GZIP_MAGIC) or any(reader.recognises(start) for reader in READERS)
+    return start.startswith(GZIP_MAGIC) or reader_of(start) is not None
 
 
 def _inflate(data: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""Turn what the user named into lists of candidate files, archives and tables."""
+"""Turn what the user named into lists of candidate files, tars and tables."""
 
 import glob
 import os
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from candsift.errors import CandsiftError, UnreadableError
-from candsift.readers import archives, names
+from candsift.readers import names, tars
 from candsift.readers.formats import is_recognised
 
 Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -19,10 +19,10 @@ class Found:
     """Absolute paths, each once, in the order given."""
 
     files: list[str] = field(default_factory=list)
-    archives: list[str] = field(default_factory=list)
+    tars: list[str] = field(default_factory=list)
     tables: list[str] = field(default_factory=list)
     unreadable: list[UnreadableError] = field(default_factory=list)
-    archives_passed_over: int = 0
+    tars_passed_over: int = 0
 
 
 def find_inputs(inputs: Inputs) -> Found:
@@ -81,8 +81,8 @@ def _list_for(path: str, found: Found) -> list[str]:
     start = _start_of(path)
     if start.startswith(b"\x89HDF"):
         return found.tables
-    if archives.is_archive(path):
-        return found.archives
+    if tars.is_tar(path):
+        return found.tars
     is_text = b"\0" not in start or start.startswith((b"\xff\xfe", b"\xfe\xff"))
     return found.tables if is_text and not is_recognised(start) else found.files
 
@@ -114,8 +114,8 @@ def _candidates_among(paths: Iterable[str], found: Found) -> Iterator[str]:
     for path in paths:
         if names.has_candidate_ending(path):
             yield path
-        elif names.has_archive_ending(path):
-            found.archives_passed_over += 1
+        elif names.has_tar_ending(path):
+            found.tars_passed_over += 1
         elif names.may_be_candidate(path) and is_recognised(_start_of(path)):
             yield path
 

@@ -6,16 +6,22 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import takewhile
 
-_CANDIDATE = re.compile(r"\.(pfd|phcx|ar|rf|cf|fits?|psrfits)(\.gz)?\Z", re.IGNORECASE)
-_PERHAPS = re.compile(r"\.(pfd|phcx|ar)[^a-z/][^/]*\Z", re.IGNORECASE)
-_COMPANION = re.compile(
-    r"\.(bestprof|dmcurve|polycos|e?ps|png|pdf|jpe?g|json|inf|cands|md|log)(\.gz)?\Z", re.IGNORECASE
-)
-_ARCHIVE = re.compile(r"\.(tar(\.\w+)?|tgz|tbz2?|txz)\Z", re.IGNORECASE)
+from candsift.readers.formats import ENDINGS
+
+PICTURE_ENDINGS = ("png", "ps", "eps", "pdf", "jpg", "jpeg")
+STEM_ENDINGS = (*ENDINGS, "gz", *PICTURE_ENDINGS)
+"""What may differ between the names of a candidate, its packed copy and its plot."""
+
+_NOTE_ENDINGS = ("bestprof", "dmcurve", "polycos", "json", "inf", "cands", "md", "log")
+_LONGEST_ENDING = 24
+_CANDIDATE = re.compile(rf"\.({'|'.join(ENDINGS)})(\.gz)?\Z", re.IGNORECASE)
+_PERHAPS = re.compile(rf"\.({'|'.join(ENDINGS)})[^a-z/][^/]*\Z", re.IGNORECASE)
+_COMPANION = re.compile(rf"\.({'|'.join(PICTURE_ENDINGS + _NOTE_ENDINGS)})(\.gz)?\Z", re.IGNORECASE)
+_TAR = re.compile(r"\.(tar(\.\w+)?|tgz|tbz2?|txz)\Z", re.IGNORECASE)
 
 
 def has_candidate_ending(path: str) -> bool:
-    return _CANDIDATE.search(path[-12:]) is not None and not _is_apple_double(path)
+    return _CANDIDATE.search(path[-_LONGEST_ENDING:]) is not None and not _is_apple_double(path)
 
 
 def may_be_candidate(path: str) -> bool:
@@ -27,11 +33,11 @@ def may_be_candidate(path: str) -> bool:
 
 def is_companion(path: str) -> bool:
     """A plot or a note that folding programs leave beside a candidate."""
-    return _COMPANION.search(path[-13:]) is not None
+    return _COMPANION.search(path[-_LONGEST_ENDING:]) is not None
 
 
-def has_archive_ending(path: str) -> bool:
-    return _ARCHIVE.search(path[-12:]) is not None
+def has_tar_ending(path: str) -> bool:
+    return _TAR.search(path[-_LONGEST_ENDING:]) is not None
 
 
 def absolute(path: str) -> str:

@@ -7,20 +7,21 @@ from numpy import uintp
 
 from candsift.candidate import Candidate, Floats
 from candsift.compiling import exact_step, kernel, step
+from candsift.dispersion import chi2_against_dm, delays_per_dm, whole_bins
 from candsift.errors import UnreadableError
 from candsift.readers import limits
-from candsift.readers.alignment import chi2_against_dm, delays_per_dm, whole_bins
 from candsift.readers.pfd_header import STATS_PER_CELL, Values, byte_order, read_header
+from candsift.readers.reader import START, Reader
 from candsift.readers.sky import position_from_text
 
 _SAMPLES, _PROFILE_MEAN, _PROFILE_VARIANCE = 0, 4, 5
 
 
-def recognises(data: bytes) -> bool:
+def _recognises(data: bytes) -> bool:
     return byte_order(data) is not None
 
 
-def parse(data: bytes) -> Candidate:
+def _parse(data: bytes) -> Candidate:
     header = read_header(data, byte_order(data) or "<")
     counts, values = header.counts, header.values
     doubles = np.frombuffer(data, header.byte_order + "f8", offset=header.arrays_start)
@@ -68,7 +69,7 @@ def parse(data: bytes) -> Candidate:
     ra, dec = position_from_text(header.ra_hms, header.dec_dms)
     centre = values.lowest_channel_mhz + (bandwidth - values.channel_width_mhz) / 2
     return Candidate(
-        format="pfd",
+        format=READER.name,
         profile=profile,
         subints=subints,
         subbands=subbands if has_bands else subbands[:0],
@@ -204,3 +205,14 @@ def _align(
     for i in range(n_bins):
         chi2 += (profile[i] - level) * (profile[i] - level) * per_variance
     return profile, subints, subbands, freqs, dm_curve, chi2, _stat_total(stats, _SAMPLES, 1)
+
+
+READER = Reader(
+    name="pfd",
+    title=".pfd",
+    endings=("pfd",),
+    period_epoch=START,
+    dm_curve="Reduced χ²",
+    recognises=_recognises,
+    parse=_parse,
+)

@@ -11,6 +11,7 @@ from lxml import etree
 from candsift.candidate import Candidate, Floats
 from candsift.errors import UnreadableError
 from candsift.readers import limits
+from candsift.readers.reader import MIDDLE, Reader
 from candsift.readers.sky import known_position
 
 Element: TypeAlias = etree._Element
@@ -25,11 +26,11 @@ _HTRU_CHANNEL_WIDTH_MHZ = 0.390625
 _HTRU_SAMPLE_TIME_S = 64e-6
 
 
-def recognises(data: bytes) -> bool:
+def _recognises(data: bytes) -> bool:
     return _XML_START.match(data) is not None
 
 
-def parse(data: bytes) -> Candidate:
+def _parse(data: bytes) -> Candidate:
     limits.check_bytes("is XML of", len(data), limits.MAX_XML_BYTES)
     try:
         root = etree.fromstring(_without_search_section(data), _PARSER)
@@ -71,7 +72,7 @@ def _candidate(root: Element) -> Candidate:
     bary_period, topo_period = _number(best, "BaryPeriod"), _number(best, "TopoPeriod")
     ra, dec = known_position(_number(head, "RA"), _number(head, "Dec"))
     return Candidate(
-        format="phcx",
+        format=READER.name,
         profile=profile,
         subints=subints,
         subbands=subbands,
@@ -162,3 +163,14 @@ def _dm_curve(block: Element | None) -> tuple[Floats, Floats]:
         return _NOTHING, _NOTHING
     highest = np.maximum.reduceat(levels, np.arange(0, len(levels), len(levels) // len(dms)))
     return dms, highest * ((high - low) / 255) + low
+
+
+READER = Reader(
+    name="phcx",
+    title="PHCX",
+    endings=("phcx",),
+    period_epoch=MIDDLE,
+    dm_curve="S/N",
+    recognises=_recognises,
+    parse=_parse,
+)

@@ -5,13 +5,14 @@ import struct
 
 import numpy as np
 
-from candsift.candidate import DISPERSION_S_MHZ2, Candidate, Floats
+from candsift.candidate import Candidate, Floats
 from candsift.compiling import kernel
+from candsift.dispersion import DISPERSION_S_MHZ2, chi2_against_dm, delays_per_dm, two_turns
 from candsift.errors import UnreadableError
 from candsift.readers import limits
-from candsift.readers.alignment import chi2_against_dm, delays_per_dm, two_turns
 from candsift.readers.fits_tables import Unit, read_primary, read_units
 from candsift.readers.psrfits_period import row_periods
+from candsift.readers.reader import MIDDLE, Reader
 from candsift.readers.sky import position_from_text
 
 # prepfold's default search: 2 × 3 × bins + 1 trial DMs, 2 bins apart at the lowest frequency.
@@ -19,7 +20,7 @@ _DM_RANGE, _DM_STEP_BINS = 3, 2
 _VALUES_AT_ONCE = 1 << 20
 
 
-def recognises(data: bytes) -> bool:
+def _recognises(data: bytes) -> bool:
     return data.startswith(b"SIMPLE  =")
 
 
@@ -31,7 +32,7 @@ def is_timer_archive(data: bytes) -> bool:
     return 0 <= day_fraction < 1 and 40000 < mjd < 100000
 
 
-def refuse_unless_folded(start_of_file: bytes) -> None:
+def _refuse_unless_folded(start_of_file: bytes) -> None:
     primary = read_primary(start_of_file)
     if primary.text("OBS_MODE").upper().startswith(("SEARCH", "SRCH")):
         raise UnreadableError(
@@ -40,8 +41,8 @@ def refuse_unless_folded(start_of_file: bytes) -> None:
         )
 
 
-def parse(data: bytes) -> Candidate:
-    refuse_unless_folded(data)
+def _parse(data: bytes) -> Candidate:
+    _refuse_unless_folded(data)
     units = read_units(data)
     if "SUBINT" not in units:
         raise UnreadableError("is FITS, but has no SUBINT table: not PSRFITS, or cut short")
@@ -87,7 +88,7 @@ def _candidate(units: dict[str, Unit]) -> Candidate:
     ra, dec = position_from_text(primary.text("RA"), primary.text("DEC"))
     band = np.ptp(freqs[0]) * n_bands / (n_bands - 1) if n_bands > 1 else primary.number("OBSBW")
     return Candidate(
-        format="psrfits",
+        format=READER.name,
         profile=profile,
         subints=subints,
         subbands=subbands if n_bands > 1 else subbands[:0],
@@ -185,3 +186,15 @@ def _dm_curve(
     delays = delays_per_dm(freqs_mhz, top_mhz, n_bins / period_s)
     per_variance = 1 / (variance * (n_bins - 1))
     return chi2_against_dm(two_turns(subbands), delays, dm_offsets, 0.0, per_variance)
+
+
+READER = Reader(
+    name="psrfits",
+    title="PSRFITS",
+    endings=("ar", "rf", "cf", "fit", "fits", "psrfits"),
+    period_epoch=MIDDLE,
+    dm_curve="Reduced χ²",
+    recognises=_recognises,
+    parse=_parse,
+    check_start=_refuse_unless_folded,
+)

@@ -7,15 +7,15 @@ import polars as pl
 from candsift.compiling import announce_first_run
 from candsift.errors import CandsiftError
 from candsift.features.driver import measure
-from candsift.features.registry import FEATURES, MEASURED_COLUMNS
-from candsift.learning.model_file import FORMAT_VERSION, load_model
+from candsift.features.registry import FEATURES
+from candsift.learning.model import load_model
+from candsift.learning.model_file import is_model_file
 from candsift.readers.files import read
 from candsift.readers.inputs import find_inputs
 from candsift.reports.panels import header_values
 from candsift.tables import read_table
 from candsift.tables.columns import feature_columns, label_columns, readable_rows
 
-_PICKLE_START = b"\x80\x04"
 _MOST_LISTED = 10
 
 
@@ -25,8 +25,8 @@ def describe(path: Path) -> dict[str, str]:
     if path.suffix in (".joblib", ".pkl") or _starts_like_a_model(path):
         return _model(path)
     found = find_inputs([path])
-    if found.archives:
-        raise CandsiftError(f"{path}: is a tar archive; name a member, as {path}/MEMBER")
+    if found.tars:
+        raise CandsiftError(f"{path}: is a tar; name a member, as {path}/MEMBER")
     return _table(path) if found.tables else _candidate(path)
 
 
@@ -34,14 +34,13 @@ def _starts_like_a_model(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as stream:
-        start = stream.read(100)
-    return start.startswith(_PICKLE_START) and b"candsift model" in start
+        return is_model_file(stream.read(100))
 
 
 def _candidate(path: Path) -> dict[str, str]:
     announce_first_run()
     candidate = read(path)
-    numbers = dict(zip(MEASURED_COLUMNS, measure(candidate), strict=True))
+    numbers = measure(candidate)
     return (
         {"Candidate": str(path), "Format": candidate.format}
         | header_values(candidate, numbers)
@@ -81,7 +80,7 @@ def _model(path: Path) -> dict[str, str]:
         for name, value in model.metrics.items()
     )
     return {
-        "Model": f"{path} (format version {FORMAT_VERSION})",
+        "Model": str(path),
         "Classifier": model.classifier + ", adapted" * ("adapted_pulsars" in model.training),
         "Features": f"{', '.join(model.graph.features)} (version {model.feature_version})",
         "Threshold": f"{model.threshold:.4f}",

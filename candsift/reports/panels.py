@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from candsift.candidate import Candidate, Floats
+from candsift.readers.formats import READERS
 from candsift.readers.sky import sexagesimal_text
 
 _OFFSETS = np.linspace(-1, 1, 41)
@@ -60,7 +61,7 @@ def panels(candidate: Candidate, most_rows: int, most_bins: int) -> Panels:
         duration=c.duration_s if has_time else 1.0,
         time_label="Time (s)" if has_time else "Share of the observation",
         growth=np.append(0, signal / (abs(signal[-1]) or 1)),
-        dm_label="S/N" if c.format == "phcx" else "Reduced χ²",
+        dm_label=READERS[c.format].dm_curve,
         spectra=np.fft.rfft(centred)[:, 1 : _MOST_HARMONICS + 1],
         reach_turns=float(np.clip(12 * np.mean(profile > profile.max() / 2), 0.4, 2)),
     )

@@ -13,6 +13,7 @@ from candsift.candidate import Candidate, Floats
 from candsift.errors import UnreadableError
 from candsift.progress import progress
 from candsift.readers.files import read_each
+from candsift.readers.names import PICTURE_ENDINGS, STEM_ENDINGS
 from candsift.reports.pages import write_page
 from candsift.reports.panels import header_values, panels, spin_plane, spin_reach
 from candsift.tables.label_files import LABELS_VERSION
@@ -51,7 +52,11 @@ def write_review(ranked: pl.DataFrame, path: Path, total: int | None = None) -> 
             else:
                 entries[name] |= _packed(content, rows[name])
             advance(1)
-    page = {"candidates": list(entries.values()), "labelsVersion": LABELS_VERSION}
+    page = {
+        "candidates": list(entries.values()),
+        "labelsVersion": LABELS_VERSION,
+        "endings": {"stem": STEM_ENDINGS, "picture": PICTURE_ENDINGS},
+    }
     write_page(
         path, "review.html", page=page, title=path.stem, shown=len(rows), total=total or len(rows)
     )

@@ -1,32 +1,35 @@
 """What every selector shares: input checks, and which features count as discrete."""
 
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-DISCRETE_CHOICES = ["boolean", StrOptions({"auto"}), "array-like"]
+from candsift.selection.parameters import (
+    DISCRETE,
+    JOBS,
+    Rule,
+    check_parameters,
+)
+
 _MOST_CATEGORIES = 10
 
 
 class Selector(SelectorMixin, BaseEstimator):
     """A supervised selector that allows NaN. `fit` sets `support_`."""
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "discrete_features": DISCRETE_CHOICES,
-        "n_jobs": [Integral, None],
-        "verbose": ["verbose"],
+    _rules: ClassVar[dict[str, Rule]] = {
+        "discrete_features": DISCRETE,
+        "n_jobs": JOBS,
     }
     support_: np.ndarray
 
     def _checked(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
         """X as floats, and y as class numbers from 0."""
-        self._validate_params()
+        check_parameters(self, self._rules)
         X, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan")
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)

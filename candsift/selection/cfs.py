@@ -1,15 +1,17 @@
 """Correlation-based feature selection (Hall 1999)."""
 
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from joblib import Parallel, delayed
 from scipy.special import entr
-from sklearn.utils._param_validation import Interval
 
 from candsift.progress import progress
 from candsift.selection.base import Selector, discrete_mask
+from candsift.selection.parameters import (
+    Rule,
+    count_from,
+)
 
 _PATIENCE = 5
 _BINS = 10
@@ -36,9 +38,9 @@ class CFS(Selector):
     merits_ : the merit after each.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **Selector._parameter_constraints,
-        "n_features": [Interval(Integral, 1, None, closed="left"), None],
+    _rules: ClassVar[dict[str, Rule]] = {
+        **Selector._rules,
+        "n_features": count_from(1).or_none(),
     }
 
     def __init__(

@@ -1,13 +1,11 @@
 """The hybrid genetic algorithm of Koul and Chhikara."""
 
 from collections.abc import Callable
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from joblib import Parallel, delayed
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
@@ -15,6 +13,13 @@ from candsift.progress import progress
 from candsift.selection.base import Selector, discrete_mask
 from candsift.selection.cfs import CFS
 from candsift.selection.naive_bayes import NaiveBayes
+from candsift.selection.parameters import (
+    CLASSIFIER,
+    Rule,
+    between,
+    count_from,
+    one_of,
+)
 from candsift.selection.relief import Relief
 from candsift.selection.validation import SubsetScorer, make_folds
 
@@ -43,18 +48,17 @@ class HybridGA(Selector):
     best_fitness_, mean_fitness_ : by generation.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **Selector._parameter_constraints,
-        "estimator": [HasMethods(["fit", "predict"]), None],
-        "objective": [StrOptions({"accuracy", "f1"})],
-        "w": [Interval(Real, 0, 1, closed="both")],
-        "pool_size": [Interval(Integral, 1, None, closed="left")],
-        "population": [Interval(Integral, 2, None, closed="left")],
-        "generations": [Interval(Integral, 1, None, closed="left")],
-        "crossover_rate": [Interval(Real, 0, 1, closed="both")],
-        "mutation_rate": [Interval(Real, 0, 1, closed="both")],
-        "cv": [Interval(Integral, 2, None, closed="left")],
-        "random_state": ["random_state"],
+    _rules: ClassVar[dict[str, Rule]] = {
+        **Selector._rules,
+        "estimator": CLASSIFIER,
+        "objective": one_of("accuracy", "f1"),
+        "w": between(0, 1),
+        "pool_size": count_from(1),
+        "population": count_from(2),
+        "generations": count_from(1),
+        "crossover_rate": between(0, 1),
+        "mutation_rate": between(0, 1),
+        "cv": count_from(2),
     }
 
     def __init__(

@@ -1,15 +1,20 @@
 """K-fold Relief-Greedy selection: Algorithm 3 of Lin and Li, arXiv:2312.16366."""
 
-from numbers import Integral, Real
+import math
 from typing import Any, ClassVar, Self
 
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import HasMethods, Interval
 from threadpoolctl import threadpool_limits
 
 from candsift.selection.base import Selector
 from candsift.selection.greedy import greedy_selection, standard_errors_better
+from candsift.selection.parameters import (
+    CLASSIFIER,
+    Rule,
+    between,
+    count_from,
+)
 from candsift.selection.relief import KFoldRelief
 from candsift.selection.validation import SubsetScorer, Trial, make_folds
 
@@ -53,16 +58,15 @@ class KFRG(Selector):
     f1_history_ : cross-validated F1 after each choice.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **KFoldRelief._parameter_constraints,
-        "estimator": [HasMethods(["fit", "predict"]), None],
-        "maxlen": [Interval(Integral, 1, None, closed="left")],
-        "cv": [Interval(Integral, 2, None, closed="left")],
-        "min_gain": [Interval(Real, -1, 1, closed="both")],
-        "significance": [Real, None],
-        "max_rows": [Interval(Integral, 10, None, closed="left"), None],
+    _rules: ClassVar[dict[str, Rule]] = {
+        **KFoldRelief._rules,
+        "estimator": CLASSIFIER,
+        "maxlen": count_from(1),
+        "cv": count_from(2),
+        "min_gain": between(-1, 1),
+        "significance": between(-math.inf, math.inf).or_none(),
+        "max_rows": count_from(10).or_none(),
     }
-    del _parameter_constraints["min_features"]
 
     def __init__(
         self,

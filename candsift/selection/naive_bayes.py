@@ -8,7 +8,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from candsift.selection.base import DISCRETE_CHOICES, discrete_mask
+from candsift.selection.base import discrete_mask
+from candsift.selection.parameters import (
+    DISCRETE,
+    Rule,
+    check_parameters,
+)
 
 
 class NaiveBayes(ClassifierMixin, BaseEstimator):
@@ -17,13 +22,13 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
     NaN, or a category that `fit` never saw, favours no class.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {"discrete_features": DISCRETE_CHOICES}
+    _rules: ClassVar[dict[str, Rule]] = {"discrete_features": DISCRETE}
 
     def __init__(self, *, discrete_features: Any = "auto") -> None:
         self.discrete_features = discrete_features
 
     def fit(self, X: Any, y: Any) -> Self:
-        self._validate_params()
+        check_parameters(self, self._rules)
         X, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan")
         check_classification_targets(y)
         self.classes_, y = np.unique(y, return_inverse=True)

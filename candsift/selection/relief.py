@@ -1,16 +1,19 @@
 """Relief and K-fold Relief: Equation 1 and the first stage of Algorithm 3 in the KFRG paper."""
 
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval
 from threadpoolctl import ThreadpoolController
 
 from candsift.progress import progress
 from candsift.selection.base import Selector, discrete_mask, gaps_filled
 from candsift.selection.neighbours import nearest
+from candsift.selection.parameters import (
+    SHARE,
+    Rule,
+    count_from,
+)
 
 # Past this many distances (100,000 rows), Equation 1 is averaged over a sample of the rows.
 # Their neighbours are still sought among all.
@@ -35,11 +38,10 @@ class Relief(Selector):
     ranking_ : feature indices, best first.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **Selector._parameter_constraints,
-        "share": [Interval(Real, 0, 1, closed="right")],
-        "min_features": [Interval(Integral, 1, None, closed="left")],
-        "random_state": ["random_state"],
+    _rules: ClassVar[dict[str, Rule]] = {
+        **Selector._rules,
+        "share": SHARE,
+        "min_features": count_from(1),
     }
 
     def __init__(
@@ -94,9 +96,9 @@ class KFoldRelief(Relief):
     k : the number of sets; by default the imbalance ratio. See `Relief` for the rest.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        **Relief._parameter_constraints,
-        "k": [Interval(Integral, 1, None, closed="left"), None],
+    _rules: ClassVar[dict[str, Rule]] = {
+        **Relief._rules,
+        "k": count_from(1).or_none(),
     }
 
     def __init__(

@@ -14,7 +14,9 @@ import numpy as np
 from candsift.candidate import Floats
 from candsift.errors import CandsiftError
 from candsift.readers.sky import sexagesimal
+from candsift.sifting import tolerances
 from candsift.sifting.detections import directions
+from candsift.tables.numerals import number, with_decimal_points
 
 _MAX_BYTES = 64 << 20
 _OBLIQUITY = math.radians(23.4392911)
@@ -34,10 +36,10 @@ class Pulsars(NamedTuple):
     """In order of declination."""
 
     direction: Floats
-    hertz: Floats
-    hertz_per_s: Floats
+    frequency_hz: Floats
+    frequency_derivative: Floats
     epoch_mjd: Floats
-    hertz_error: Floats
+    frequency_error: Floats
     """As a share of the frequency: the catalogue's own error, and the orbit's Doppler shift."""
     dm: Floats
     dm_error: Floats
@@ -119,10 +121,7 @@ def _database_records(lines: list[str]) -> Iterator[Record]:
 
 
 def _number(text: str) -> float:
-    try:
-        value = float(text.replace(",", ".").replace("D", "E").replace("−", "-"))
-    except ValueError:
-        return math.nan
+    value = number(text)
     return value if abs(value) < 1e30 else math.nan
 
 
@@ -141,19 +140,19 @@ def _entry(record: Record) -> tuple[str, list[float]] | None:
     ra, dec = _position(record, value)
     if not (name and value[spin] > 1e-9 and 0 <= ra <= 360 and abs(dec) <= 90):
         return None
-    hertz = value["F0"] if spin == "F0" else 1 / value["P0"]
-    slowing = value["F1"] if "F1" in record else -value["P1"] * hertz**2
-    # A pulsar that has never been timed has only its discovery's period.
-    error = 3 * record[spin][1] / value[spin] + (1e-4 if math.isnan(slowing) else 0)
+    frequency_hz = value["F0"] if spin == "F0" else 1 / value["P0"]
+    slowing = value["F1"] if "F1" in record else -value["P1"] * frequency_hz**2
+    error = tolerances.CATALOG_SIGMAS * record[spin][1] / value[spin]
+    error += tolerances.UNTIMED_ERROR if math.isnan(slowing) else 0
     return name, [
         ra,
         dec,
-        hertz,
+        frequency_hz,
         0.0 if math.isnan(slowing) else slowing,
         value["PEPOCH"],
-        min(error, 1e-3) + _orbital_v_over_c(record, value),
+        min(error, tolerances.MOST_CATALOG_ERROR) + _orbital_v_over_c(record, value),
         value["DM"],
-        3 * record["DM"][1] if "DM" in record else 0.0,
+        tolerances.CATALOG_SIGMAS * record["DM"][1] if "DM" in record else 0.0,
     ]
 
 
@@ -162,13 +161,14 @@ def _orbital_v_over_c(record: Record, value: dict[str, float]) -> float:
     eccentricity = value["ECC"] if 0 < value["ECC"] < 1 else 0.0
     speed = 2 * math.pi * value["A1"] * turns_per_s
     if speed > 0:
-        return min(speed * math.sqrt((1 + eccentricity) / (1 - eccentricity)), 0.01)
-    return 5e-4 if "BINARY" in record or "PB" in record else 0.0
+        at_periastron = speed * math.sqrt((1 + eccentricity) / (1 - eccentricity))
+        return min(at_periastron, tolerances.MOST_ORBIT_V_OVER_C)
+    return tolerances.USUAL_ORBIT_V_OVER_C if "BINARY" in record or "PB" in record else 0.0
 
 
 def _position(record: Record, value: dict[str, float]) -> tuple[float, float]:
     if "RAJ" in record and "DECJ" in record:
-        ra, dec = (sexagesimal(record[key][0].replace(",", ".")) for key in ("RAJ", "DECJ"))
+        ra, dec = (sexagesimal(with_decimal_points(record[key][0])) for key in ("RAJ", "DECJ"))
         return 15 * ra, dec
     x, y, z = directions(np.array([value["ELONG"]]), np.array([value["ELAT"]]))[0]
     cos, sin = math.cos(_OBLIQUITY), math.sin(_OBLIQUITY)

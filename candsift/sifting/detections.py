@@ -3,21 +3,20 @@
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
-from candsift.candidate import DISPERSION_S_MHZ2, Floats
+from candsift.candidate import Floats
+from candsift.dispersion import DISPERSION_S_MHZ2
+from candsift.readers.reader import MIDDLE
+from candsift.sifting import tolerances
+from candsift.sifting.measurements import Measurements
 
-# Candidates' frequencies spread over about this many factors of e.
-LOG_FREQUENCY_RANGE = 7.0
-EARTH_V_OVER_C = 1.01e-4
-_SAME_OBSERVATION_DAYS = 30 / 86400
-_NARROW_BAND_COVERAGE = 0.6
+_USUAL_SHARE_OF_CENTRE = 0.25
 
 
 class Detections(NamedTuple):
-    hertz: Floats
+    frequency_hz: Floats
     """At the middle of the observation, where it is best measured. NaN if unknown."""
-    hertz_error: Floats
+    frequency_error: Floats
     """The most that it is likely to be off, as a share of itself."""
     is_barycentric: np.ndarray
     dm: Floats
@@ -38,14 +37,6 @@ class Detections(NamedTuple):
     """The model's verdict."""
 
 
-def column(table: pl.DataFrame, name: str, default: float = np.nan) -> Floats:
-    """A writable copy of a numeric column, with the default where it is missing or not finite."""
-    if name not in table.columns or not table.schema[name].is_numeric():
-        return np.full(len(table), default)
-    values = table[name].cast(pl.Float64).to_numpy()
-    return np.where(np.isfinite(values), values, default)
-
-
 def directions(ra_deg: Floats, dec_deg: Floats) -> Floats:
     ra, dec = np.radians(ra_deg), np.radians(dec_deg)
     return np.column_stack(
@@ -53,44 +44,48 @@ def directions(ra_deg: Floats, dec_deg: Floats) -> Floats:
     )
 
 
-def detections(table: pl.DataFrame, is_pulsar: np.ndarray, radius_deg: float | None) -> Detections:
-    period, snr = column(table, "period"), column(table, "snr", 0)
-    duration = column(table, "duration_s", 600)
-    duration[duration <= 0] = 600
-    if "format" in table.columns:  # Only prepfold gives the period at the start.
-        is_pfd = (table["format"] == "pfd").fill_null(False).to_numpy()
-        period += is_pfd * column(table, "period_derivative", 0) * duration / 2
+def detections(given: Measurements, is_pulsar: np.ndarray, radius_deg: float | None) -> Detections:
+    elapsed_s = (MIDDLE - given.period_epoch) * given.duration_s
+    period = given.period + given.period_derivative * elapsed_s
     period[~((period > 1e-9) & (period < 1e9))] = np.nan
-    # A fold's best values can be off by about as much as smears its pulse, and more if it is weak.
-    blur_turns = column(table, "width_turns", 0.1) * (0.5 + 5 / np.maximum(snr, 5))
-    # Gaps in a signal let other frequencies fit it.
-    gaps = 1 / np.clip(column(table, "time_coverage", 1) + 0.15, 0.5, 1) ** 2
-    centre = np.maximum(column(table, "centre_freq_mhz", 1400), 1)
-    share = np.clip(column(table, "bandwidth_mhz") / centre, 1e-3, 1.9)
-    share[np.isnan(share)] = 0.25
-    sweep_s = DISPERSION_S_MHZ2 / centre**2 * ((1 - share / 2) ** -2 - (1 + share / 2) ** -2)
-    dm, mjd = column(table, "dm"), column(table, "mjd")
-    if "log_dm" in table.columns:
-        dm[np.isnan(column(table, "log_dm"))] = np.nan
-    radius = np.clip(3 * (1400 / centre) ** 0.42, 1, 10) if radius_deg is None else radius_deg
+    snr = np.nan_to_num(given.snr)
+    weakness = tolerances.WEAK_SNR / np.maximum(snr, tolerances.WEAK_SNR)
+    blur_turns = given.width_turns * (tolerances.BLUR_WIDTHS + weakness)
+    share_on = np.fmin(given.time_coverage + tolerances.FLICKER_COVERAGE, 1)
+    span_s = given.duration_s * np.maximum(share_on, tolerances.LEAST_COVERAGE) ** 2
+    radius = _side_lobe_deg(given.centre_freq_mhz) if radius_deg is None else radius_deg
     return Detections(
-        hertz=1 / period,
-        hertz_error=(0.04 + blur_turns) * gaps * period / duration,
-        is_barycentric=column(table, "barycentric", 0) > 0,
-        dm=dm,
-        dm_error=blur_turns * period / sweep_s,
-        direction=directions(column(table, "ra"), column(table, "dec")),
-        reach_cosine=np.cos(np.radians(radius)) * np.ones(len(table)),
-        mjd=mjd,
-        duration_s=duration,
-        observation=_observations(mjd),
+        frequency_hz=1 / period,
+        frequency_error=(tolerances.LEAST_BLUR_TURNS + blur_turns) * period / span_s,
+        is_barycentric=given.barycentric > 0,
+        dm=np.where(given.has_dm, given.dm, np.nan),
+        dm_error=blur_turns * period / _sweep_s(given),
+        direction=directions(given.ra, given.dec),
+        reach_cosine=np.cos(np.radians(radius)) * np.ones(len(period)),
+        mjd=given.mjd,
+        duration_s=given.duration_s,
+        observation=_observations(given.mjd),
         snr=snr,
-        peaks=np.maximum(column(table, "peak_count", 1), 1),
-        is_narrow_band=column(table, "band_coverage", 1) < _NARROW_BAND_COVERAGE,
+        peaks=np.maximum(given.peak_count, 1),
+        is_narrow_band=given.band_coverage < tolerances.NARROW_BAND_COVERAGE,
         is_pulsar=is_pulsar.copy(),
     )
 
 
+def _sweep_s(given: Measurements) -> Floats:
+    """The delay across the band, for a DM of 1."""
+    share = np.clip(given.bandwidth_mhz / given.centre_freq_mhz, 1e-3, 1.9)
+    share[np.isnan(share)] = _USUAL_SHARE_OF_CENTRE
+    edges = (1 - share / 2) ** -2 - (1 + share / 2) ** -2
+    return DISPERSION_S_MHZ2 / given.centre_freq_mhz**2 * edges
+
+
+def _side_lobe_deg(freq_mhz: Floats) -> Floats:
+    scale = (tolerances.SIDE_LOBE_MHZ / freq_mhz) ** tolerances.SIDE_LOBE_INDEX
+    return np.clip(tolerances.SIDE_LOBE_DEG * scale, *tolerances.SIDE_LOBE_LIMITS_DEG)
+
+
 def _observations(mjd: Floats) -> np.ndarray:
     starts, places = np.unique(np.nan_to_num(mjd), return_inverse=True)
-    return np.cumsum(np.diff(starts, prepend=-np.inf) > _SAME_OBSERVATION_DAYS)[places]
+    gaps_s = np.diff(starts, prepend=-np.inf) * 86400
+    return np.cumsum(gaps_s > tolerances.SAME_OBSERVATION_S)[places]

@@ -10,7 +10,7 @@ import polars as pl
 
 from candsift.atomic import replacing
 from candsift.errors import CandsiftError
-from candsift.sifting.detections import column
+from candsift.sifting.measurements import numbers_in
 from candsift.tables.delimited import spreadsheet_safe
 from candsift.tables.label_files import CandidateIndex
 
@@ -39,19 +39,19 @@ def write_candyjar(ranked: pl.DataFrame, path: Path) -> None:
     from astropy.coordinates import SkyCoord
     from astropy.time import Time
 
-    sky = SkyCoord(column(ranked, "ra", 0), column(ranked, "dec", 0), unit="deg")
-    mjd = np.clip(column(ranked, "mjd", 51544.5), 15020, 1e5)
-    hertz = 1 / column(ranked, "period", np.inf)
-    f1 = -column(ranked, "period_derivative", 0) * hertz**2
+    sky = SkyCoord(_filled(ranked, "ra", 0), _filled(ranked, "dec", 0), unit="deg")
+    mjd = np.clip(_filled(ranked, "mjd", 51544.5), 15020, 1e5)
+    hertz = 1 / _filled(ranked, "period", np.inf)
+    f1 = -_filled(ranked, "period_derivative", 0) * hertz**2
     fitted = {
         "f0": hertz,
         "f1": f1,
         "acc": -_LIGHT_M_PER_S * f1 / np.maximum(hertz, 1e-30),
-        "dm": column(ranked, "dm", 0),
+        "dm": _filled(ranked, "dm", 0),
     }
     beam = ranked["path"].str.replace(r".*/", "").str.extract(_BEAM_IN_NAME)
     beam = beam.cast(pl.Int32, strict=False).fill_null(0)
-    scores, snr = column(ranked, "score", 0), column(ranked, "snr", 0)
+    scores, snr = _filled(ranked, "score", 0), _filled(ranked, "snr", 0)
     angle = {"sep": ":", "precision": 2, "pad": True}
     rows = pl.DataFrame(
         {
@@ -100,7 +100,7 @@ def add_to_candyjar(ranked: pl.DataFrame, path: Path) -> None:
             f"{path}: exists, but is not a CandyJar table: it needs a first line with png_path, "
             "and the same number of commas on every line"
         )
-    index, scores = CandidateIndex(ranked["path"].to_list()), column(ranked, "score", 0)
+    index, scores = CandidateIndex(ranked["path"].to_list()), _filled(ranked, "score", 0)
     found = [index.find(row[places["png_path"]].strip(' "'), path.parent) for row in rows]
     unmatched = sum(len(fits) != 1 for fits in found)
     if rows and unmatched == len(rows):
@@ -119,6 +119,12 @@ def add_to_candyjar(ranked: pl.DataFrame, path: Path) -> None:
     with replacing(path) as scratch:
         lines = (",".join(row) + "\n" for row in [names, *rows])
         scratch.write_text("".join(lines), encoding="utf-8", errors="surrogateescape")
+
+
+def _filled(ranked: pl.DataFrame, name: str, placeholder: float) -> np.ndarray:
+    """CandyJar fails on an empty number."""
+    values = numbers_in(ranked, name)
+    return np.where(np.isnan(values), placeholder, values)
 
 
 def _our_columns(places: dict[str, int], rows: list[list[str]], path: Path) -> list[str]:

@@ -10,18 +10,10 @@ import numpy as np
 
 from candsift.candidate import Floats
 from candsift.compiling import kernel, step
-from candsift.sifting.detections import EARTH_V_OVER_C, LOG_FREQUENCY_RANGE, Detections
+from candsift.sifting import tolerances
+from candsift.sifting.detections import Detections
 from candsift.sifting.harmonics import AS_SIMPLE, RATIOS
 
-# The most chance that an unrelated signal of the same DM is taken for a harmonic.
-_MOST_CHANCE = 0.04
-_MOST_CHANCE_FOR_OTHERS = 0.1
-_LEAST_SNR_FOR_HARMONICS = 8.0
-# However short the observation, two pulsars further than this from a ratio stay apart.
-_MOST_PULSAR_ERROR = 2e-3
-_MOST_ERROR = 1e-2
-_MOST_ERROR_TURNS = 1.0
-_BETWEEN_DAYS_ERROR = 2e-5
 # These bound the work for each candidate, however crowded an observation is.
 _MOST_MISSES = 100
 _MOST_RIVALS = 100
@@ -41,8 +33,10 @@ def merit(found: Detections) -> Floats:
 
 
 def within_observations(found: Detections) -> Groups:
-    groups = Groups(np.arange(len(found.hertz)), np.ones((len(found.hertz), 2), np.int64))
-    rows = np.flatnonzero(~np.isnan(found.hertz))
+    groups = Groups(
+        np.arange(len(found.frequency_hz)), np.ones((len(found.frequency_hz), 2), np.int64)
+    )
+    rows = np.flatnonzero(~np.isnan(found.frequency_hz))
     _claim_among(found, rows, found.observation, RATIOS, groups)
     return groups
 
@@ -51,10 +45,12 @@ def across_observations(found: Detections, groups: Groups) -> Groups:
     """Join the groups of a likely pulsar that was seen again, at the same place, DM and period."""
     is_seed = groups.seed == np.arange(len(groups.seed))
     rows = np.flatnonzero(
-        is_seed & found.is_pulsar & ~np.isnan(found.hertz + found.direction[:, 0])
+        is_seed & found.is_pulsar & ~np.isnan(found.frequency_hz + found.direction[:, 0])
     )
-    frame_error = np.where(found.is_barycentric, _BETWEEN_DAYS_ERROR, EARTH_V_OVER_C)
-    loose = found._replace(hertz_error=found.hertz_error + frame_error)
+    frame_error = np.where(
+        found.is_barycentric, tolerances.BETWEEN_DAYS_ERROR, tolerances.EARTH_V_OVER_C
+    )
+    loose = found._replace(frequency_error=found.frequency_error + frame_error)
     joined = Groups(np.arange(len(is_seed)), groups.ratio.copy())
     _claim_among(loose, rows, np.zeros_like(found.observation), RATIOS[:1], joined)
     return Groups(joined.seed[groups.seed], groups.ratio)
@@ -65,7 +61,7 @@ def _claim_among(
 ) -> None:
     if len(rows) < 2:
         return
-    rows = rows[np.lexsort((found.hertz[rows], parts[rows]))]
+    rows = rows[np.lexsort((found.frequency_hz[rows], parts[rows]))]
     # Gathered in order of frequency, so that a search reads neighbouring memory.
     ordered = Detections(*(values[rows] for values in found))
     bounds = np.append(np.flatnonzero(np.diff(parts[rows], prepend=-1)), len(rows))
@@ -98,21 +94,24 @@ def _fits_dm(found: Detections, seed: int, other: int) -> bool:
         return True  # Interference in a few channels fits any DM.
     allowed = found.dm_error[seed] + found.dm_error[other]
     if found.is_pulsar[seed] or found.is_pulsar[other]:
-        allowed = min(allowed, 0.5 * max(found.dm[seed], found.dm[other]))
-    return not abs(found.dm[seed] - found.dm[other]) > allowed + 0.04 * abs(found.dm[seed]) + 0.2
+        allowed = min(allowed, tolerances.MOST_DM_SHARE * max(found.dm[seed], found.dm[other]))
+    allowed += tolerances.GROUP_DM_SHARE * abs(found.dm[seed]) + tolerances.GROUP_LEAST_DM_ERROR
+    return not abs(found.dm[seed] - found.dm[other]) > allowed
 
 
 @step
-def _belongs(found: Detections, seed: int, other: int, hertz: float, trials: int) -> bool:
+def _belongs(found: Detections, seed: int, other: int, frequency_hz: float, trials: int) -> bool:
     """`trials` is how many seeds and ratios had as good a chance of claiming it."""
-    error = min(found.hertz_error[seed] + found.hertz_error[other], _MOST_ERROR)
+    error = min(
+        found.frequency_error[seed] + found.frequency_error[other], tolerances.GROUP_MOST_ERROR
+    )
     is_pulsar = found.is_pulsar[seed] or found.is_pulsar[other]
-    error = min(error, _MOST_PULSAR_ERROR) if is_pulsar else error
-    offset = abs(found.hertz[other] / hertz - 1)
+    error = min(error, tolerances.GROUP_MOST_PULSAR_ERROR) if is_pulsar else error
+    offset = abs(found.frequency_hz[other] / frequency_hz - 1)
     if offset > error or not _fits_dm(found, seed, other):
         return False
-    chance = trials * 2 * max(offset, error / 2) / LOG_FREQUENCY_RANGE
-    if chance > (_MOST_CHANCE if is_pulsar else _MOST_CHANCE_FOR_OTHERS):
+    chance = trials * 2 * max(offset, error / 2) / tolerances.LOG_FREQUENCY_RANGE
+    if chance > (tolerances.GROUP_PULSAR_CHANCE if is_pulsar else tolerances.GROUP_CHANCE):
         return False
     cosine = 0.0
     for axis in range(3):
@@ -130,7 +129,7 @@ def _claim(
     claims: Groups,
 ) -> None:
     """`found` is in order of frequency between each pair of `bounds`."""
-    count = len(found.hertz)
+    count = len(found.frequency_hz)
     # Place p is entry p + 1 of both, so that each ends in an entry that is always free.
     upward, downward = np.arange(count + 2), np.arange(count + 2)
     bright_seeds = np.empty(count, np.int64)
@@ -142,33 +141,41 @@ def _claim(
             claims.seed[seed] = seed
             upward[seed + 1], downward[seed + 1] = seed + 2, seed
             n_ratios, rivals = 1, 1
-            if found.snr[seed] >= _LEAST_SNR_FOR_HARMONICS and len(ratios) > 1:
+            if found.snr[seed] >= tolerances.NOISE_SNR and len(ratios) > 1:
                 for earlier in bright_seeds[max(n_bright - _MOST_RIVALS, 0) : n_bright]:
                     rivals += _fits_dm(found, earlier, seed)
                 bright_seeds[n_bright] = seed
                 n_bright += 1
                 n_ratios = max(min(len(ratios), _RATIOS_AN_OBSERVATION // n_bright), 1)
+            most_complex = found.snr[seed] * found.snr[seed] / tolerances.SNR2_PER_COMPLEXITY
             for ratio in range(n_ratios):
                 a, b = ratios[ratio, 0], ratios[ratio, 1]
                 # Only a bright signal is found again at a complex ratio.
-                if a * b > max(found.snr[seed] * found.snr[seed] / 4, 24):
+                if a * b > max(most_complex, tolerances.SIMPLE_COMPLEXITY):
                     break
-                hertz = found.hertz[seed] * a / b
+                frequency_hz = found.frequency_hz[seed] * a / b
                 widest = (
-                    _MOST_ERROR_TURNS / (hertz * found.duration_s[seed])
-                    + 2 * found.hertz_error[seed]
+                    tolerances.GROUP_MOST_DRIFT_TURNS / (frequency_hz * found.duration_s[seed])
+                    + 2 * found.frequency_error[seed]
                 )
-                window = hertz * min(widest, _MOST_ERROR)
-                centre = _first_at_least(found.hertz, first, end, hertz)
+                window = frequency_hz * min(widest, tolerances.GROUP_MOST_ERROR)
+                centre = _first_at_least(found.frequency_hz, first, end, frequency_hz)
                 for is_up in (True, False):
                     links, place, misses = (upward if is_up else downward), centre + is_up, 0
                     while misses < _MOST_MISSES:
                         place = _next_free(links, place)
                         other = place - 1
-                        if not first <= other < end or abs(found.hertz[other] - hertz) > window:
+                        if (
+                            not first <= other < end
+                            or abs(found.frequency_hz[other] - frequency_hz) > window
+                        ):
                             break
                         if _belongs(
-                            found, seed, other, hertz, rivals * as_simple[a, b] if ratio else 0
+                            found,
+                            seed,
+                            other,
+                            frequency_hz,
+                            rivals * as_simple[a, b] if ratio else 0,
                         ):
                             claims.seed[other], claims.ratio[other, 0], claims.ratio[other, 1] = (
                                 seed,

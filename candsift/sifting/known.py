@@ -12,18 +12,13 @@ import numpy as np
 
 from candsift.candidate import Floats
 from candsift.compiling import kernel, step
+from candsift.sifting import tolerances
 from candsift.sifting.catalog import Pulsars
-from candsift.sifting.detections import EARTH_V_OVER_C, LOG_FREQUENCY_RANGE, Detections
+from candsift.sifting.detections import Detections
 from candsift.sifting.harmonics import AS_SIMPLE, LARGEST_TERM
 
-_MOST_CHANCE = 2e-3
-# The many harmonics of a pulsar each get their own try.
-_MOST_CHANCE_OF_A_HARMONIC = 4e-4
-# Glitches, timing noise, and barycentring at the beam's position instead of the pulsar's.
-_LEAST_ERROR = 1.5e-5
-# Within a beam or so of the candidate, one pulsar is as near as another.
-_BEAM_COSINE = math.cos(math.radians(0.5))
-_BEAM_SINES = np.array([-0.01, 0.01])
+_BEAM_COSINE = math.cos(math.radians(tolerances.BEAM_DEG))
+_BEAM_SINES = np.radians([-tolerances.BEAM_DEG, tolerances.BEAM_DEG])
 
 
 class Matches(NamedTuple):
@@ -42,7 +37,7 @@ def no_matches(count: int) -> Matches:
 
 
 def match_known(found: Detections, pulsars: Pulsars) -> Matches:
-    matches = no_matches(len(found.hertz))
+    matches = no_matches(len(found.frequency_hz))
     sines = pulsars.direction[:, 2]
     dec, reach = np.arcsin(found.direction[:, 2]), np.arccos(found.reach_cosine)
     # A candidate with no position is compared with the whole sky.
@@ -77,8 +72,8 @@ def _simplest_ratio(ratio: float, tolerance: float, as_simple: np.ndarray) -> tu
 def _fits_dm(found: Detections, row: int, pulsars: Pulsars, pulsar: int) -> bool:
     """An unknown DM, on either side, rules nothing out."""
     dm = pulsars.dm[pulsar]
-    # However wide the pulse, a signal near DM 0 is not a distant pulsar.
-    allowed = min(found.dm_error[row], 0.5 * dm) + pulsars.dm_error[pulsar] + 0.08 * dm + 0.3
+    allowed = min(found.dm_error[row], tolerances.MOST_DM_SHARE * dm) + pulsars.dm_error[pulsar]
+    allowed += tolerances.KNOWN_DM_SHARE * dm + tolerances.KNOWN_LEAST_DM_ERROR
     return not abs(found.dm[row] - dm) > allowed
 
 
@@ -86,11 +81,11 @@ def _fits_dm(found: Detections, row: int, pulsars: Pulsars, pulsar: int) -> bool
 def _match(
     found: Detections, pulsars: Pulsars, strips: np.ndarray, as_simple: np.ndarray, matches: Matches
 ) -> None:
-    near = np.empty(len(pulsars.hertz), np.int64)
-    cosines, hertz, tolerances = np.empty(len(near)), np.empty(len(near)), np.empty(len(near))
-    for row in range(len(found.hertz)):
-        own_error = found.hertz_error[row] + _LEAST_ERROR
-        frame_error = 0.0 if found.is_barycentric[row] else EARTH_V_OVER_C
+    near = np.empty(len(pulsars.frequency_hz), np.int64)
+    cosines, frequency_hz, allowed = np.empty(len(near)), np.empty(len(near)), np.empty(len(near))
+    for row in range(len(found.frequency_hz)):
+        own_error = found.frequency_error[row] + tolerances.KNOWN_LEAST_ERROR
+        frame_error = 0.0 if found.is_barycentric[row] else tolerances.EARTH_V_OVER_C
         count = 0
         for pulsar in range(strips[row, 0], strips[row, 1]):
             cosine = 0.0
@@ -99,29 +94,30 @@ def _match(
             if cosine < found.reach_cosine[row] or not _fits_dm(found, row, pulsars, pulsar):
                 continue
             elapsed_s = (found.mjd[row] - pulsars.epoch_mjd[pulsar]) * 86400
-            change = pulsars.hertz_per_s[pulsar] * (elapsed_s if elapsed_s == elapsed_s else 0.0)
-            near[count], cosines[count], hertz[count] = (
+            change = pulsars.frequency_derivative[pulsar] * (
+                elapsed_s if elapsed_s == elapsed_s else 0.0
+            )
+            near[count], cosines[count], frequency_hz[count] = (
                 pulsar,
                 cosine,
-                pulsars.hertz[pulsar] + change,
+                pulsars.frequency_hz[pulsar] + change,
             )
-            # Glitches give back up to a few per cent of the slowing.
-            glitches = 0.03 * abs(change) / pulsars.hertz[pulsar]
-            tolerances[count] = own_error + frame_error + pulsars.hertz_error[pulsar] + glitches
+            glitches = tolerances.GLITCH_SHARE * abs(change) / pulsars.frequency_hz[pulsar]
+            allowed[count] = own_error + frame_error + pulsars.frequency_error[pulsar] + glitches
             count += 1
 
-        least_chance = _MOST_CHANCE
+        least_chance = tolerances.KNOWN_CHANCE
         for one in range(count):
-            ratio = found.hertz[row] / hertz[one]
-            a, b = _simplest_ratio(ratio, tolerances[one], as_simple)
+            ratio = found.frequency_hz[row] / frequency_hz[one]
+            a, b = _simplest_ratio(ratio, allowed[one], as_simple)
             if a == 0:
                 continue
             offset, windows = max(abs(ratio * b / a - 1), own_error), 0.0
             for other in range(count):
                 if not cosines[other] < min(cosines[one], _BEAM_COSINE):
-                    windows += 2 * min(tolerances[other], offset)
-            chance = as_simple[a, b] * windows / LOG_FREQUENCY_RANGE
-            if chance < least_chance and (a == b or chance < _MOST_CHANCE_OF_A_HARMONIC):
+                    windows += 2 * min(allowed[other], offset)
+            chance = as_simple[a, b] * windows / tolerances.LOG_FREQUENCY_RANGE
+            if chance < least_chance and (a == b or chance < tolerances.KNOWN_HARMONIC_CHANCE):
                 least_chance = matches.chance[row] = chance
                 matches.pulsar[row], matches.cosine[row] = near[one], cosines[one]
                 matches.ratio[row, 0], matches.ratio[row, 1] = a, b

@@ -3,20 +3,15 @@
 import numpy as np
 import polars as pl
 
+from candsift.sifting import tolerances
 from candsift.sifting.detections import Detections
 
 _AXES = ("x", "y", "z")
-_FEWEST_BEAMS = 4
-_FLAT = 0.35
-# A signal that the model takes for a pulsar needs more against it.
-_FEWEST_BEAMS_FOR_PULSAR = 5
-_FLAT_FOR_PULSAR = 0.6
-_SPAN_FOR_PULSAR = 0.7
 
 
 def is_multibeam(found: Detections, seeds: np.ndarray) -> np.ndarray:
     """Whether each candidate's signal is about as strong in the far beams as in its best."""
-    is_shared = np.bincount(seeds, minlength=1)[seeds] >= _FEWEST_BEAMS
+    is_shared = np.bincount(seeds, minlength=1)[seeds] >= tolerances.MULTIBEAM_BEAMS
     if not is_shared.any():
         return is_shared
     places = pl.DataFrame(found.direction.round(6), _AXES, orient="row").with_columns(
@@ -33,7 +28,8 @@ def is_multibeam(found: Detections, seeds: np.ndarray) -> np.ndarray:
         (pl.col(axis) - pl.first(axis).over("seed")) ** 2 for axis in _AXES
     )
     beams = beams.with_columns(distance=distance)
-    is_far = pl.col("distance") >= 0.95 * pl.col("distance").quantile(0.7, "higher")
+    far = pl.col("distance").quantile(tolerances.FAR_BEAM_QUANTILE, "higher")
+    is_far = pl.col("distance") >= tolerances.RING_SHARE * far
     signals = beams.group_by("seed").agg(
         beams=pl.len(),
         flatness=pl.col("snr").filter(is_far).median() / pl.max("snr"),
@@ -41,11 +37,13 @@ def is_multibeam(found: Detections, seeds: np.ndarray) -> np.ndarray:
         is_pulsar=pl.first("is_pulsar"),
     )
     as_pulsar = (
-        (pl.col("beams") >= _FEWEST_BEAMS_FOR_PULSAR)
-        & (pl.col("flatness") >= _FLAT_FOR_PULSAR)
-        & (pl.col("span") >= _SPAN_FOR_PULSAR)
+        (pl.col("beams") >= tolerances.MULTIBEAM_PULSAR_BEAMS)
+        & (pl.col("flatness") >= tolerances.MULTIBEAM_PULSAR_FLATNESS)
+        & (pl.col("span") >= tolerances.MULTIBEAM_PULSAR_SPAN)
     )
-    as_other = (pl.col("beams") >= _FEWEST_BEAMS) & (pl.col("flatness") >= _FLAT)
+    as_other = (pl.col("beams") >= tolerances.MULTIBEAM_BEAMS) & (
+        pl.col("flatness") >= tolerances.MULTIBEAM_FLATNESS
+    )
     flagged = signals.filter(pl.when("is_pulsar").then(as_pulsar).otherwise(as_other))
     return np.isin(seeds, flagged["seed"].to_numpy())
 

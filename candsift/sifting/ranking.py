@@ -6,21 +6,18 @@ import numpy as np
 import polars as pl
 
 from candsift.errors import CandsiftError
-from candsift.learning.model import Model
-from candsift.learning.model_file import load_model
-from candsift.sifting import grouping
+from candsift.learning.model import Model, load_model
+from candsift.sifting import grouping, tolerances
 from candsift.sifting.birdies import Birdie, is_birdie, is_mains
 from candsift.sifting.catalog import Catalog
-from candsift.sifting.detections import Detections, column, detections
+from candsift.sifting.detections import Detections, detections
 from candsift.sifting.known import Matches, match_known, no_matches
+from candsift.sifting.measurements import Measurements
 from candsift.sifting.multibeam import is_multibeam
 from candsift.sifting.reasons import reasons
 from candsift.tables.columns import readable_rows
 from candsift.tables.labelled import feature_matrix
 
-_BRIGHT_SNR = 20.0
-_EVERYWHERE = 0.8
-_DISPERSED_RATIO = 0.7
 _CARRIED = ("format", "ra", "dec", "mjd", "duration_s", "period_derivative")
 
 
@@ -44,15 +41,16 @@ def rank(
     exact_scores = model.score(table, jobs)
     is_pulsar = exact_scores >= model.threshold
     inputs = model.inputs(table)
-    found = detections(table, is_pulsar, radius_deg)
+    given = Measurements.of(table)
+    found = detections(given, is_pulsar, radius_deg)
     groups = grouping.within_observations(found)
     flags = {
         "multibeam_rfi": is_multibeam(found, groups.seed),
-        "mains": is_mains(table, found),
-        "birdie": is_birdie(table, found, list(birdies)),
+        "mains": is_mains(given, found),
+        "birdie": is_birdie(given, found, list(birdies)),
         "unfamiliar": _is_unfamiliar(model, inputs)
         | np.isnan(exact_scores)
-        | (~is_pulsar & _is_bright_and_dispersed(table) & (not model.corrections)),
+        | (~is_pulsar & _is_bright_and_dispersed(given) & (not model.corrections)),
     }
     groups = grouping.across_observations(found, groups)
     matches = match_known(found, catalog.pulsars) if catalog else no_matches(len(table))
@@ -65,17 +63,21 @@ def rank(
             "score": exact_scores.round(6),
             "verdict": pl.Series(["nonpulsar", "pulsar"]).gather(is_pulsar.astype(int)),
             "path": table["path"].cast(pl.String) if "path" in table.columns else "",
-            **{name: column(table, name) for name in ("period", "dm", "snr")},
+            "period": given.period,
+            "dm": given.dm,
+            "snr": given.snr,
             "known_pulsar": pl.Series(["", *(catalog.names if catalog else [])]).gather(
                 matches.pulsar + 1
             ),
             "known_harmonic": _ratio_texts(matches.ratio, is_known),
             "group": seeds,
             "flags": _joined(flags),
-            "reason": reasons(model, table, inputs, is_pulsar),
+            "reason": reasons(model, given, inputs, is_pulsar),
             "group_best": (best == np.arange(len(table))).astype(np.int8),
             "group_size": np.bincount(seeds)[seeds],
-            "group_harmonic": _ratio_texts(_quotient(ratios, ratios[best]), ~np.isnan(found.hertz)),
+            "group_harmonic": _ratio_texts(
+                _quotient(ratios, ratios[best]), ~np.isnan(found.frequency_hz)
+            ),
             "known_chance": matches.chance,
             "known_separation_deg": np.degrees(np.arccos(np.minimum(matches.cosine, 1))).round(4),
             **{name: table[name] for name in _CARRIED if name in table.columns},
@@ -118,13 +120,13 @@ def _is_unfamiliar(model: Model, inputs: pl.DataFrame) -> np.ndarray:
     return model.familiarity.is_unfamiliar(feature_matrix(inputs, model.graph.features))
 
 
-def _is_bright_and_dispersed(table: pl.DataFrame) -> np.ndarray:
+def _is_bright_and_dispersed(given: Measurements) -> np.ndarray:
     """Such a signal is never rejected in silence, unless the user's own labels say so."""
-    is_bright = column(table, "log_snr") > np.log1p(_BRIGHT_SNR)
-    is_everywhere = (
-        np.fmin(column(table, "band_coverage"), column(table, "time_coverage")) > _EVERYWHERE
+    return (
+        (given.log_snr > np.log1p(tolerances.BRIGHT_SNR))
+        & (np.fmin(given.band_coverage, given.time_coverage) > tolerances.FULL_COVERAGE)
+        & (given.zero_dm_ratio < tolerances.DISPERSED_RATIO)
     )
-    return is_bright & is_everywhere & (column(table, "zero_dm_ratio") < _DISPERSED_RATIO)
 
 
 def _with_known_pulsars(

@@ -5,25 +5,24 @@ import polars as pl
 
 from candsift.features.registry import FEATURES
 from candsift.learning.model import Model
-from candsift.sifting.detections import column
+from candsift.sifting import tolerances
+from candsift.sifting.measurements import Measurements
 from candsift.tables.labelled import feature_matrix
-
-_NOISE_SNR = 8.0
 
 
 def reasons(
-    model: Model, table: pl.DataFrame, inputs: pl.DataFrame, is_pulsar: np.ndarray
+    model: Model, given: Measurements, inputs: pl.DataFrame, is_pulsar: np.ndarray
 ) -> pl.Series:
     """The weightiest feature's words. Many features are low for one cause, such as a weak signal
     or DM 0; where a rejected candidate plainly has that cause, it is named instead."""
     if model.effects is None:
-        return pl.repeat("", len(table), eager=True)
+        return pl.repeat("", len(inputs), eager=True)
     names = model.graph.features
     feature, is_high = model.effects.weightiest(feature_matrix(inputs, names), is_pulsar)
     phrases = [phrase for name in names for phrase in _phrases(name)]
     choice = 2 * feature + is_high
     if set(names) <= set(FEATURES):
-        for phrase, holds in reversed(_plain_causes(table).items()):
+        for phrase, holds in reversed(_plain_causes(given).items()):
             choice[holds & ~is_pulsar] = len(phrases)
             phrases.append(phrase)
     return pl.Series(phrases).gather(choice)
@@ -34,19 +33,18 @@ def _phrases(name: str) -> tuple[str, str]:
     return (feature.when_low, feature.when_high) if feature else (f"low {name}", f"high {name}")
 
 
-def _plain_causes(table: pl.DataFrame) -> dict[str, np.ndarray]:
+def _plain_causes(given: Measurements) -> dict[str, np.ndarray]:
     """In order of precedence."""
-    snr = np.expm1(column(table, "log_snr"))
-    is_seen = np.fmax(snr, column(table, "snr")) > 6.5
-    is_clear = snr >= _NOISE_SNR
-    is_undispersed = (column(table, "log_sweep_widths") < -1) | (
-        column(table, "log_dm") < np.log(2)
-    )
+    snr = np.expm1(given.log_snr)
+    is_seen = np.fmax(snr, given.snr) > tolerances.SEEN_SNR
+    is_clear = snr >= tolerances.NOISE_SNR
+    is_undispersed = (given.log_sweep_widths < -1) | (given.log_dm < np.log(2))
+    is_local = ~(given.log_dm > np.log1p(tolerances.LEAST_PULSAR_DM))
     return {
-        "peaks at DM 0": is_undispersed & ~(column(table, "log_dm") > np.log(3)) & is_seen,
-        "in few sub-bands only": is_clear & (column(table, "band_coverage") < 0.6),
-        "red or unsteady baseline": column(table, "whiteness") < 0.65,
-        "no stronger than noise": snr < _NOISE_SNR,
-        "as strong at DM 0": is_clear & (column(table, "zero_dm_ratio") > 0.93),
-        "comes in bursts": is_clear & (column(table, "time_coverage") < 0.4),
+        "peaks at DM 0": is_undispersed & is_local & is_seen,
+        "in few sub-bands only": is_clear & (given.band_coverage < tolerances.NARROW_BAND_COVERAGE),
+        "red or unsteady baseline": given.whiteness < tolerances.RED_WHITENESS,
+        "no stronger than noise": snr < tolerances.NOISE_SNR,
+        "as strong at DM 0": is_clear & (given.zero_dm_ratio > tolerances.UNDISPERSED_RATIO),
+        "comes in bursts": is_clear & (given.time_coverage < tolerances.BURST_COVERAGE),
     }

@@ -19,7 +19,6 @@ from candsift.atomic import replacing
 from candsift.candidate import Candidate
 from candsift.errors import CandsiftError
 from candsift.features.driver import measure
-from candsift.features.registry import MEASURED_COLUMNS
 from candsift.progress import progress
 from candsift.readers.formats import parse
 from candsift.simulation.folding import fold
@@ -94,8 +93,7 @@ def write_simulated(plan: Plan, count: int, folder: Path, jobs: int = 1) -> Path
 def _measured_row(plan: Plan, index: int) -> dict[str, Any]:
     made = simulate(plan, index)
     candidate = _with_instrument(parse(made.content), made.survey, index)
-    numbers = dict(zip(MEASURED_COLUMNS, map(float, measure(candidate)), strict=True))
-    return {"format": candidate.format, "row_id": index} | made.truth | numbers
+    return {"format": candidate.format, "row_id": index} | made.truth | measure(candidate)
 
 
 def _with_instrument(candidate: Candidate, survey: Survey, index: int) -> Candidate:

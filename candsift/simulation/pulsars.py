@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from candsift.candidate import Floats
+from candsift.dispersion import channel_smearing_s
 from candsift.simulation.signal import Signal, Source, gaussian, on_and_off, smooth_noise
 from candsift.simulation.survey import Survey, log_normal, log_uniform
 
@@ -101,13 +102,13 @@ def _smearing(
     """[sub-band, harmonic] losses to dispersion in a channel, sampling and scattering."""
     if survey.is_events:
         return np.ones((1, len(harmonics))), 0.0
-    freqs_ghz = (survey.freqs_mhz - survey.bandwidth_mhz / survey.subbands / 2) / 1000
-    channel_s = 8.3e-6 * survey.channel_width_mhz * dm / freqs_ghz**3
+    freqs_mhz = survey.freqs_mhz - survey.bandwidth_mhz / survey.subbands / 2
+    channel_s = channel_smearing_s(dm, survey.channel_width_mhz, freqs_mhz)
     channel_s *= 0.02 if survey.is_coherent else 1
     # Bhat et al. (2004) give the scattering time, in ms, to within a factor of about 6.
     log_dm = math.log10(dm)
     log_tail = -6.46 + 0.154 * log_dm + 1.07 * log_dm**2 + random.normal(-0.2, 0.8)
-    tail_s = 1e-3 * 10**log_tail * freqs_ghz**-3.86
+    tail_s = 1e-3 * 10**log_tail * (freqs_mhz / 1000) ** -3.86
     hertz = harmonics / period_s
     losses = np.sinc(np.outer(channel_s, hertz)) * np.sinc(survey.sample_time_s * hertz)
     total_s = math.hypot(np.median(channel_s), np.median(tail_s), survey.sample_time_s)

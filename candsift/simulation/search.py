@@ -10,8 +10,9 @@ import numpy as np
 from numpy import uintp
 from scipy.ndimage import uniform_filter1d
 
-from candsift.candidate import DISPERSION_S_MHZ2, Floats
+from candsift.candidate import Floats
 from candsift.compiling import kernel
+from candsift.dispersion import DISPERSION_S_MHZ2
 from candsift.simulation.folding import Fold
 from candsift.simulation.survey import Survey
 

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
-from candsift.candidate import DISPERSION_S_MHZ2, Floats
+from candsift.candidate import Floats
+from candsift.dispersion import DISPERSION_S_MHZ2
 
 # Training never sees this band or these shapes, so that they can stand for an unknown telescope.
 HELD_OUT_MHZ = (560.0, 720.0)

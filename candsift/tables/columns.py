@@ -1,18 +1,21 @@
 """What a column's name says about its role."""
 
 import re
+from collections.abc import Iterable, Sequence
 
+import numpy as np
 import polars as pl
 
-from candsift.features.registry import FEATURES, HEADER_COLUMNS, MEASURED_COLUMNS
+from candsift.features.registry import FEATURES, MEASURED_COLUMNS
 
 SCHEMA = pl.Schema(
     {"path": pl.String(), "format": pl.String()}
     | dict.fromkeys(MEASURED_COLUMNS, pl.Float64())
     | dict.fromkeys(("feature_version", "file_bytes", "file_modified_us"), pl.Int64())
-    | {"error": pl.String()}
+    | dict.fromkeys(("missing_columns", "error"), pl.String())
 )
-"""An extracted table. `error` is empty, or says why the file has no numbers."""
+"""An extracted table. `error` is empty, or says why the file has no numbers.
+`missing_columns` names those that a row came without, where NaN would hide that."""
 
 _RANKED_COLUMNS = (
     *("rank", "score", "verdict", "known_pulsar", "known_harmonic", "flags", "reason"),
@@ -26,7 +29,9 @@ _LABEL_NAMES = re.compile(
     r"(.*_)?(labels?|class|classification|target)|y|truth|(is_?)?pulsar|is_\w+|verdict|category"
 )
 _BOOKKEEPING_NAMES = re.compile(
-    r"(.*_)?(id|index|idx|version)|row|no|number|unnamed.*|rank|score|group|fold|split"
+    # Not any index: a spectral index or a modulation index is a measurement.
+    r"((row|cand|candidate|file|beam|pointing|obs|sample|orig|original)_?)?(index|idx)"
+    r"|index_level_\d+|(.*_)?(id|version)|row|no|number|unnamed.*|rank|score|group|fold|split"
     r"|(beam|survey|pointing|obs|observation|telescope|source)(_?(id|name|no|num|number))?"
     r"|(ra|dec|raj|decj|gl|gb|glon|glat|mjd|epoch|utc|date)(_.*|2000|deg)?"
     r"|right_ascension|declination|known_.*"
@@ -60,15 +65,48 @@ def label_columns(names: list[str]) -> list[str]:
 
 def feature_columns(table: pl.DataFrame) -> list[str]:
     """The columns that a classifier may see: numbers, but no labels, names, times or positions."""
-    labels = label_columns(table.columns)
+    left_out = {*label_columns(table.columns), *bookkeeping_columns(table)}
     return [
         name
         for name, kind in table.schema.items()
-        if kind.is_numeric()
-        and (name in FEATURES or name not in SCHEMA)
-        and name not in (*HEADER_COLUMNS, *labels)
-        and not _BOOKKEEPING_NAMES.fullmatch(plain(name))
+        if kind.is_numeric() and (name in FEATURES or name not in SCHEMA) and name not in left_out
     ]
+
+
+def bookkeeping_columns(table: pl.DataFrame) -> list[str]:
+    """The user's own columns of numbers that are named like an ID, a time or a position."""
+    return [
+        name
+        for name, kind in table.schema.items()
+        if kind.is_numeric() and name not in SCHEMA and _BOOKKEEPING_NAMES.fullmatch(plain(name))
+    ]
+
+
+def stacked(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """One table under another. A row that lacks a measurement of the others' says so."""
+    given = set().union(*(table.columns for table in tables))
+    noted = []
+    for table in tables:
+        own = set(table.columns)
+        if absent := [name for name in MEASURED_COLUMNS if name in given and name not in own]:
+            earlier = pl.col("missing_columns") if "missing_columns" in own else pl.lit("")
+            names = earlier.fill_null("") + " " + " ".join(absent)
+            table = table.with_columns(missing_columns=names.str.strip_chars())
+        noted.append(table)
+    return pl.concat(noted, how="diagonal_relaxed", rechunk=False)
+
+
+def with_every_column(table: pl.DataFrame) -> pl.DataFrame:
+    return stacked([pl.DataFrame(schema=SCHEMA), table])
+
+
+def rows_lacking(table: pl.DataFrame, names: Iterable[str]) -> np.ndarray:
+    """Which rows came without one of these columns."""
+    if table.schema.get("missing_columns") != pl.String:
+        return np.zeros(len(table), bool)
+    notes, wanted = table["missing_columns"], set(names)
+    telling = [note for note in notes.unique().drop_nulls() if wanted & set(note.split())]
+    return notes.is_in(telling).fill_null(False).to_numpy()
 
 
 def readable_rows(table: pl.DataFrame) -> pl.DataFrame:

@@ -14,8 +14,9 @@ import polars as pl
 
 from candsift.errors import CandsiftError
 from candsift.readers.names import has_candidate_ending
-from candsift.tables.cells import LINE, is_missing, is_number, typed, uses_decimal_comma
+from candsift.tables.cells import LINE, is_missing, typed
 from candsift.tables.columns import label_columns, names_files, standard_names
+from candsift.tables.numerals import is_number, uses_decimal_comma
 
 _SEPARATORS = "\t;,| "
 # "#DIV/0!" and "#1.pfd" are cells, not comments.

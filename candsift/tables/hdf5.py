@@ -1,6 +1,6 @@
 """HDF5 tables: one plain dataset a column, at the top of the file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -22,11 +22,17 @@ def read_hdf5(path: Path) -> pl.DataFrame:
         return pl.DataFrame([_column(name, file[name]) for name in columns])
 
 
-def hdf5_chunks(path: Path, names: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
+def hdf5_chunks(path: Path, is_wanted: Callable[[str], bool]) -> Iterator[pl.DataFrame]:
+    """A column that is not wanted is left empty, so it still shows that the table has it."""
     with _opened(path) as (file, columns):
+        unwanted = [pl.lit(None).alias(name) for name in columns if not is_wanted(name)]
+        datasets = {name: file[name] for name in filter(is_wanted, columns)}
         for start in range(0, max(len(file[columns[0]]), 1), _CHUNK_ROWS):
             rows = slice(start, start + _CHUNK_ROWS)
-            yield pl.DataFrame([_slice(name, file[name], rows) for name in names or columns])
+            chunk = pl.DataFrame(
+                [_slice(name, dataset, rows) for name, dataset in datasets.items()]
+            )
+            yield chunk.with_columns(unwanted)
 
 
 def check_rewritable(path: Path) -> None:
@@ -34,6 +40,8 @@ def check_rewritable(path: Path) -> None:
     with _opened(path) as (file, columns):
         if _VERSION_ATTRIBUTE not in file.attrs:
             raise CandsiftError(f"{path}: exists, and is not a candsift table; choose another name")
+        if "path" not in columns:
+            raise CandsiftError(f"{path}: has lost its path column, so it cannot be added to")
         if others := (set(file) - set(columns)) | (set(file.attrs) - {_VERSION_ATTRIBUTE}):
             raise CandsiftError(
                 f"{path}: holds {', '.join(sorted(others))}, which adding to it would lose; "

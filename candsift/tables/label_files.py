@@ -11,15 +11,16 @@ from pathlib import Path
 import polars as pl
 
 from candsift.errors import CandsiftError
-from candsift.readers.names import common_length, identity
+from candsift.readers.formats import ENDINGS
+from candsift.readers.names import PICTURE_ENDINGS, STEM_ENDINGS, common_length, identity
 from candsift.tables.files import read_table
 from candsift.tables.labels import choose_label_column, meaning
 
 log = logging.getLogger(__name__)
 
 LABELS_VERSION = 1
-_PICTURE = re.compile(r"\.(png|ps|pdf|jpe?g)$", re.IGNORECASE)
-_ENDINGS = re.compile(r"(\.(pfd|phcx|ar|fits|gz|png|ps|pdf|jpe?g))+$", re.IGNORECASE)
+_PICTURE = re.compile(rf"\.({'|'.join(PICTURE_ENDINGS)})$", re.IGNORECASE)
+_ENDINGS = re.compile(rf"(\.({'|'.join(STEM_ENDINGS)}))+$", re.IGNORECASE)
 
 
 class CandidateIndex:
@@ -71,7 +72,8 @@ def labelled_files(labels: pl.DataFrame, path: Path) -> list[str]:
         if meaning(label) is not None:
             whole = str(path.parent / given)
             bare = _PICTURE.sub("", whole)
-            found.append(next(filter(os.path.isfile, (bare, bare + ".ar", bare + ".pfd")), bare))
+            choices = (bare, *(f"{bare}.{ending}" for ending in ENDINGS))
+            found.append(next(filter(os.path.isfile, choices), bare))
     return found
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from candsift.errors import CandsiftError
 from candsift.features.registry import FORMAT_BOUND_FEATURES
 from candsift.tables import label_files, labels
-from candsift.tables.columns import feature_columns, plain, readable_rows
+from candsift.tables.columns import bookkeeping_columns, feature_columns, plain, readable_rows
 
 log = logging.getLogger(__name__)
 
@@ -111,6 +111,11 @@ def attach_labels(
     if unlabelled := np.count_nonzero(y == labels.UNLABELLED):
         log.info("Left out %s candidates that have no verdict.", f"{unlabelled:,}")
         data = data.subset(np.flatnonzero(y != labels.UNLABELLED))
+    if passed_over := [n for n in bookkeeping_columns(table) if n not in (column, group_column)]:
+        log.warning(
+            "Not used as features, being named like an ID, time or position: %s.",
+            ", ".join(passed_over),
+        )
     names = [name for name in feature_columns(data.table) if name not in (column, group_column)]
     return replace(data, features=_usable(data.table, names))
 

@@ -12,6 +12,7 @@ from candsift.errors import CandsiftError
 from candsift.readers.names import common_length
 from candsift.tables.cells import MISSING
 from candsift.tables.columns import SCHEMA, label_columns, plain
+from candsift.tables.numerals import with_decimal_points
 
 PULSAR, NONPULSAR = "pulsar", "nonpulsar"
 UNLABELLED = -1
@@ -29,8 +30,8 @@ def meaning(label: object) -> str | None:
     word = re.sub(r"[\W_]", "", text)
     if text in MISSING or _NO_VERDICT_WORDS.fullmatch(word):
         return None
-    if re.fullmatch(r"[-+]?\d+([.,]0*)?", text):
-        text = str(int(re.split("[.,]", text)[0]))
+    if whole := re.fullmatch(r"([-+]?\d+)(\.0*)?", with_decimal_points(text)):
+        text = str(int(whole[1]))
     if text == "1" or _PULSAR_WORDS.fullmatch(word):
         return PULSAR
     return NONPULSAR if text == "0" or _OTHER_WORDS.fullmatch(word) else text

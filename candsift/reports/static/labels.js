@@ -12,8 +12,9 @@ const CLASSES = [
 const OTHER_WORDS = { PULSAR: "T1_CAND", 1: "T1_CAND", NONPULSAR: "NOISE", 0: "NOISE" };
 
 class Labels {
-  constructor(paths, version, warn) {
+  constructor(paths, version, endings, warn) {
     this.paths = paths;
+    this.endings = endings;
     this.version = version;
     this.warn = warn;
     this.byPath = new Map();
@@ -65,7 +66,7 @@ class Labels {
     const top = rows.findIndex((row) => place(row, pathName) >= 0 && place(row, labelName) >= 0);
     if (top < 0) throw new Error("it has no columns named path and label");
     const [pathAt, labelAt] = [place(rows[top], pathName), place(rows[top], labelName)];
-    const find = pathFinder(this.paths);
+    const find = pathFinder(this.paths, this.endings);
     const changes = new Map();
     let elsewhere = 0;
     for (const row of rows.slice(top + 1)) {
@@ -106,8 +107,9 @@ class Labels {
 }
 
 // Finds a candidate by its path or, where that is unambiguous, by its or its plot's name.
-function pathFinder(paths) {
-  const parts = (path) => path.replace(/(\.(pfd|phcx|ar|fits|gz|png|ps))+$/i, "").split(/[/\\]/);
+function pathFinder(paths, endings) {
+  const [stem, picture] = [endings.stem, endings.picture].map((list) => new RegExp(`(\\.(${list.join("|")}))+$`, "i"));
+  const parts = (path) => path.replace(stem, "").split(/[/\\]/);
   const exact = new Set(paths);
   const byName = new Map();
   for (const path of paths) {
@@ -117,7 +119,7 @@ function pathFinder(paths) {
   return (given) => {
     if (exact.has(given)) return given;
     const [name, folder] = parts(given).reverse();
-    const needsFolder = folder && folder !== "." && !/\.(png|ps)$/i.test(given);
+    const needsFolder = folder && folder !== "." && !picture.test(given);
     const fits = (byName.get(name) || []).filter((path) => !needsFolder || parts(path).at(-2) === folder);
     return fits.length === 1 ? fits[0] : undefined;
   };

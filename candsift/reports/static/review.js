@@ -12,10 +12,10 @@ const COLUMNS = [
 ];
 
 class Review {
-  constructor({ candidates, labelsVersion }) {
+  constructor({ candidates, labelsVersion, endings }) {
     for (const each of candidates) each.group ??= `alone ${each.path}`;
     this.candidates = candidates;
-    this.labels = new Labels(candidates.map((each) => each.path), labelsVersion, this.say);
+    this.labels = new Labels(candidates.map((each) => each.path), labelsVersion, endings, this.say);
     this.scatter = new Scatter(byId("scatter"), candidates, (each) => this.reveal(each), (box) => this.setBox(box));
     this.opened = new Set();
     this.sort = { column: 0, direction: 1 };

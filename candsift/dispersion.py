@@ -1,14 +1,28 @@
-"""Kernels that rotate folded rows by whole bins, as prepfold does.
+"""Dispersion: its delays and smearing, and kernels that undo it by whole bins as prepfold does.
 
 Indices are unsigned where a loop is hot: numba then leaves out its test for negative
 indices, and the loop is vectorised.
 """
 
+from typing import TypeVar
+
 import numpy as np
 from numpy import uintp
 
-from candsift.candidate import DISPERSION_S_MHZ2, Floats
+from candsift.candidate import Floats
 from candsift.compiling import step
+
+# Seconds of delay for a DM of 1 pc/cm³ at 1 MHz, as PRESTO and PSRCHIVE define it.
+DISPERSION_S_MHZ2 = 1 / 2.41e-4
+
+Frequency = TypeVar("Frequency", float, Floats)
+
+
+@step
+def channel_smearing_s(dm: float, channel_width_mhz: float, freq_mhz: Frequency) -> Frequency:
+    """Δτ = 8.3 µs × (channel width/MHz) × (ν/GHz)⁻³ × DM"""
+    freq_ghz = freq_mhz / 1000
+    return 8.3e-6 * channel_width_mhz * max(dm, 0.0) / (freq_ghz * freq_ghz * freq_ghz)
 
 
 @step

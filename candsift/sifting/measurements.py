@@ -1,0 +1,114 @@
+"""The one input of sifting: what it reads of a feature table, and what it does without."""
+
+import logging
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from candsift.candidate import Floats
+from candsift.readers.formats import READERS
+from candsift.readers.reader import MIDDLE
+from candsift.tables.columns import rows_lacking
+
+log = logging.getLogger(__name__)
+
+_NO_POSITION = (
+    "beams cannot be told apart, so multibeam_rfi is off, nights are not joined, "
+    "and known pulsars are sought over the whole sky"
+)
+_NO_BAND = "DM tolerances are those of a 350 MHz band at 1.4 GHz"
+_POSITIVE = ("duration_s", "centre_freq_mhz")
+_PLAINER = "reasons and flags have less to go on"
+
+
+class Without(NamedTuple):
+    effect: str
+    """What follows if a table lacks the column."""
+    stand_in: float = np.nan
+    """For a value that is not known."""
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """One array for each column of the same name."""
+
+    period: Annotated[Floats, Without("nothing is matched, grouped or flagged by frequency")]
+    dm: Annotated[Floats, Without("matches and groups take no notice of DM")]
+    snr: Annotated[Floats, Without("no harmonics are grouped, and multibeam_rfi is off")]
+    ra: Annotated[Floats, Without(_NO_POSITION)]
+    dec: Annotated[Floats, Without(_NO_POSITION)]
+    mjd: Annotated[
+        Floats, Without("all are taken for one observation, and pulsars' slowing is ignored")
+    ]
+    barycentric: Annotated[Floats, Without("periods are taken as topocentric", 0.0)]
+    topo_period_s: Annotated[
+        Floats, Without("mains and birdies allow for the Earth's whole motion")
+    ]
+    period_derivative: Annotated[Floats, Without("periods are taken as constant", 0.0)]
+    duration_s: Annotated[Floats, Without("tolerances are those of a 10-minute observation", 600.0)]
+    centre_freq_mhz: Annotated[Floats, Without(_NO_BAND, 1400.0)]
+    bandwidth_mhz: Annotated[Floats, Without(_NO_BAND)]
+    width_turns: Annotated[Floats, Without("tolerances are those of a 10% duty cycle", 0.1)]
+    peak_count: Annotated[Floats, Without("a sub-harmonic may stand for its group", 1.0)]
+    time_coverage: Annotated[Floats, Without(_PLAINER)]
+    band_coverage: Annotated[Floats, Without(_PLAINER)]
+    zero_dm_ratio: Annotated[Floats, Without(_PLAINER)]
+    whiteness: Annotated[Floats, Without(_PLAINER)]
+    log_snr: Annotated[Floats, Without(_PLAINER)]
+    log_sweep_widths: Annotated[Floats, Without(_PLAINER)]
+    log_dm: Annotated[Floats, Without("photon events are taken for radio signals of DM 0")]
+    period_epoch: Floats
+    """When `period` holds, as a share of the observation."""
+    has_dm: np.ndarray
+    """False for photon events."""
+
+    @classmethod
+    def of(cls, table: pl.DataFrame) -> Self:
+        """Logs, once, what the table lacks and what follows from that."""
+        columns, lacking = {}, {}
+        for name, kind in cls.__annotations__.items():
+            for without in getattr(kind, "__metadata__", ()):
+                values = numbers_in(table, name)
+                is_known = values > 0 if name in _POSITIVE else ~np.isnan(values)
+                columns[name] = np.where(is_known, values, without.stand_in)
+                if not _has_numbers(table, name) or rows_lacking(table, [name]).any():
+                    lacking[name] = without.effect
+        has_dm = ~np.isnan(columns["log_dm"]) | ("log_dm" in lacking)
+        if "format" not in table.columns:
+            lacking["format"] = "periods are taken to hold at mid-observation"
+        _report(lacking, np.isnan(columns["ra"] + columns["dec"]))
+        return cls(**columns, period_epoch=_period_epochs(table), has_dm=has_dm)
+
+
+def numbers_in(table: pl.DataFrame, name: str) -> Floats:
+    """A column as floats, with NaN for whatever is not a finite number."""
+    if not _has_numbers(table, name):
+        return np.full(len(table), np.nan)
+    values = table[name].cast(pl.Float64).to_numpy()
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _has_numbers(table: pl.DataFrame, name: str) -> bool:
+    return name in table.columns and (
+        table[name].dtype.is_numeric() or table[name].dtype == pl.Boolean
+    )
+
+
+def _period_epochs(table: pl.DataFrame) -> Floats:
+    if "format" not in table.columns:
+        return np.full(len(table), MIDDLE)
+    epochs = {name: reader.period_epoch for name, reader in READERS.items()}
+    return table["format"].cast(pl.String).replace_strict(epochs, default=MIDDLE).to_numpy()
+
+
+def _report(lacking: dict[str, str], has_no_position: np.ndarray) -> None:
+    if "period" in lacking:  # Then nothing else matters.
+        lacking = {"period": lacking["period"]}
+    elif has_no_position.any() and not lacking.keys() & {"ra", "dec"}:
+        count = f"{has_no_position.sum():,} of {len(has_no_position):,}"
+        log.warning("%s candidates have no position. For them, %s.", count, _NO_POSITION)
+    for effect in dict.fromkeys(lacking.values()):
+        names = ", ".join(name for name, own in lacking.items() if own == effect)
+        log.warning("The input lacks %s: %s.", names, effect)

@@ -1,0 +1,114 @@
+"""Every tolerance that matching, grouping and flagging use, with its reason.
+
+An error or a width in frequency is a share of that frequency, unless its name gives a unit.
+"""
+
+# What a candidate is like
+
+# A pulse that keeps less of its height than this at DM 0 is clearly dispersed.
+DISPERSED_RATIO = 0.75
+# One that keeps more than this is no better at its own DM, to within the noise.
+UNDISPERSED_RATIO = 0.93
+# No known pulsar has a lower DM.
+LEAST_PULSAR_DM = 2.0
+# Below these shares of the band or the time, a signal is narrow-band or comes in bursts.
+NARROW_BAND_COVERAGE = 0.6
+BURST_COVERAGE = 0.4
+# Above this share of both, it is there throughout.
+FULL_COVERAGE = 0.8
+# A fold's own search lifts noise to the first S/N, and a survey's search to the second.
+SEEN_SNR = 6.5
+NOISE_SNR = 8.0
+# Noise never comes near this.
+BRIGHT_SNR = 20.0
+# Where a pulse keeps less of its S/N against red noise, the baseline may be all that there is.
+RED_WHITENESS = 0.65
+
+# How well a candidate is measured
+
+# A fold's best values are off by up to this many pulse widths, and as many again at WEAK_SNR.
+BLUR_WIDTHS = 0.5
+WEAK_SNR = 5.0
+# Searches step by a bin or two, however narrow the pulse.
+LEAST_BLUR_TURNS = 0.04
+# Gaps in a signal let other frequencies fit it, as if the observation were shorter. Pulsars flicker
+# by the first share, and no more than the second is taken off.
+FLICKER_COVERAGE = 0.15
+LEAST_COVERAGE = 0.5
+# The Earth's speed about the barycentre, which a topocentric frequency is off by.
+EARTH_V_OVER_C = 1.01e-4
+# Candidates' frequencies spread over about this many factors of e.
+LOG_FREQUENCY_RANGE = 7.0
+# The beams of one pointing start within this of each other.
+SAME_OBSERVATION_S = 30.0
+# Side lobes pick up a bright pulsar this far off at L band, and at 135 MHz 8° off.
+SIDE_LOBE_DEG = 3.0
+SIDE_LOBE_MHZ = 1400.0
+SIDE_LOBE_INDEX = 0.42
+SIDE_LOBE_LIMITS_DEG = (1.0, 10.0)
+
+# Known pulsars. Calling a new pulsar known loses a discovery, so the chances are small.
+
+KNOWN_CHANCE = 2e-3
+# The many harmonics of a pulsar each get their own try.
+KNOWN_HARMONIC_CHANCE = 4e-4
+# Glitches, timing noise, and barycentring at the beam's position instead of the pulsar's.
+KNOWN_LEAST_ERROR = 1.5e-5
+# Glitches give back up to a few per cent of the slowing.
+GLITCH_SHARE = 0.03
+# A pulsar that has never been timed has only its discovery's period.
+UNTIMED_ERROR = 1e-4
+# A catalogue's errors are one sigma, and one that is larger than this would match anything.
+CATALOG_SIGMAS = 3.0
+MOST_CATALOG_ERROR = 1e-3
+# The Doppler shift of a binary whose orbit is not given, and the most that any has.
+USUAL_ORBIT_V_OVER_C = 5e-4
+MOST_ORBIT_V_OVER_C = 0.01
+# Catalogue DMs come from other bands and years, and scattering biases ours.
+KNOWN_DM_SHARE = 0.08
+KNOWN_LEAST_DM_ERROR = 0.3
+# However wide the pulse, a signal near DM 0 is not a distant pulsar.
+MOST_DM_SHARE = 0.5
+# Within a beam or so of the candidate, one pulsar is as near as another.
+BEAM_DEG = 0.5
+
+# Groups
+
+# The most chance that an unrelated signal of the same DM is taken for a harmonic. A likely pulsar
+# must not be hidden in another's group, so it is allowed less.
+GROUP_PULSAR_CHANCE = 0.04
+GROUP_CHANCE = 0.1
+# However short the observation, two signals further than this from a ratio stay apart.
+GROUP_MOST_PULSAR_ERROR = 2e-3
+GROUP_MOST_ERROR = 1e-2
+# A fold that drifts by more than this would not show the signal.
+GROUP_MOST_DRIFT_TURNS = 1.0
+# A harmonic's S/N² falls about as a × b. Ratios up to the second are tried for any bright signal.
+SNR2_PER_COMPLEXITY = 4.0
+SIMPLE_COMPLEXITY = 24.0
+# Slowing, and barycentring at different beams' positions.
+BETWEEN_DAYS_ERROR = 2e-5
+# Folds of one signal settle on DMs this far apart, beyond what the pulse's width allows.
+GROUP_DM_SHARE = 0.04
+GROUP_LEAST_DM_ERROR = 0.2
+
+# Flags
+
+# A grid holds its frequency to the first share nearly always, and mostly to the second.
+MAINS_WANDER = 2e-3
+MAINS_EXACT = 2e-4
+# A slow candidate of a short observation would otherwise touch some line.
+LINE_MOST_ERROR = 2e-3
+# Topocentric and barycentric periods that differ by more than this are not of one signal.
+MOST_DOPPLER = 0.01
+# Three beams can share a pulsar that lies between them. Interference is in more, and has at least
+# this share of its best S/N in the far ones, which lie beyond this quantile of distance.
+MULTIBEAM_BEAMS = 4
+MULTIBEAM_FLATNESS = 0.35
+FAR_BEAM_QUANTILE = 0.7
+# A ring of beams is equally far only to within this share.
+RING_SHARE = 0.95
+# A signal that the model takes for a pulsar needs more against it, and must span the pointing.
+MULTIBEAM_PULSAR_BEAMS = 5
+MULTIBEAM_PULSAR_FLATNESS = 0.6
+MULTIBEAM_PULSAR_SPAN = 0.7
