@@ -9,7 +9,7 @@ import re
 import tempfile
 import threading
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -55,15 +55,23 @@ def exact_step(function: Function) -> Function:
     return step(function, fastmath=False)
 
 
-def all_of(steps: Iterable[Callable[[Any], Any]]) -> Callable[[Any], tuple[Any, ...]]:
-    """A step that gives each of these steps its argument, and returns all their results.
+def all_of(
+    steps: Mapping[Callable[[Any], Any], Iterable[str]],
+) -> Callable[[Any], tuple[float, ...]]:
+    """A step that gives each of these steps its argument, and returns their values of these names.
 
-    numba cannot loop over functions, so the calls are written out.
+    A step returns a NamedTuple, or one number under its own name. numba cannot loop over functions
+    or names, so the calls are written out.
     """
-    by_name = {each.__name__: each for each in steps}
-    calls = "".join(f"{name}(argument), " for name in by_name)
-    written_out = eval(f"lambda argument: ({calls})", {"__name__": __name__, **by_name})
-    return step(written_out, inline="always")
+    calls = [f"of_{each.__name__} = {each.__name__}(argument)" for each in steps]
+    values = [
+        f"of_{each.__name__}" + ("" if name == each.__name__ else f".{name}")
+        for each, names in steps.items()
+        for name in names
+    ]
+    scope: dict[str, Any] = {"__name__": __name__} | {each.__name__: each for each in steps}
+    exec(f"def all_steps(argument): {'; '.join(calls)}; return ({', '.join(values)},)", scope)
+    return step(scope["all_steps"])
 
 
 @cache

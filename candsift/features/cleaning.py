@@ -10,7 +10,7 @@ from candsift.candidate import Floats
 from candsift.compiling import step
 from candsift.features.pulse import Pulse, pulse_in_sum
 from candsift.features.rows import LiveRows
-from candsift.features.statistics import extremes, fill_running_sums, median_of_positive
+from candsift.statistics import extremes, fill_running_sums, median_of_positive
 
 _ENOUGH_ROWS_FOR_NOISE = 8
 _LOUD_ROW = 2.0

@@ -1,7 +1,6 @@
 """The one driver that composes every feature's kernel."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from candsift.dispersion import channel_smearing_s, delays_per_dm
 from candsift.errors import UnreadableError
 from candsift.features.cleaning import clearest_view
 from candsift.features.pulse import Pulse
-from candsift.features.registry import REGISTRY
+from candsift.features.registry import FEATURES, REGISTRY
 from candsift.features.rows import live_rows
 from candsift.features.view import View
 from candsift.features.window import best_window
@@ -26,7 +25,7 @@ def measure(candidate: Candidate) -> dict[str, float]:
         len(c.subbands) != len(c.subband_freqs_mhz)
     ):
         raise UnreadableError("has rows that do not fit its profile or its frequencies")
-    snr, families = _features(
+    snr, features = _features(
         c.profile,
         c.subints,
         c.subbands,
@@ -54,11 +53,7 @@ def measure(candidate: Candidate) -> dict[str, float]:
         "bandwidth_mhz": c.bandwidth_mhz,
         "n_bins": float(len(c.profile)),
     }
-    for names, values in zip(REGISTRY.values(), families, strict=True):
-        if isinstance(values, float):
-            numbers.update(dict.fromkeys(names, values))
-        else:
-            numbers.update(zip(values._fields, values, strict=True))
+    numbers.update(zip(FEATURES, features, strict=True))
     numbers["width_turns"] = numbers["duty_cycle"]
     return numbers
 
@@ -76,7 +71,7 @@ def _features(
     channel_width_mhz: float,
     centre_mhz: float,
     sample_time_s: float,
-) -> tuple[float, tuple[Any, ...]]:
+) -> tuple[float, tuple[float, ...]]:
     n_bins = len(profile_bins)
     profile = live_rows(profile_bins.reshape(1, n_bins))
     subints, subbands = live_rows(subint_rows), live_rows(subband_rows)

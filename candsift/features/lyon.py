@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from candsift.compiling import step
-from candsift.features.statistics import moments
 from candsift.features.view import View
+from candsift.statistics import moments
 
 
 class Lyon(NamedTuple):

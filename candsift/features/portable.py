@@ -14,8 +14,8 @@ from candsift.compiling import step
 from candsift.dispersion import whole_bins
 from candsift.features.pulse import Pulse, block_sums
 from candsift.features.rows import LiveRows
-from candsift.features.statistics import dot, fill_running_sums, highest_window
 from candsift.features.view import View
+from candsift.statistics import dot, fill_running_sums, highest_window
 
 _BLOCKS = 8
 _FEWEST_ROWS = 3

@@ -13,7 +13,7 @@ from numpy import uintp
 from candsift.candidate import Floats
 from candsift.compiling import step
 from candsift.features.rows import LiveRows
-from candsift.features.statistics import (
+from candsift.statistics import (
     dot,
     extremes,
     fill_running_sums,

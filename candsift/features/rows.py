@@ -6,7 +6,7 @@ import numpy as np
 
 from candsift.candidate import Floats
 from candsift.compiling import step
-from candsift.features.statistics import extremes, median_of_positive
+from candsift.statistics import extremes, median_of_positive
 
 _DEAD_SHARE_OF_MEDIAN_RANGE = 0.05
 

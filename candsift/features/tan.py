@@ -6,8 +6,8 @@ import numpy as np
 
 from candsift.compiling import step
 from candsift.features.rows import LiveRows
-from candsift.features.statistics import Moments, dot, moments
 from candsift.features.view import View
+from candsift.statistics import Moments, dot, moments
 
 
 class Tan(NamedTuple):

@@ -7,7 +7,7 @@ from numpy import uintp
 
 from candsift.candidate import Floats
 from candsift.compiling import step
-from candsift.features.statistics import extremes, fill_running_sums, first_place, mark_window
+from candsift.statistics import extremes, fill_running_sums, first_place, mark_window
 
 # In 8-bit files, a bright pulsar's off-pulse bins can all be equal.
 _LEAST_SD = 0.001

@@ -116,4 +116,23 @@ def median_of_positive(values: Floats) -> float:
         if values[i] > 0:
             positive[count] = values[i]
             count += 1
-    return np.median(positive[:count]) if count else 0.0
+    return median(positive[:count]) if count else 0.0
+
+
+@step
+def median(values: Floats) -> float:
+    """Reorders the values. numba's own takes over a second to compile."""
+    count = len(values)
+    middle, left, right = count // 2, 0, count - 1
+    while left < right:  # Hoare's selection.
+        pivot, low, high = values[middle], left, right
+        while low <= high:
+            while values[low] < pivot:
+                low += 1
+            while pivot < values[high]:
+                high -= 1
+            if low <= high:
+                values[low], values[high] = values[high], values[low]
+                low, high = low + 1, high - 1
+        left, right = low if high < middle else left, high if middle < low else right
+    return values[middle] if count % 2 else (extremes(values[:middle])[1] + values[middle]) / 2
