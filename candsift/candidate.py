@@ -2,11 +2,24 @@
 
 from dataclasses import dataclass
 from math import nan
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+
+
+class Cube(NamedTuple):
+    """The fold as it was made, before any search: no sub-band or sub-integration is shifted."""
+
+    cells: Floats
+    """[sub-integration, sub-band, bin]"""
+    folded_dm: float
+    stored_spin: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """The best spin less the folded one, as the drift, curve and jerk of `refining.folding`."""
+    variances: Floats | None = None
+    """[sub-integration, sub-band]: of a bin, by the folding program's own statistics."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -58,3 +71,7 @@ class Candidate:
     telescope: str = ""
     source: str = ""
     """The name that the file gives the candidate or the pointing."""
+    cube: Cube | None = None
+    """None where the file keeps only the sub-integrations and the sub-bands."""
+    profile_variance: float = nan
+    """Of a bin, by the folding program's own statistics."""

@@ -53,9 +53,7 @@ def _without_baseline(rows: LiveRows) -> LiveRows:
 
 
 @step
-def _best_pulse(subints: LiveRows, subbands: LiveRows) -> Pulse:
-    """Noise is judged from the sub-integrations where there are enough: they show red noise."""
-    use_time = len(subints.sds) >= min(_ENOUGH_ROWS_FOR_NOISE, len(subbands.sds))
+def _best_pulse(subints: LiveRows, subbands: LiveRows, use_time: bool) -> Pulse:
     rows = subints if use_time else subbands
     pulse, weights = pulse_in_sum(rows, rows.ranges), _quieter_weights(rows)
     if len(weights):
@@ -76,12 +74,17 @@ def _best_pulse(subints: LiveRows, subbands: LiveRows) -> Pulse:
 
 
 @step
-def clearest_view(subints: LiveRows, subbands: LiveRows) -> tuple[Pulse, LiveRows, LiveRows]:
+def clearest_view(
+    subints: LiveRows, subbands: LiveRows, prefer_bands: bool
+) -> tuple[Pulse, LiveRows, LiveRows]:
     """The pulse, and the rows that show it best. One of the two sets has two or more rows."""
-    pulse = _best_pulse(subints, subbands)
+    # Noise is judged from the sub-integrations where there are enough: they show red noise.
+    use_time = len(subints.sds) >= min(_ENOUGH_ROWS_FOR_NOISE, len(subbands.sds))
+    use_time &= not (prefer_bands and len(subbands.sds) > 1)
+    pulse = _best_pulse(subints, subbands, use_time)
     if pulse.redness > _RED:
         flat_subints, flat_subbands = _without_baseline(subints), _without_baseline(subbands)
-        sharp = _best_pulse(flat_subints, flat_subbands)
+        sharp = _best_pulse(flat_subints, flat_subbands, use_time)
         if sharp.steady_snr > max(_CLEAR_GAIN * pulse.steady_snr, _DETECTION_SNR):
             return sharp, flat_subints, flat_subbands
     return pulse, subints, subbands

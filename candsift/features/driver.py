@@ -10,35 +10,81 @@ from candsift.dispersion import channel_smearing_s, delays_per_dm
 from candsift.errors import UnreadableError
 from candsift.features.cleaning import clearest_view
 from candsift.features.pulse import Pulse
-from candsift.features.registry import FEATURES, REGISTRY
+from candsift.features.registry import (
+    BOTH_FOLDS_FEATURES,
+    OF_BOTH_FOLDS,
+    OF_THE_SECOND_LOOK,
+    OF_THE_STORED_FOLD,
+)
 from candsift.features.rows import live_rows
+from candsift.features.second_look import MeasuredLook, SecondLook, better_look, refined_values
 from candsift.features.view import View
-from candsift.features.window import best_window
+from candsift.features.window import Window, best_window
+from candsift.refining.looks import NOWHERE, UNKNOWN, Look, looks
 
-_every_family = all_of(REGISTRY)
+_stored_fold_features, _both_folds_features = all_of(OF_THE_STORED_FOLD), all_of(OF_BOTH_FOLDS)
+_STORED_FOLD_NAMES = [name for family in OF_THE_STORED_FOLD.values() for name in family]
+_REFINED_NAMES = [f"refined_{name}" for name in BOTH_FOLDS_FEATURES]
+_NOT_MEASURED = (math.nan,) * len(_STORED_FOLD_NAMES)
+_FLAT = -math.inf, _NOT_MEASURED, (math.nan,) * len(BOTH_FOLDS_FEATURES)
 
 
 def measure(candidate: Candidate) -> dict[str, float]:
     """A candidate's numbers, by the names in `registry.MEASURED_COLUMNS`."""
+    return examine(candidate)[0]
+
+
+def examine(candidate: Candidate) -> tuple[dict[str, float], Look]:
+    """A candidate's numbers, and its refined fold."""
     c = candidate
-    if not (c.subints.shape[1] == c.subbands.shape[1] == len(c.profile) >= 4) or (
-        len(c.subbands) != len(c.subband_freqs_mhz)
+    _check_shapes(c)
+    stored = Look(
+        c.profile, c.subints, c.subbands, NOWHERE, UNKNOWN, 0.0, profile_variance=c.profile_variance
+    )
+    snr, stored_only, stored_features = _features_of(c, stored, is_stored=True)
+    if snr == -math.inf:
+        raise UnreadableError("has a flat profile")
+    measured = []
+    for look in looks(c):
+        own_snr, _, features = _features_of(c, look, is_stored=False)
+        if own_snr > -math.inf:  # Cleaning can leave nothing.
+            measured.append(
+                MeasuredLook(look, own_snr, dict(zip(BOTH_FOLDS_FEATURES, features, strict=True)))
+            )
+    if not measured:
+        measured.append(
+            MeasuredLook(stored, snr, dict(zip(BOTH_FOLDS_FEATURES, stored_features, strict=True)))
+        )
+    refined = better_look(*measured) if len(measured) > 1 else measured[0]
+    second = SecondLook(c, snr, refined, measured[-1], refined_values(c, refined))
+
+    numbers = _header_numbers(c, snr) | second.values
+    numbers.update(zip(_STORED_FOLD_NAMES, stored_only, strict=True))
+    numbers.update(zip(BOTH_FOLDS_FEATURES, stored_features, strict=True))
+    numbers.update(zip(_REFINED_NAMES, refined.features.values(), strict=True))
+    for function in OF_THE_SECOND_LOOK:
+        values = function(second)
+        numbers.update(
+            {function.__name__: values} if isinstance(values, float) else values._asdict()
+        )
+    numbers["width_turns"] = numbers["duty_cycle"]
+    return numbers, refined.look
+
+
+def _check_shapes(c: Candidate) -> None:
+    """The kernels check no bounds."""
+    cube_shape = len(c.subints), len(c.subbands) or 1, len(c.profile)
+    if not (
+        c.subints.shape[1] == c.subbands.shape[1] == len(c.profile) >= 4
+        and len(c.subints) > 0
+        and len(c.subbands) == len(c.subband_freqs_mhz)
+        and (c.cube is None or c.cube.cells.shape == cube_shape)
     ):
         raise UnreadableError("has rows that do not fit its profile or its frequencies")
-    snr, features = _features(
-        c.profile,
-        c.subints,
-        c.subbands,
-        c.subband_freqs_mhz,
-        c.dm_curve,
-        c.period,
-        c.dm,
-        len(c.subbands) > 0 or c.dm != 0 or not math.isnan(c.centre_freq_mhz),
-        c.channel_width_mhz,
-        c.centre_freq_mhz,
-        c.sample_time_s,
-    )
-    numbers = {
+
+
+def _header_numbers(c: Candidate, snr: float) -> dict[str, float]:
+    return {
         "period": c.period,
         "dm": c.dm,
         "snr": snr if math.isnan(c.reported_snr) else c.reported_snr,
@@ -53,9 +99,27 @@ def measure(candidate: Candidate) -> dict[str, float]:
         "bandwidth_mhz": c.bandwidth_mhz,
         "n_bins": float(len(c.profile)),
     }
-    numbers.update(zip(FEATURES, features, strict=True))
-    numbers["width_turns"] = numbers["duty_cycle"]
-    return numbers
+
+
+def _features_of(
+    c: Candidate, look: Look, *, is_stored: bool
+) -> tuple[float, tuple[float, ...], tuple[float, ...]]:
+    return _features(
+        look.profile,
+        look.subints,
+        look.subbands,
+        c.subband_freqs_mhz,
+        c.dm_curve,
+        c.period,
+        c.dm + look.offsets[3],
+        len(c.subbands) > 0 or c.dm != 0 or not math.isnan(c.centre_freq_mhz),
+        c.channel_width_mhz,
+        c.centre_freq_mhz,
+        c.sample_time_s,
+        look.profile_variance,
+        look.is_sharpest_in_band,
+        is_stored,
+    )
 
 
 @kernel
@@ -71,16 +135,22 @@ def _features(
     channel_width_mhz: float,
     centre_mhz: float,
     sample_time_s: float,
-) -> tuple[float, tuple[float, ...]]:
+    profile_variance: float,
+    prefer_bands: bool,
+    is_stored: bool,
+) -> tuple[float, tuple[float, ...], tuple[float, ...]]:
     n_bins = len(profile_bins)
     profile = live_rows(profile_bins.reshape(1, n_bins))
     subints, subbands = live_rows(subint_rows), live_rows(subband_rows)
     if len(profile.sds) == 0:
-        raise UnreadableError("has a flat profile")
-    window = best_window(profile.centred[0])
+        return _FLAT
+    has_rows = max(len(subints.sds), len(subbands.sds)) > 1
+    window = Window(profile_bins, 0, 0.0, 0.0)
+    if is_stored or not has_rows:
+        window = best_window(profile.centred[0])
 
-    if max(len(subints.sds), len(subbands.sds)) > 1:
-        pulse, clear_subints, clear_subbands = clearest_view(subints, subbands)
+    if has_rows:
+        pulse, clear_subints, clear_subbands = clearest_view(subints, subbands, prefer_bands)
     else:
         pulse = Pulse(window.marks, 0, window.width, 1, window.snr, window.snr, 1.0, 1.0)
         clear_subints, clear_subbands = subints, subbands
@@ -100,5 +170,7 @@ def _features(
         is_radio=is_radio,
         smearing_s=channel_smearing_s(dm, channel_width_mhz, centre_mhz),
         sample_time_s=sample_time_s,
+        profile_variance=profile_variance,
     )
-    return pulse.snr, _every_family(view)
+    stored_only = _stored_fold_features(view) if is_stored else _NOT_MEASURED
+    return pulse.snr, stored_only, _both_folds_features(view)

@@ -19,6 +19,7 @@ from candsift.statistics import dot, fill_running_sums, highest_window
 
 _BLOCKS = 8
 _FEWEST_ROWS = 3
+_SMEARING_WIDTHS = 3
 
 
 class Strength(NamedTuple):
@@ -38,13 +39,13 @@ class Dispersion(NamedTuple):
     zero_dm_ratio: float
     log_dispersed_snr: float
     log_sweep_widths: float
+    dm_sharpness: float
 
 
 class Shape(NamedTuple):
     duty_cycle: float
     peak_count: float
     log_width_over_smearing: float
-    log_period: float
     log_dm: float
 
 
@@ -146,21 +147,29 @@ def strength_features(view: View) -> Strength:
 @step
 def dispersion_features(view: View) -> Dispersion:
     """The pulse's height at DM 0 over its height at the best DM; the S/N by which DM 0 is
-    therefore ruled out; and the delay across the live band, in pulse widths."""
+    therefore ruled out; the delay across the live band, in pulse widths; and the share of its
+    height that it loses at the DMs that smear it by three widths."""
     subbands, delays_bins, width = view.clear_subbands, view.delays_bins, view.pulse.width
     if len(subbands.sds) < _FEWEST_ROWS:
-        return Dispersion(np.nan, np.nan, np.nan)
+        return Dispersion(np.nan, np.nan, np.nan, np.nan)
     sweep = abs(delays_bins[subbands.places[0]] - delays_bins[subbands.places[-1]])
     if not sweep > 0:
-        return Dispersion(np.nan, np.nan, np.nan)
+        return Dispersion(np.nan, np.nan, np.nan, np.nan)
     dm = max(view.dm, 0.0)
     at_zero = _height_when_delayed(subbands, delays_bins, dm, width)
-    ratio = min(at_zero / _height_when_delayed(subbands, delays_bins, 0.0, width), 2.0)
+    height = _height_when_delayed(subbands, delays_bins, 0.0, width)
+    ratio = min(at_zero / height, 2.0)
+    smearing_dm = min(_SMEARING_WIDTHS * width, len(view.pulse.template)) / sweep
+    beside = max(
+        _height_when_delayed(subbands, delays_bins, smearing_dm, width),
+        _height_when_delayed(subbands, delays_bins, -smearing_dm, width),
+    )
     ruled_out_snr = view.pulse.snr * np.sqrt(max(1 - ratio * ratio, 0.0))
     return Dispersion(
         zero_dm_ratio=ratio,
         log_dispersed_snr=_log_snr(ruled_out_snr),
         log_sweep_widths=np.log(dm * sweep / width + 0.01),
+        dm_sharpness=max(1 - beside / height, -1.0),
     )
 
 
@@ -174,6 +183,18 @@ def shape_features(view: View) -> Shape:
         duty_cycle=duty_cycle,
         peak_count=float(view.pulse.peaks),
         log_width_over_smearing=np.log(duty_cycle * view.period_s / resolution_s),
-        log_period=np.log(view.period_s),
         log_dm=log_dm,
     )
+
+
+@step
+def log_period(view: View) -> float:
+    return np.log(view.period_s)
+
+
+@step
+def log_noise_excess(view: View) -> float:
+    """The pulse's S/N by the fold's own statistics, over its S/N by the rows' scatter."""
+    height = dot(view.profile.centred[0], view.pulse.template) * view.profile.ranges[0]
+    excess = height / np.sqrt(view.profile_variance) / view.pulse.steady_snr
+    return np.log(excess) if 0 < excess < np.inf else np.nan

@@ -1,12 +1,19 @@
 """The names and meanings of a feature table's columns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from candsift.features.lyon import Lyon, lyon_features
 from candsift.features.morello import Morello, morello_features
-from candsift.features.portable import dispersion_features, shape_features, strength_features
+from candsift.features.portable import (
+    dispersion_features,
+    log_noise_excess,
+    log_period,
+    shape_features,
+    strength_features,
+)
+from candsift.features.second_look import SecondLook, second_look_features
 from candsift.features.tan import Tan, tan_features
 from candsift.features.view import View
 
@@ -22,8 +29,9 @@ class Feature:
     when_high: str
 
 
-# Each step of a `View`, and what it returns: one number, or a NamedTuple with these very names.
-REGISTRY: dict[Callable[[View], Any], dict[str, Feature]] = {
+# Each function, and what it returns: one number under its own name, or a NamedTuple of these names.
+# These are steps of a `View` of the fold as it is stored.
+OF_THE_STORED_FOLD: dict[Callable[[View], Any], dict[str, Feature]] = {
     morello_features: {
         "M1": Feature("log of the profile's S/N", "weak profile", "strong profile"),
         "M2": Feature("intrinsic duty cycle", "narrow pulse", "wide pulse"),
@@ -54,6 +62,10 @@ REGISTRY: dict[Callable[[View], Any], dict[str, Feature]] = {
         "T7": Feature("kurtosis of sub-integration correlations", "no odd moment", "odd moments"),
         "T8": Feature("skewness of sub-integration correlations", "mostly on", "mostly off"),
     },
+    log_period: {"log_period": Feature("log of the period", "short period", "long period")},
+}
+# These are measured on the refined fold too, with `refined_` before their names.
+OF_BOTH_FOLDS: dict[Callable[[View], Any], dict[str, Feature]] = {
     strength_features: {
         "log_snr": Feature(
             "S/N of all peaks, allowing for correlated bins", "weak signal", "strong signal"
@@ -98,6 +110,14 @@ REGISTRY: dict[Callable[[View], Any], dict[str, Feature]] = {
         "log_sweep_widths": Feature(
             "delay across the band, in pulse widths", "hardly dispersed", "strongly dispersed"
         ),
+        "dm_sharpness": Feature(
+            "height lost three widths off in DM", "fits any DM", "sharp DM peak"
+        ),
+    },
+    log_noise_excess: {
+        "log_noise_excess": Feature(
+            "noise over that of the fold's own statistics", "quiet data", "noisy data"
+        )
     },
     shape_features: {
         "duty_cycle": Feature(
@@ -109,11 +129,47 @@ REGISTRY: dict[Callable[[View], Any], dict[str, Feature]] = {
             "narrower than smearing allows",
             "resolved pulse",
         ),
-        "log_period": Feature("log of the period", "short period", "long period"),
         "log_dm": Feature("log of 1 + DM", "peaks near DM 0", "dispersed"),
     },
 }
-FEATURES = {name: feature for family in REGISTRY.values() for name, feature in family.items()}
+# These are plain functions of the second look as a whole.
+OF_THE_SECOND_LOOK: dict[Callable[[SecondLook], Any], dict[str, Feature]] = {
+    second_look_features: {
+        "log_cleaned_snr": Feature(
+            "least S/N once all is cleaned", "gone once cleaned", "survives cleaning"
+        ),
+        "log_snr_gain": Feature(
+            "refined S/N over stored S/N", "weaker on a second look", "stronger on a second look"
+        ),
+        "log_moved_widths": Feature(
+            "how far the fold was moved, in pulse widths", "well folded", "found away from the fold"
+        ),
+        "cleaned_share": Feature(
+            "share of the cube that was cleaned", "clean data", "much interference"
+        ),
+        "log_dm_significance": Feature("DM over its error", "DM may be 0", "DM well above 0"),
+        "log_acceleration": Feature(
+            "implied acceleration", "no acceleration", "large acceleration"
+        ),
+        "log_least_acceleration": Feature(
+            "acceleration less two errors", "no acceleration", "accelerates like interference"
+        ),
+        "log_timing_scatter": Feature(
+            "error of the period over that of a steady pulse", "keeps good time", "keeps poor time"
+        ),
+    },
+}
+BOTH_FOLDS_FEATURES = tuple(name for family in OF_BOTH_FOLDS.values() for name in family)
+FEATURES = {
+    name: feature
+    for families in (OF_THE_STORED_FOLD, OF_BOTH_FOLDS, OF_THE_SECOND_LOOK)
+    for family in families.values()
+    for name, feature in family.items()
+}
+FEATURES |= {
+    f"refined_{name}": replace(FEATURES[name], meaning=f"{FEATURES[name].meaning}, once refined")
+    for name in BOTH_FOLDS_FEATURES
+}
 MORELLO_FEATURES, LYON_FEATURES = Morello._fields, Lyon._fields
 PAPER_FEATURES = (*MORELLO_FEATURES, *LYON_FEATURES, *Tan._fields)
 
@@ -130,6 +186,16 @@ TRAILING_COLUMNS = (
     "bandwidth_mhz",
     "n_bins",
     "width_turns",
+    "refined_period",
+    "refined_period_error",
+    "refined_period_derivative",
+    "refined_period_derivative_error",
+    "refined_dm",
+    "refined_dm_error",
+    "refined_snr",
+    "dropped_subbands",
+    "zero_dm_subints",
+    "loud_cells",
 )
 HEADER_COLUMNS = (*LEADING_COLUMNS, *TRAILING_COLUMNS)
 """Numbers that describe a candidate but are never a classifier's input."""

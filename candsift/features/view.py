@@ -30,3 +30,5 @@ class View(NamedTuple):
     smearing_s: float
     """By dispersion within a channel."""
     sample_time_s: float
+    profile_variance: float
+    """Of a bin, by the folding program's own statistics; NaN if it keeps none."""

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy import uintp
 
-from candsift.candidate import Candidate, Floats
+from candsift.candidate import Candidate, Cube, Floats
 from candsift.compiling import exact_step, kernel, step
 from candsift.dispersion import chi2_against_dm, delays_per_dm, whole_bins
 from candsift.errors import UnreadableError
@@ -55,8 +55,9 @@ def _parse(data: bytes) -> Candidate:
     first_top = values.lowest_channel_mhz + subband_width - values.channel_width_mhz
     doppler = 1 + values.v_over_c
     dm_trials = doubles[: counts.dms if has_bands else 0].copy()
-    profile, subints, subbands, freqs, dm_curve, reduced_chi2, samples = _align(
-        doubles[cube_start:stats_start].reshape(counts.subints, counts.subbands, counts.bins),
+    cells = doubles[cube_start:stats_start].reshape(counts.subints, counts.subbands, counts.bins)
+    profile, subints, subbands, freqs, dm_curve, variances, totals = _align(
+        cells,
         doubles[stats_start:].reshape(counts.subints, counts.subbands, STATS_PER_CELL),
         (first_top * doppler, subband_width * doppler),
         values.dm,
@@ -66,6 +67,9 @@ def _parse(data: bytes) -> Candidate:
         values.sample_time_s,
         best_period or period if is_radio else math.inf,
     )
+    reduced_chi2, profile_variance, samples = totals
+    duration_s = samples * values.sample_time_s
+    stored_spin = _about_the_middle(frequency_offsets, duration_s)
     ra, dec = position_from_text(header.ra_hms, header.dec_dms)
     centre = values.lowest_channel_mhz + (bandwidth - values.channel_width_mhz) / 2
     return Candidate(
@@ -84,7 +88,7 @@ def _parse(data: bytes) -> Candidate:
         ra=ra,
         dec=dec,
         mjd=values.topo_mjd or values.bary_mjd or math.nan,
-        duration_s=samples * values.sample_time_s,
+        duration_s=duration_s,
         centre_freq_mhz=centre if is_radio else math.nan,
         bandwidth_mhz=abs(bandwidth) if is_radio and counts.channels > 1 else math.nan,
         channel_width_mhz=abs(values.channel_width_mhz) if is_radio else math.nan,
@@ -92,6 +96,8 @@ def _parse(data: bytes) -> Candidate:
         reduced_chi2=reduced_chi2,
         telescope=header.telescope,
         source=header.candidate_name,
+        cube=Cube(cells, _folded_dm(dm_trials, values.dm), stored_spin, variances),
+        profile_variance=profile_variance,
     )
 
 
@@ -106,6 +112,25 @@ def _best_spin(values: Values) -> tuple[float, tuple[float, float, float]]:
     f, fd = values.fold_f, values.fold_fd
     fdd_offset = 2 * fd * fd / f - pdd * f * f - values.fold_fdd if pdd else 0.0
     return p, (1 / p - f, -pd / ((1 / f) * (1 / f)) - fd, fdd_offset)
+
+
+def _about_the_middle(
+    offsets: tuple[float, float, float], span_s: float
+) -> tuple[float, float, float]:
+    """Δf·t + Δḟ·t²/2 + Δf̈·t³/6, as a `Cube` gives it."""
+    span_s = span_s if 0 < span_s < 1e30 else 0.0
+    linear, square, cube = (
+        offsets[0] * span_s,
+        offsets[1] * span_s**2 / 2,
+        offsets[2] * span_s**3 / 6,
+    )
+    return linear + square + 0.9 * cube, square + 1.5 * cube, cube
+
+
+def _folded_dm(trials: Floats, best_dm: float) -> float:
+    """The file does not give it. The trials are centred on it, unless they would go below 0."""
+    is_centred = len(trials) and 0 < trials[0] <= trials[len(trials) // 2] <= limits.MAX_DM
+    return float(trials[len(trials) // 2]) if is_centred else best_dm
 
 
 @step
@@ -163,7 +188,7 @@ def _align(
     frequency_offsets: tuple[float, float, float],
     sample_time_s: float,
     period_s: float,
-) -> tuple[Floats, Floats, Floats, Floats, Floats, float, float]:
+) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats, tuple[float, float, float]]:
     """aligned[j, k, i] = cube[j, k, i + dispersion[k] − drift[j]], summed each way in one pass."""
     n_parts, n_bands, n_bins = cube.shape
     freqs, dispersion, undrift = np.empty(n_bands), np.empty(n_bands), np.empty(n_parts)
@@ -194,7 +219,15 @@ def _align(
 
     level = _stat_total(stats, _PROFILE_MEAN, n_bands)
     freedom = _degrees_of_freedom(n_bins, period_s / sample_time_s)
-    per_variance = 1 / (_stat_total(stats, _PROFILE_VARIANCE, n_bands) * freedom)
+    variance, variances = (
+        _stat_total(stats, _PROFILE_VARIANCE, n_bands),
+        np.empty((n_parts, n_bands)),
+    )
+    for part in range(n_parts):
+        for band in range(n_bands):
+            value = stats[part, band, _PROFILE_VARIANCE]
+            variances[part, band] = value if value > 0 else 0.0
+    per_variance = 1 / (variance * freedom)
     dm_curve = chi2_against_dm(by_band, delays, dm_trials, level, per_variance)
     profile, chi2 = np.empty(n_bins), 0.0
     for i in range(n_bins):
@@ -204,7 +237,8 @@ def _align(
             profile[i] += subbands[band, i]
     for i in range(n_bins):
         chi2 += (profile[i] - level) * (profile[i] - level) * per_variance
-    return profile, subints, subbands, freqs, dm_curve, chi2, _stat_total(stats, _SAMPLES, 1)
+    totals = chi2, variance, _stat_total(stats, _SAMPLES, 1)
+    return profile, subints, subbands, freqs, dm_curve, variances, totals
 
 
 READER = Reader(

@@ -5,7 +5,7 @@ import struct
 
 import numpy as np
 
-from candsift.candidate import Candidate, Floats
+from candsift.candidate import Candidate, Cube, Floats
 from candsift.compiling import kernel
 from candsift.dispersion import DISPERSION_S_MHZ2, chi2_against_dm, delays_per_dm, two_turns
 from candsift.errors import UnreadableError
@@ -74,9 +74,13 @@ def _candidate(units: dict[str, Unit]) -> Candidate:
     reference_mhz = table.number("REFFREQ", 0)
     reference_mhz = reference_mhz if reference_mhz > 0 else centre
     lags_s = DISPERSION_S_MHZ2 * dm * (freqs**-2 - np.float64(reference_mhz) ** -2)
-    if n_bands == 1 or _is_dedispersed(units):
-        lags_s = np.zeros_like(freqs)
-    subints, subbands = _dedispersed(table, rows, lags_s / periods[:, None])
+    lags_turns = np.nan_to_num(lags_s / periods[:, None], posinf=0, neginf=0) * (n_bands > 1)
+    cells = _total_intensity(table, rows, n_bands)
+    if _is_dedispersed(units):
+        subints, subbands = _dedispersed(cells, np.zeros_like(freqs))
+        _disperse(cells, lags_turns[0])
+    else:
+        subints, subbands = _dedispersed(cells, lags_turns)
     profile = subints.sum(axis=0)
     variance = _profile_variance(subbands if n_bands > 1 else subints)
     dm_trials = dm_curve = np.empty(0)
@@ -109,6 +113,7 @@ def _candidate(units: dict[str, Unit]) -> Candidate:
         reduced_chi2=float(profile @ profile / (variance * (n_bins - 1))),
         telescope=primary.text("TELESCOP"),
         source=primary.text("SRC_NAME"),
+        cube=Cube(cells, dm),
     )
 
 
@@ -119,9 +124,9 @@ def _is_dedispersed(units: dict[str, Unit]) -> bool:
     return "DEDISP" in (history.dtype.names or ()) and bool(history["DEDISP"][-1] == 1)
 
 
-def _dedispersed(table: Unit, rows: np.ndarray, lags_turns: Floats) -> tuple[Floats, Floats]:
-    """Weighted sub-integrations and sub-bands of total intensity, each with a mean of 0."""
-    n_rows, n_bands = lags_turns.shape
+def _total_intensity(table: Unit, rows: np.ndarray, n_bands: int) -> Floats:
+    """[sub-integration, sub-band, bin], weighted. DAT_OFFS only moves a baseline."""
+    n_rows = len(rows)
     n_bins, n_pols = table.count("NBIN"), table.count("NPOL", 1)
     if not (n_pols and rows["DATA"][0].size == n_pols * n_bands * n_bins):
         raise UnreadableError("has a DATA column that is not NPOL × NCHAN × NBIN")
@@ -130,17 +135,31 @@ def _dedispersed(table: Unit, rows: np.ndarray, lags_turns: Floats) -> tuple[Flo
     scales = rows["DAT_SCL"].reshape(n_rows, -1, n_bands).astype(float)
     scales = np.broadcast_to(scales, (n_rows, n_pols, n_bands))
     weights = rows["DAT_WTS"].reshape(n_rows, n_bands).astype(float)
+    gains = (weights[:, None] * scales)[..., None]
+    cells = samples[:, 0].astype(float, order="C")
+    cells *= gains[:, 0]
+    if n_summed > 1:
+        cells += samples[:, 1] * gains[:, 1]
+    cells[weights == 0] = 0  # A masked cell can hold anything, NaN included.
+    return cells
+
+
+def _dedispersed(cells: Floats, lags_turns: Floats) -> tuple[Floats, Floats]:
+    """Sub-integrations and sub-bands, each with a mean of 0."""
+    n_rows, n_bands, n_bins = cells.shape
     by_row = np.zeros((n_rows, n_bins // 2 + 1), complex)
     by_band = np.zeros((n_bands, n_bins // 2 + 1), complex)
     rows_at_once = max(_VALUES_AT_ONCE // (n_bands * n_bins), 1)
-    for pol in range(n_summed):
-        # A masked cell can hold anything, NaN included. DAT_OFFS only moves a baseline.
-        gains = np.where(weights == 0, 0.0, weights * scales[:, pol])
-        for first in range(0, n_rows, rows_at_once):
-            some = slice(first, first + rows_at_once)
-            spectra = np.fft.rfft(samples[some, pol].astype(float))
-            _add_rotated(spectra, gains[some], lags_turns[some], n_bins, by_row[some], by_band)
+    for first in range(0, n_rows, rows_at_once):
+        some = slice(first, first + rows_at_once)
+        _add_rotated(np.fft.rfft(cells[some]), lags_turns[some], n_bins, by_row[some], by_band)
     return np.fft.irfft(by_row, n_bins), np.fft.irfft(by_band, n_bins)
+
+
+def _disperse(cells: Floats, lags_turns: Floats) -> None:
+    """Put the delays back, so that interference lines up across the band again."""
+    for band, lag in enumerate(lags_turns - lags_turns.mean()):
+        cells[:, band] = np.roll(cells[:, band], round(lag % 1 * cells.shape[2]), axis=1)
 
 
 def _profile_variance(rows: Floats) -> np.float64:
@@ -153,7 +172,6 @@ def _profile_variance(rows: Floats) -> np.float64:
 @kernel
 def _add_rotated(
     spectra: np.ndarray,
-    gains: Floats,
     lags_turns: Floats,
     n_bins: int,
     by_row: np.ndarray,
@@ -163,15 +181,13 @@ def _add_rotated(
     n_rows, n_bands, n_harmonics = spectra.shape
     for row in range(n_rows):
         for band in range(n_bands):
-            if gains[row, band] == 0:
-                continue
             angle = 2 * np.pi * lags_turns[row, band]
             turn = complex(math.cos(angle), math.sin(angle))
-            factor = complex(gains[row, band], 0.0)
+            factor = complex(1.0, 0.0)
             for harmonic in range(1, n_harmonics):
                 factor *= turn
                 if 2 * harmonic == n_bins:  # PSRCHIVE leaves the Nyquist term unrotated.
-                    factor = complex(gains[row, band], 0.0)
+                    factor = complex(1.0, 0.0)
                 value = spectra[row, band, harmonic] * factor
                 by_row[row, harmonic] += value
                 by_band[band, harmonic] += value

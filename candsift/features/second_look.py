@@ -1,0 +1,121 @@
+"""Which fresh look stands as the refined fold, the values that it gives, and what that shows."""
+
+import math
+from typing import NamedTuple
+
+from candsift.candidate import Candidate
+from candsift.readers.formats import READERS
+from candsift.readers.reader import MIDDLE
+from candsift.refining.looks import Look
+
+LIGHT_M_PER_S = 299_792_458.0
+# A second look is a second chance for noise, so the cleaned one counts only if it shows a detection.
+_LOG_DETECTION_SNR = math.log1p(5.5)
+# A signal whose delay across the band is less than this many pulse widths may be from the Earth.
+_LOG_UNDISPERSED_WIDTHS = math.log(0.5)
+
+
+class MeasuredLook(NamedTuple):
+    look: Look
+    snr: float
+    features: dict[str, float]
+    """The registry's `OF_BOTH_FOLDS`."""
+
+
+class SecondLook(NamedTuple):
+    candidate: Candidate
+    stored_snr: float
+    refined: MeasuredLook
+    cleaned: MeasuredLook
+    """The most cleaned look, whether or not it is the refined one."""
+    values: dict[str, float]
+    """`refined_values`"""
+
+
+class SecondLookFeatures(NamedTuple):
+    log_cleaned_snr: float
+    log_snr_gain: float
+    log_moved_widths: float
+    cleaned_share: float
+    log_dm_significance: float
+    log_acceleration: float
+    log_least_acceleration: float
+    log_timing_scatter: float
+
+
+def better_look(plain: MeasuredLook, cleaned: MeasuredLook) -> MeasuredLook:
+    """Cleaning takes flux from a pulsar of low DM, or one that scintillates, so it must earn its
+    place: by a stronger pulse, or by one at another period than an undispersed signal's."""
+    strength = cleaned.features["log_weakest_snr"]
+    if not strength > _LOG_DETECTION_SNR:
+        return plain
+    apart_turns = abs(cleaned.look.offsets[0] - plain.look.offsets[0])
+    apart_errors = apart_turns / (math.hypot(cleaned.look.errors[0], plain.look.errors[0]) + 1e-9)
+    is_another_signal = apart_errors > 5 and apart_turns > cleaned.features["duty_cycle"]
+    hides_it = is_another_signal and plain.features["log_sweep_widths"] < _LOG_UNDISPERSED_WIDTHS
+    return cleaned if hides_it or not plain.features["log_weakest_snr"] > strength else plain
+
+
+def refined_values(c: Candidate, refined: MeasuredLook) -> dict[str, float]:
+    """The refined columns. The period is in the frame, and at the epoch, of the stored one."""
+    drift, curve, _, dm_offset = refined.look.offsets
+    drift_error, curve_error, _, dm_error = refined.look.errors
+    span_s = c.duration_s if 1e-9 < c.duration_s < 1e12 else math.nan
+    x = READERS[c.format].period_epoch - MIDDLE
+    per_turn = c.period * c.period / span_s
+    change = (drift + 2 * curve * x) * c.period / span_s
+    if curve_error < math.inf:
+        drift_error = math.hypot(drift_error, 2 * x * curve_error)
+    stored_derivative = 0.0 if math.isnan(c.period_derivative) else c.period_derivative
+    return {
+        "refined_period": c.period / (1 + change) if abs(change) < 0.5 else c.period,
+        "refined_period_error": _known(drift_error * per_turn),
+        "refined_period_derivative": stored_derivative - 2 * curve * per_turn / span_s,
+        "refined_period_derivative_error": _known(2 * curve_error * per_turn / span_s),
+        "refined_dm": c.dm + dm_offset,
+        "refined_dm_error": _known(dm_error),
+        "refined_snr": refined.snr,
+        "dropped_subbands": refined.look.cleaning.dropped_subbands,
+        "zero_dm_subints": refined.look.cleaning.zero_dm_subints,
+        "loud_cells": refined.look.cleaning.loud_cells,
+    }
+
+
+def second_look_features(second: SecondLook) -> SecondLookFeatures:
+    c, values, look = second.candidate, second.values, second.refined.look
+    width_turns, snr = second.refined.features["duty_cycle"], max(second.refined.snr, 0.0)
+    n_subints, n_subbands = len(c.subints), len(c.subbands) or 1
+    cleaning = second.cleaned.look.cleaning
+    cleaned_share = max(
+        cleaning.dropped_subbands / n_subbands,
+        cleaning.zero_dm_subints / n_subints,
+        cleaning.loud_cells / (n_subints * (n_subbands if c.cube else 1)),
+    )
+    moved_turns = math.hypot(
+        look.offsets[0], look.offsets[1] / 4, look.offsets[3] * look.sweep_turns
+    )
+    per_derivative = LIGHT_M_PER_S / values["refined_period"]
+    acceleration = abs(values["refined_period_derivative"]) * per_derivative
+    least_acceleration = (
+        acceleration - 2 * values["refined_period_derivative_error"] * per_derivative
+    )
+    # An arrival time is good to about width/(2·S/N), and a slope to √12 times that.
+    steady_error = math.sqrt(3) * width_turns / (snr + 1)
+    return SecondLookFeatures(
+        log_cleaned_snr=second.cleaned.features["log_weakest_snr"],
+        log_snr_gain=math.log((1 + snr) / (1 + max(second.stored_snr, 0.0))),
+        log_moved_widths=math.log(0.1 + moved_turns / width_turns),
+        cleaned_share=cleaned_share,
+        log_dm_significance=_log_1p(values["refined_dm"] / (values["refined_dm_error"] + 1e-9)),
+        log_acceleration=_log_1p(acceleration),
+        log_least_acceleration=_log_1p(least_acceleration),
+        log_timing_scatter=_log_1p(_known(look.errors[0]) / steady_error),
+    )
+
+
+def _known(error: float) -> float:
+    return error if error < math.inf else math.nan
+
+
+def _log_1p(value: float) -> float:
+    return 0.0 if value < 0 else math.log1p(value)

@@ -1,0 +1,81 @@
+"""Sum a cube at any spin and DM.
+
+A solution is (drift, curve, jerk, DM). The first three are the turns by which the signal runs ahead
+of the fold, as multiples of x, x² − 1/12 and x³ − 3x/20, where x goes from −1/2 to 1/2 over the
+observation. Those three are orthogonal and have no mean, so each can change without the others, and
+without moving the pulse.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import uintp
+
+from candsift.candidate import Floats
+from candsift.compiling import step
+from candsift.dispersion import whole_bins
+
+Solution = tuple[float, float, float, float]
+
+
+class Cells(NamedTuple):
+    values: np.ndarray
+    """[sub-integration, sub-band, bin] of float32; each cell's mean is 0."""
+    weights: Floats
+    """[sub-integration, sub-band]"""
+    times: Floats
+    """Each sub-integration's x."""
+    delays_turns: Floats
+    """Each sub-band's delay for a DM of 1, less the mean delay."""
+
+
+@step
+def spin_terms(x: float) -> tuple[float, float, float]:
+    return x, x * x - 1 / 12, x * x * x - 0.15 * x
+
+
+@step
+def lead_turns(solution: Solution, x: float) -> float:
+    linear, quadratic, cubic = spin_terms(x)
+    return solution[0] * linear + solution[1] * quadratic + solution[2] * cubic
+
+
+@step
+def band_shifts(cells: Cells, dm: float) -> np.ndarray:
+    """The whole bins by which each sub-band is moved later."""
+    n_bins = cells.values.shape[2]
+    shifts = np.empty(len(cells.delays_turns), np.int64)
+    for band in range(len(shifts)):
+        shifts[band] = whole_bins(-dm * cells.delays_turns[band] * n_bins, n_bins)
+    return shifts
+
+
+@step
+def summed(
+    cells: Cells, solution: Solution, part_rows: np.ndarray, band_rows: np.ndarray, n_rows: int
+) -> np.ndarray:
+    """[row, bin]: each cell, weighted and aligned, is added to row part_rows[j] + band_rows[k]."""
+    values, weights = cells.values, cells.weights
+    n_parts, n_bands, n_bins = values.shape
+    shifts, wound = band_shifts(cells, solution[3]), np.zeros((n_rows, 2 * n_bins), np.float32)
+    for part in range(n_parts):
+        lead = whole_bins(lead_turns(solution, cells.times[part]) * n_bins, n_bins)
+        for band in range(n_bands):
+            weight, row = np.float32(weights[part, band]), uintp(part_rows[part] + band_rows[band])
+            start = lead + shifts[band]
+            start = start - n_bins if start >= n_bins else start
+            for i in range(n_bins if weight else 0):
+                wound[row, uintp(start + i)] += weight * values[part, band, i]
+    for each in range(n_rows):
+        for i in range(n_bins):
+            wound[each, i] += wound[each, uintp(n_bins + i)]
+    return wound
+
+
+@step
+def row_numbers(count: int, n_groups: int, stride: int) -> np.ndarray:
+    """For `summed`: which of `n_groups` runs of neighbours each row is in, times `stride`."""
+    numbers = np.empty(count, np.int64)
+    for row in range(count):
+        numbers[row] = row * n_groups // count * stride
+    return numbers

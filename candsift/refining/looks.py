@@ -1,0 +1,207 @@
+"""A candidate's fresh looks: one at its data as they are, and one at them cleaned."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from candsift.candidate import Candidate, Floats
+from candsift.dispersion import DISPERSION_S_MHZ2
+from candsift.refining.cleaning import clean, weighed
+from candsift.refining.folding import Cells, Solution
+from candsift.refining.search import CHANCE_GAIN, LEAST_SNR, search
+from candsift.refining.timing import timed
+
+_MOST_SEARCHES, _MOST_FITS = 3, 3
+# A fit that moves the rows by less than this many pulse widths is not worth summing them again for.
+_SETTLED_WIDTHS = 0.4
+# Nor are loud cells that held less of the noise than this worth a look of their own.
+_NOISE_WORTH_A_LOOK = 0.05
+# The first search has covered the folded values if they lie within this many turns, or 2 bins.
+_NEAR_TURNS = 0.04
+_FEWEST_ROWS = 3
+NOWHERE: Solution = (0.0, 0.0, 0.0, 0.0)
+UNKNOWN: Solution = (math.inf, math.inf, math.inf, math.inf)
+_ONE_ROW = np.zeros(1)
+
+
+class Cleaning(NamedTuple):
+    dropped_subbands: int = 0
+    zero_dm_subints: int = 0
+    loud_cells: int = 0
+
+
+class Look(NamedTuple):
+    profile: Floats
+    subints: Floats
+    subbands: Floats
+    offsets: Solution
+    """From the stored values."""
+    errors: Solution
+    """Infinite where the data cannot tell."""
+    sweep_turns: float
+    """The delay across the band, for a DM of 1."""
+    cleaning: Cleaning = Cleaning()
+    profile_variance: float = math.nan
+    """Of a bin, by the file's own statistics."""
+    is_sharpest_in_band: bool = False
+    """The sub-integrations could not be summed at the new DM, so the sub-bands show more."""
+
+
+class _Found(NamedTuple):
+    profile: Floats
+    subints: Floats
+    subbands: Floats
+    solution: Solution
+    errors: Solution
+    snr: float
+
+
+def looks(candidate: Candidate) -> list[Look]:
+    """The plain look, then the cleaned one if there was anything to clean."""
+    return _looks_at_panels(candidate) if candidate.cube is None else _looks_at_cube(candidate)
+
+
+def _looks_at_cube(c: Candidate) -> list[Look]:
+    assert c.cube is not None
+    scale = 1 / float(np.abs(c.profile - c.profile[0]).max())  # So that float32 can hold it.
+    values, variances, weights, steady = weighed(_read_only(c.cube.cells), scale, False)
+    cells = Cells(values, weights, _middle_times(len(values)), _delays_turns(c))
+    stored: Solution = (*c.cube.stored_spin, c.dm)
+    folded: Solution = (0.0, 0.0, 0.0, c.cube.folded_dm)
+    sweep = _sweep_turns(cells)
+    apart = max(abs(stored[0]), abs(stored[1]) / 2, abs(stored[3] - folded[3]) * sweep)
+    starts = [stored, folded] if apart > max(_NEAR_TURNS, 2 / len(c.profile)) else [stored]
+
+    def look(cleaning: Cleaning) -> Look:
+        assert c.cube is not None
+        found = _found(cells, starts, min(c.dm, 0.0))
+        noise = c.cube.variances
+        return Look(
+            found.profile,
+            found.subints if len(values) > 1 else found.profile[None],
+            found.subbands if len(c.subbands) else c.subbands,
+            _difference(found.solution, stored),
+            found.errors,
+            sweep,
+            cleaning,
+            math.nan if noise is None else float(np.vdot(weights * weights, noise)) * scale**2,
+        )
+
+    plain = look(Cleaning())
+    dropped, filtered, loud, noise_share = clean(values, variances, weights, steady)
+    if dropped or filtered or (loud and noise_share > _NOISE_WORTH_A_LOOK):
+        return [plain, look(Cleaning(dropped, filtered, loud))]
+    return [plain]
+
+
+def _looks_at_panels(c: Candidate) -> list[Look]:
+    """With no cube, the period is sought in the sub-integrations and the DM in the sub-bands."""
+    in_time = weighed(_read_only(c.subints[:, None]), 1.0, c.rows_rescaled)
+    time_cells = Cells(in_time[0], in_time[2], _middle_times(len(c.subints)), _ONE_ROW)
+    has_bands = len(c.subbands) > 1
+    if has_bands:
+        in_band = weighed(_read_only(c.subbands[None]), 1.0, c.rows_rescaled)
+        band_cells = Cells(in_band[0], in_band[2], _ONE_ROW, _delays_turns(c))
+
+    def look(cleaning: Cleaning) -> Look:
+        spin = _found(time_cells, [NOWHERE], 0.0)
+        if not has_bands:
+            return Look(
+                spin.profile, spin.subints, c.subbands, spin.solution, spin.errors, 0.0, cleaning
+            )
+        dm = _found(band_cells, [NOWHERE], min(-c.dm, 0.0))
+        is_sharpest_in_band = (
+            dm.snr > 1.3 * spin.snr
+            and dm.snr > LEAST_SNR
+            and (abs(dm.solution[3]) > 3 * dm.errors[3])
+        )
+        return Look(
+            (dm if is_sharpest_in_band else spin).profile,
+            spin.subints,
+            dm.subbands,
+            (*spin.solution[:3], dm.solution[3]),
+            (*spin.errors[:3], dm.errors[3]),
+            _sweep_turns(band_cells),
+            cleaning,
+            is_sharpest_in_band=is_sharpest_in_band,
+        )
+
+    plain = look(Cleaning())
+    _, _, loud, noise_share = clean(*in_time)
+    dropped = clean(*in_band)[0] if has_bands else 0
+    if dropped:
+        _project_out(time_cells.values[:, 0], band_cells.values[0, band_cells.weights[0] == 0])
+    if dropped or (loud and noise_share > _NOISE_WORTH_A_LOOK):
+        return [plain, look(Cleaning(dropped, 0, loud))]
+    return [plain]
+
+
+def _found(cells: Cells, starts: list[Solution], least_dm: float) -> _Found:
+    snr, width, solution = 0.0, cells.values.shape[2], starts[0]
+    if max(cells.weights.shape) >= _FEWEST_ROWS:
+        for start in starts:
+            other = _searched(cells, start, least_dm)
+            if start is starts[0] or (
+                other[0] > LEAST_SNR and other[0] ** 2 > snr**2 + CHANCE_GAIN
+            ):
+                snr, width, solution = other
+    for _ in range(_MOST_FITS):
+        profile, subints, subbands, fitted, errors, moved = timed(cells, solution, 3 * width)
+        if snr < LEAST_SNR - 1:  # With no pulse to time, the fit would follow the noise.
+            break
+        solution = (*fitted[:3], max(fitted[3], least_dm))
+        if moved < _SETTLED_WIDTHS:
+            break
+    return _Found(profile, subints, subbands, solution, errors, snr)
+
+
+def _searched(cells: Cells, solution: Solution, least_dm: float) -> tuple[float, int, Solution]:
+    """A smeared pulse is first seen by a wide boxcar; from there, a narrower one goes on."""
+    for _ in range(_MOST_SEARCHES):
+        snr, width, solution, has_moved = search(cells, solution, least_dm)
+        if not has_moved:
+            break
+    return snr, width, solution
+
+
+def _project_out(subints: np.ndarray, hums: np.ndarray) -> None:
+    """A hum that is seen in a few sub-bands is in every sub-integration too, at any phase."""
+    spectrum = np.fft.rfft(hums.sum(axis=0))
+    for phase in (1, 1j):
+        shape = np.fft.irfft(phase * spectrum, subints.shape[1])
+        subints -= np.outer(subints @ shape / (shape @ shape or 1), shape)
+
+
+@lru_cache(maxsize=64)
+def _middle_times(n_subints: int) -> Floats:
+    return (np.arange(n_subints) + 0.5) / n_subints - 0.5
+
+
+def _sweep_turns(cells: Cells) -> float:
+    return abs(cells.delays_turns.item(0) - cells.delays_turns.item(-1))
+
+
+def _delays_turns(c: Candidate) -> Floats:
+    if len(c.subbands) < 2:
+        return _ONE_ROW
+    return _delays_s(c.subband_freqs_mhz.tobytes()) / c.period
+
+
+@lru_cache(maxsize=64)  # A survey's candidates share their sub-bands.
+def _delays_s(freqs_mhz: bytes) -> Floats:
+    with np.errstate(all="ignore"):
+        delays = DISPERSION_S_MHZ2 / np.frombuffer(freqs_mhz) ** 2
+        return np.nan_to_num(delays - delays.mean(), posinf=0, neginf=0)
+
+
+def _read_only(cube: Floats) -> Floats:
+    """As a file's own bytes are. numba would compile a kernel again for a writable array."""
+    view = cube.view()
+    view.flags.writeable = False
+    return view
+
+
+def _difference(first: Solution, second: Solution) -> Solution:
+    return first[0] - second[0], first[1] - second[1], first[2] - second[2], first[3] - second[3]
