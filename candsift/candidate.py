@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
+LIGHT_M_PER_S = 299_792_458.0
+
 
 class Cube(NamedTuple):
     """The fold as it was made, before any search: no sub-band or sub-integration is shifted."""
@@ -16,6 +18,7 @@ class Cube(NamedTuple):
     cells: Floats
     """[sub-integration, sub-band, bin]"""
     folded_dm: float
+    """NaN if the file does not tell."""
     stored_spin: tuple[float, float, float] = (0.0, 0.0, 0.0)
     """The best spin less the folded one, as the drift, curve and jerk of `refining.folding`."""
     variances: Floats | None = None

@@ -19,6 +19,7 @@ from candsift.learning.metrics import metrics
 from candsift.learning.model import Model
 from candsift.readers.formats import parse
 from candsift.reports.panels import panels
+from candsift.reports.refined import refined
 from candsift.simulation.candidates import Plan, simulate, simulated_table
 from candsift.simulation.survey import random_survey
 
@@ -95,7 +96,7 @@ def beside_real(model: Model, path: Path) -> None:
         )
         for origin, candidates in (("real", seen), ("simulated", simulated)):
             for axes, candidate in zip(next(grid), candidates, strict=True):
-                shown = panels(candidate, 32, 128)
+                shown = panels(refined(candidate), 32, 128)
                 axes.imshow(np.vstack([shown.subints, shown.subbands]), "gray_r", aspect="auto")
                 axes.set(title=f"{origin}\n{label}", xticks=[], yticks=[])
     for axes, name in zip(histograms.subplots(4, 5).flat, model.features, strict=False):

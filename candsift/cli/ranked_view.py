@@ -60,9 +60,9 @@ def show(ranked: pl.DataFrame, top: int | None) -> None:
     cells = {
         "Rank": [str(rank) for rank in rows["rank"]],
         "Score": _fixed(rows["score"], 3),
-        "P (ms)": _fixed(1000 * rows["period"].cast(pl.Float64), 3),
-        "DM": _fixed(rows["dm"], 1),
-        "S/N": _fixed(rows["snr"], 1),
+        "P (ms)": _fixed(1000 * _refined(rows, "period"), 3),
+        "DM": _fixed(_refined(rows, "dm"), 1),
+        "S/N": _fixed(_refined(rows, "snr"), 1),
         "Group": [f"+{size - 1}" if size > 1 else "" for size in rows["group_size"]],
         "Notes": [_notes(row, has_room) for row in rows.iter_rows(named=True)],
     }
@@ -119,6 +119,10 @@ def summarise(ranked: pl.DataFrame, listed: int, threshold: float, has_catalog: 
         log.info("The options kept %s.", counted(listed, "row"))
 
 
+def _refined(rows: pl.DataFrame, name: str) -> pl.Series:
+    return rows[f"refined_{name}"].fill_null(rows[name])
+
+
 def _fixed(values: pl.Series, places: int) -> list[str]:
     return ["" if value is None else f"{value:.{places}f}" for value in values]
 
@@ -127,5 +131,5 @@ def _notes(row: dict[str, str], has_room: bool) -> str:
     known = row["known_pulsar"]
     if known and row["known_harmonic"] != "1/1":
         known += f" × {row['known_harmonic']}"
-    notes = [note for note in (known, row["flags"], row["reason"]) if note]
-    return "; ".join(notes if has_room else notes[:1])
+    notes = [note for note in (known, row["flags"], *row["reason"].split("; ")) if note]
+    return "; ".join(notes[: 2 if has_room else 1])

@@ -20,7 +20,8 @@ from candsift.features.rows import live_rows
 from candsift.features.second_look import MeasuredLook, SecondLook, better_look, refined_values
 from candsift.features.view import View
 from candsift.features.window import Window, best_window
-from candsift.refining.looks import NOWHERE, UNKNOWN, Look, looks
+from candsift.refining.folding import NOWHERE
+from candsift.refining.looks import UNKNOWN, Look, looks
 
 _stored_fold_features, _both_folds_features = all_of(OF_THE_STORED_FOLD), all_of(OF_BOTH_FOLDS)
 _STORED_FOLD_NAMES = [name for family in OF_THE_STORED_FOLD.values() for name in family]

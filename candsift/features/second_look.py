@@ -3,16 +3,21 @@
 import math
 from typing import NamedTuple
 
-from candsift.candidate import Candidate
+from candsift.candidate import LIGHT_M_PER_S, Candidate
 from candsift.readers.formats import READERS
 from candsift.readers.reader import MIDDLE
+from candsift.refining.folding import DM, DRIFT
 from candsift.refining.looks import Look
 
-LIGHT_M_PER_S = 299_792_458.0
-# A second look is a second chance for noise, so the cleaned one counts only if it shows a detection.
+# Each look is another chance for noise, so the cleaned one counts only if it shows a detection.
 _LOG_DETECTION_SNR = math.log1p(5.5)
 # A signal whose delay across the band is less than this many pulse widths may be from the Earth.
 _LOG_UNDISPERSED_WIDTHS = math.log(0.5)
+_HUM_COVERAGE = 0.5
+_APART_ERRORS = 5
+# Scattering and a shape that changes across the band, or an orbit, bias arrival times in ways that
+# their scatter does not show. These shares of the pulse's width are added to the errors.
+_DM_BIAS_WIDTHS, _SPIN_BIAS_WIDTHS = 0.05, 0.015
 
 
 class MeasuredLook(NamedTuple):
@@ -45,21 +50,34 @@ class SecondLookFeatures(NamedTuple):
 
 def better_look(plain: MeasuredLook, cleaned: MeasuredLook) -> MeasuredLook:
     """Cleaning takes flux from a pulsar of low DM, or one that scintillates, so it must earn its
-    place: by a stronger pulse, or by one at another period than an undispersed signal's."""
+    place: by a stronger pulse, or by another signal than the interference that was there."""
     strength = cleaned.features["log_weakest_snr"]
     if not strength > _LOG_DETECTION_SNR:
         return plain
-    apart_turns = abs(cleaned.look.offsets[0] - plain.look.offsets[0])
-    apart_errors = apart_turns / (math.hypot(cleaned.look.errors[0], plain.look.errors[0]) + 1e-9)
-    is_another_signal = apart_errors > 5 and apart_turns > cleaned.features["duty_cycle"]
-    hides_it = is_another_signal and plain.features["log_sweep_widths"] < _LOG_UNDISPERSED_WIDTHS
+    seems_local = plain.features["log_sweep_widths"] < _LOG_UNDISPERSED_WIDTHS
+    seems_a_hum = plain.features["band_coverage"] < _HUM_COVERAGE
+    hides_it = ((seems_local or seems_a_hum) and _are_apart(plain, cleaned, DRIFT, 1.0)) or (
+        seems_a_hum and _are_apart(plain, cleaned, DM, plain.look.sweep_turns)
+    )
     return cleaned if hides_it or not plain.features["log_weakest_snr"] > strength else plain
+
+
+def _are_apart(plain: MeasuredLook, cleaned: MeasuredLook, which: int, turns_a_unit: float) -> bool:
+    apart = abs(cleaned.look.offsets[which] - plain.look.offsets[which])
+    is_resolved = apart * turns_a_unit > cleaned.features["duty_cycle"]
+    return is_resolved and apart > _APART_ERRORS * cleaned.look.errors[which]
 
 
 def refined_values(c: Candidate, refined: MeasuredLook) -> dict[str, float]:
     """The refined columns. The period is in the frame, and at the epoch, of the stored one."""
     drift, curve, _, dm_offset = refined.look.offsets
     drift_error, curve_error, _, dm_error = refined.look.errors
+    width_turns = refined.features["duty_cycle"]
+    drift_error = math.hypot(drift_error, _SPIN_BIAS_WIDTHS * width_turns)
+    curve_error = math.hypot(curve_error, 4 * _SPIN_BIAS_WIDTHS * width_turns)
+    dm_error = math.hypot(
+        dm_error, _DM_BIAS_WIDTHS * width_turns / (refined.look.sweep_turns + 1e-300)
+    )
     span_s = c.duration_s if 1e-9 < c.duration_s < 1e12 else math.nan
     x = READERS[c.format].period_epoch - MIDDLE
     per_turn = c.period * c.period / span_s
@@ -75,9 +93,9 @@ def refined_values(c: Candidate, refined: MeasuredLook) -> dict[str, float]:
         "refined_dm": c.dm + dm_offset,
         "refined_dm_error": _known(dm_error),
         "refined_snr": refined.snr,
-        "dropped_subbands": refined.look.cleaning.dropped_subbands,
-        "zero_dm_subints": refined.look.cleaning.zero_dm_subints,
-        "loud_cells": refined.look.cleaning.loud_cells,
+        "dropped_subbands": float(refined.look.cleaning.dropped_subbands),
+        "zero_dm_subints": float(refined.look.cleaning.zero_dm_subints),
+        "loud_cells": float(refined.look.cleaning.loud_cells),
     }
 
 

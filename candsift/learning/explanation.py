@@ -24,17 +24,15 @@ class Effects:
     usual_values: np.ndarray
     """[class, feature]"""
 
-    def weightiest(self, X: np.ndarray, is_pulsar: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each row, the feature that most sets it apart from the class it was not given,
-        and whether its value is higher than is usual in that class."""
-        other = 1 - is_pulsar.astype(int)
-        best, best_pull = np.zeros(len(X), int), np.full(len(X), -np.inf)
+    def pulls(self, X: np.ndarray, is_pulsar: np.ndarray) -> np.ndarray:
+        """[row, feature]: how far each feature sets a row apart from the class it was not given."""
+        other, sign = 1 - is_pulsar.astype(int), np.where(is_pulsar, 1, -1)
+        pulls = np.empty(X.shape, np.float32)
         for feature, column in enumerate(X.T):
             height = self.heights[feature][_steps(column, self.edges[feature])]
-            pull = (height - self.usual_heights[other, feature]) * np.where(is_pulsar, 1, -1)
-            wins = (pull > best_pull) & ~np.isnan(column)
-            best[wins], best_pull[wins] = feature, pull[wins]
-        return best, X[np.arange(len(X)), best] > self.usual_values[other, best]
+            pull = (height - self.usual_heights[other, feature]) * sign
+            pulls[:, feature] = np.where(np.isnan(column), -1e-3, pull)
+        return pulls
 
 
 def fit_effects(X: np.ndarray, scores: np.ndarray, y: np.ndarray) -> Effects:

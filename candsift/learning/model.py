@@ -1,7 +1,8 @@
 """A trained model: everything that scoring needs, as plain data."""
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from candsift.learning import model_record as record
 from candsift.learning.explanation import STEPS, Effects
 from candsift.learning.familiarity import Familiarity
 from candsift.learning.graph import Graph, log_odds
+from candsift.learning.top_scale import TopScale
 from candsift.tables.columns import plain, rows_lacking
 
 CORRECTION_STEEPNESS = 6.0
@@ -54,6 +56,9 @@ class Model:
     corrections: list[Correction] = field(default_factory=list)
     reference: pl.DataFrame | None = None
     """Simulated candidates with a `label`, which adapting must go on getting right."""
+    top_scale: TopScale | None = None
+    fallback: "Model | None" = None
+    """For the rows of a table from before the features that `graph` needs."""
 
     def __repr__(self) -> str:
         count = len(self.features)
@@ -66,10 +71,33 @@ class Model:
 
     def score(self, table: pl.DataFrame, jobs: int = 1) -> np.ndarray:
         """A score from 0 to 1 for each row; NaN for a row that has none of the features."""
-        table = self.inputs(table)
-        size = max(len(table) // jobs + 1, 10_000)
-        with ThreadPoolExecutor(jobs) as threads:
-            return np.concatenate([[], *threads.map(self._score, table.iter_slices(size))])
+        scores = np.empty(len(table))
+        for rows, model, inputs in self.shares(table):
+            size = max(len(inputs) // jobs + 1, 10_000)
+            with ThreadPoolExecutor(jobs) as threads:
+                own = np.concatenate([[], *threads.map(model._score, inputs.iter_slices(size))])
+            scores[rows] = own
+        return scores
+
+    def shares(self, table: pl.DataFrame) -> Iterator[tuple[np.ndarray, "Model", pl.DataFrame]]:
+        """Which rows this model scores and which its fallback does, each with its `inputs`."""
+        is_older = self.falls_back(table)
+        if not is_older.any():
+            yield ~is_older, self, self.inputs(table)
+            return
+        assert self.fallback is not None
+        if not is_older.all():
+            yield ~is_older, self, self.inputs(table.filter(~is_older))
+        older = replace(self.fallback, corrections=self.corrections, fallback=None)
+        yield is_older, older, older.inputs(table if is_older.all() else table.filter(is_older))
+
+    def falls_back(self, table: pl.DataFrame) -> np.ndarray:
+        """Which rows lack a feature that only the fallback can do without."""
+        if self.fallback is None:
+            return np.zeros(len(table), bool)
+        newer = [name for name in self.graph.features if name not in self.fallback.features]
+        is_absent = not set(map(plain, newer)) <= set(map(plain, table.columns))
+        return rows_lacking(table, newer) | is_absent
 
     def inputs(self, table: pl.DataFrame) -> pl.DataFrame:
         """The model's columns of the table. Refuses a table that the model is not valid for."""
@@ -98,6 +126,8 @@ class Model:
 
     def _score(self, inputs: pl.DataFrame) -> np.ndarray:
         scores = self.graph.probabilities(inputs)
+        if self.top_scale:
+            scores = self.top_scale.applied(scores, inputs)
         for correction in self.corrections:
             scores = correction.applied(scores, inputs)
         has_any = pl.any_horizontal(pl.all().cast(pl.Float64).is_finite().fill_null(False))
@@ -139,7 +169,7 @@ def load_model(path: str | Path | None = None) -> Model:
 def parse_model(data: bytes) -> Model:
     try:
         return _model(model_file.unpacked(data))
-    except (KeyError, ValueError, TypeError, pl.exceptions.PolarsError) as error:
+    except (KeyError, ValueError, TypeError, RecursionError, pl.exceptions.PolarsError) as error:
         raise CandsiftError(f"is a damaged model file ({type(error).__name__}: {error})") from error
 
 
@@ -159,6 +189,8 @@ def _stored(model: Model) -> dict[str, Any]:
             {**record.stored_graph(each.graph), "cut": each.cut, "target": each.target}
             for each in model.corrections
         ],
+        "top_scale": model.top_scale and asdict(model.top_scale),
+        "fallback": model.fallback and _stored(model.fallback),
         "reference": None
         if reference is None
         else {column.name: column.to_numpy().astype("<f2").tobytes() for column in reference},
@@ -189,6 +221,8 @@ def _model(stored: dict[str, Any]) -> Model:
             )
             for each in record.expect(stored["corrections"], list)
         ],
+        top_scale=_top_scale(stored["top_scale"], graph.features),
+        fallback=None if stored["fallback"] is None else _model(stored["fallback"]),
         reference=None
         if reference is None
         else pl.DataFrame(
@@ -198,3 +232,11 @@ def _model(stored: dict[str, Any]) -> Model:
             }
         ),
     )
+
+
+def _top_scale(stored: Any, features: list[str]) -> TopScale | None:
+    if stored is None:
+        return None
+    if stored["log_snr_feature"] not in features:
+        raise ValueError("the scale's feature is not the model's")
+    return TopScale(record.fraction(stored["start"]), stored["log_snr_feature"])

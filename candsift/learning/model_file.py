@@ -75,7 +75,7 @@ def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
         if graph["sha256"] != hashlib.sha256(content).hexdigest():
             raise ValueError("the classifier's checksum is wrong")
         graph["pulsar_column"] = 1
-    return stored
+    return stored | {"top_scale": None, "fallback": None}
 
 
 def _plain_data(data: bytes) -> tuple[dict[str, Any], bytes]:

@@ -56,7 +56,7 @@ def path_of(item: Item) -> str:
 
 def load_kernels() -> None:
     rows, nothing = np.eye(4), np.empty(0)
-    measure(Candidate("", rows[0], rows, rows[:0], nothing, nothing, nothing, 1.0, 1.0))
+    measure(Candidate("pfd", rows[0], rows, rows[:0], nothing, nothing, nothing, 1.0, 1.0))
 
 
 def measure_batch(items: Sequence[Item]) -> Rows:

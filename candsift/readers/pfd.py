@@ -96,7 +96,7 @@ def _parse(data: bytes) -> Candidate:
         reduced_chi2=reduced_chi2,
         telescope=header.telescope,
         source=header.candidate_name,
-        cube=Cube(cells, _folded_dm(dm_trials, values.dm), stored_spin, variances),
+        cube=Cube(cells, _folded_dm(dm_trials), stored_spin, variances),
         profile_variance=profile_variance,
     )
 
@@ -127,10 +127,10 @@ def _about_the_middle(
     return linear + square + 0.9 * cube, square + 1.5 * cube, cube
 
 
-def _folded_dm(trials: Floats, best_dm: float) -> float:
+def _folded_dm(trials: Floats) -> float:
     """The file does not give it. The trials are centred on it, unless they would go below 0."""
     is_centred = len(trials) and 0 < trials[0] <= trials[len(trials) // 2] <= limits.MAX_DM
-    return float(trials[len(trials) // 2]) if is_centred else best_dm
+    return float(trials[len(trials) // 2]) if is_centred else math.nan
 
 
 @step

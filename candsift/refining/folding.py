@@ -16,6 +16,8 @@ from candsift.compiling import step
 from candsift.dispersion import whole_bins
 
 Solution = tuple[float, float, float, float]
+DRIFT, CURVE, JERK, DM = range(4)
+NOWHERE: Solution = (0.0, 0.0, 0.0, 0.0)
 
 
 class Cells(NamedTuple):
@@ -41,13 +43,10 @@ def lead_turns(solution: Solution, x: float) -> float:
 
 
 @step
-def band_shifts(cells: Cells, dm: float) -> np.ndarray:
-    """The whole bins by which each sub-band is moved later."""
-    n_bins = cells.values.shape[2]
-    shifts = np.empty(len(cells.delays_turns), np.int64)
-    for band in range(len(shifts)):
-        shifts[band] = whole_bins(-dm * cells.delays_turns[band] * n_bins, n_bins)
-    return shifts
+def shift_bins(cells: Cells, solution: Solution, part: int, band: int) -> float:
+    """How much later a cell must be moved to line up with the rest."""
+    turns = lead_turns(solution, cells.times[part]) - solution[3] * cells.delays_turns[band]
+    return turns * cells.values.shape[2]
 
 
 @step
@@ -57,13 +56,13 @@ def summed(
     """[row, bin]: each cell, weighted and aligned, is added to row part_rows[j] + band_rows[k]."""
     values, weights = cells.values, cells.weights
     n_parts, n_bands, n_bins = values.shape
-    shifts, wound = band_shifts(cells, solution[3]), np.zeros((n_rows, 2 * n_bins), np.float32)
+    starts, wound = np.empty(n_bands, np.int64), np.zeros((n_rows, 2 * n_bins), np.float32)
     for part in range(n_parts):
-        lead = whole_bins(lead_turns(solution, cells.times[part]) * n_bins, n_bins)
+        for band in range(n_bands):
+            starts[band] = whole_bins(shift_bins(cells, solution, part, band), n_bins)
         for band in range(n_bands):
             weight, row = np.float32(weights[part, band]), uintp(part_rows[part] + band_rows[band])
-            start = lead + shifts[band]
-            start = start - n_bins if start >= n_bins else start
+            start = starts[band]
             for i in range(n_bins if weight else 0):
                 wound[row, uintp(start + i)] += weight * values[part, band, i]
     for each in range(n_rows):

@@ -9,8 +9,8 @@ import numpy as np
 from candsift.candidate import Candidate, Floats
 from candsift.dispersion import DISPERSION_S_MHZ2
 from candsift.refining.cleaning import clean, weighed
-from candsift.refining.folding import Cells, Solution
-from candsift.refining.search import CHANCE_GAIN, LEAST_SNR, search
+from candsift.refining.folding import NOWHERE, Cells, Solution
+from candsift.refining.search import CHANCE_GAIN, LEAST_SNR, search, strongest_dm
 from candsift.refining.timing import timed
 
 _MOST_SEARCHES, _MOST_FITS = 3, 3
@@ -18,10 +18,9 @@ _MOST_SEARCHES, _MOST_FITS = 3, 3
 _SETTLED_WIDTHS = 0.4
 # Nor are loud cells that held less of the noise than this worth a look of their own.
 _NOISE_WORTH_A_LOOK = 0.05
-# The first search has covered the folded values if they lie within this many turns, or 2 bins.
-_NEAR_TURNS = 0.04
+# One search covers another start that lies within either of these.
+_NEAR_TURNS, _NEAR_BINS = 0.04, 5
 _FEWEST_ROWS = 3
-NOWHERE: Solution = (0.0, 0.0, 0.0, 0.0)
 UNKNOWN: Solution = (math.inf, math.inf, math.inf, math.inf)
 _ONE_ROW = np.zeros(1)
 
@@ -69,13 +68,17 @@ def _looks_at_cube(c: Candidate) -> list[Look]:
     values, variances, weights, steady = weighed(_read_only(c.cube.cells), scale, False)
     cells = Cells(values, weights, _middle_times(len(values)), _delays_turns(c))
     stored: Solution = (*c.cube.stored_spin, c.dm)
-    folded: Solution = (0.0, 0.0, 0.0, c.cube.folded_dm)
-    sweep = _sweep_turns(cells)
-    apart = max(abs(stored[0]), abs(stored[1]) / 2, abs(stored[3] - folded[3]) * sweep)
-    starts = [stored, folded] if apart > max(_NEAR_TURNS, 2 / len(c.profile)) else [stored]
+    sweep, is_dm_lost = _sweep_turns(cells), math.isnan(c.cube.folded_dm)
+    folded: Solution = (0.0, 0.0, 0.0, c.dm if is_dm_lost else c.cube.folded_dm)
 
     def look(cleaning: Cleaning) -> Look:
         assert c.cube is not None
+        starts = [stored, folded]
+        if len(c.dm_curve) and cleaning == Cleaning():
+            # A fold that was not searched can peak far from its stored DM.
+            starts.append((*c.cube.stored_spin, c.dm_trials.item(c.dm_curve.argmax())))
+        elif len(c.dm_trials) and is_dm_lost:
+            starts.append((0.0, 0.0, 0.0, strongest_dm(cells, c.dm_trials)))
         found = _found(cells, starts, min(c.dm, 0.0))
         noise = c.cube.variances
         return Look(
@@ -141,11 +144,11 @@ def _looks_at_panels(c: Candidate) -> list[Look]:
 def _found(cells: Cells, starts: list[Solution], least_dm: float) -> _Found:
     snr, width, solution = 0.0, cells.values.shape[2], starts[0]
     if max(cells.weights.shape) >= _FEWEST_ROWS:
-        for start in starts:
+        for place, start in enumerate(starts):
+            if any(_is_near(cells, start, earlier) for earlier in starts[:place]):
+                continue
             other = _searched(cells, start, least_dm)
-            if start is starts[0] or (
-                other[0] > LEAST_SNR and other[0] ** 2 > snr**2 + CHANCE_GAIN
-            ):
+            if not place or (other[0] > LEAST_SNR and other[0] ** 2 > snr**2 + CHANCE_GAIN):
                 snr, width, solution = other
     for _ in range(_MOST_FITS):
         profile, subints, subbands, fitted, errors, moved = timed(cells, solution, 3 * width)
@@ -155,6 +158,12 @@ def _found(cells: Cells, starts: list[Solution], least_dm: float) -> _Found:
         if moved < _SETTLED_WIDTHS:
             break
     return _Found(profile, subints, subbands, solution, errors, snr)
+
+
+def _is_near(cells: Cells, first: Solution, second: Solution) -> bool:
+    drift, curve, _, dm = _difference(first, second)
+    apart_turns = max(abs(drift), abs(curve) / 2, abs(dm) * _sweep_turns(cells))
+    return not apart_turns > max(_NEAR_TURNS, _NEAR_BINS / cells.values.shape[2])
 
 
 def _searched(cells: Cells, solution: Solution, least_dm: float) -> tuple[float, int, Solution]:

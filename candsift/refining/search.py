@@ -11,8 +11,9 @@ from numpy import uintp
 
 from candsift.candidate import Floats
 from candsift.compiling import finite_step, kernel, step
-from candsift.dispersion import whole_bins
-from candsift.refining.folding import Cells, Solution, row_numbers, spin_terms, summed
+from candsift.dispersion import chi2_against_dm, whole_bins
+from candsift.refining.folding import NOWHERE, Cells, Solution, row_numbers, spin_terms, summed
+from candsift.statistics import extremes, first_place
 
 _BLOCKS = 8
 _STEPS, _CURVE_STEPS = 4, 2
@@ -191,3 +192,21 @@ def search(cells: Cells, start: Solution, least_dm: float) -> tuple[float, int, 
     if best > LEAST_SNR and best * best > stay * stay + CHANCE_GAIN:
         return best, best_width, solution, True
     return stay, stay_width, start, False
+
+
+@kernel
+def strongest_dm(cells: Cells, dms: Floats) -> float:
+    """Of any number of trials, the DM whose smoothed profile has most power at the folded spin."""
+    n_parts, n_bands, n_bins = cells.values.shape
+    parts, bands = np.zeros(n_parts, np.int64), row_numbers(n_bands, n_bands, np.int64(1))
+    rows, smooth = summed(cells, NOWHERE, parts, bands, n_bands), np.zeros((n_bands, 2 * n_bins))
+    for band in range(n_bands):
+        for lag in range(n_bins // 32 + 1):
+            for i in range(n_bins):
+                smooth[band, i] += rows[band, (i + lag) % n_bins]
+                smooth[band, uintp(n_bins + i)] = smooth[band, i]
+    delays = np.empty(n_bands)
+    for band in range(n_bands):
+        delays[band] = cells.delays_turns[band] * n_bins
+    powers = chi2_against_dm(smooth, delays, dms, 0.0, 1.0)
+    return dms[first_place(powers, extremes(powers)[1])]

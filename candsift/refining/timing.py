@@ -9,7 +9,7 @@ from numpy import uintp
 
 from candsift.candidate import Floats
 from candsift.compiling import kernel, step
-from candsift.refining.folding import Cells, Solution, lead_turns, row_numbers, spin_terms, summed
+from candsift.refining.folding import Cells, Solution, row_numbers, shift_bins, spin_terms, summed
 from candsift.statistics import dot, extremes, fill_running_sums
 
 # The template is the part of the smoothed profile above this share of its peak. The rest is noise.
@@ -58,13 +58,26 @@ def _template(profile: Floats, widest: int) -> tuple[Floats, Floats, int]:
 
 
 @step
+def _roundings(cells: Cells, solution: Solution, by_time: bool) -> Floats:
+    """How late each row was made, on average, by moving its cells by whole bins."""
+    n_parts, n_bands = cells.weights.shape
+    n_rows, n_others = (n_parts, n_bands) if by_time else (n_bands, n_parts)
+    roundings = np.zeros(n_rows)
+    for row in range(n_rows):
+        for other in range(n_others):
+            part, band = (row, other) if by_time else (other, row)
+            shift = shift_bins(cells, solution, part, band)
+            roundings[row] += (np.floor(shift + 0.5) - shift) / n_others
+    return roundings
+
+
+@step
 def _arrivals(
     rows: Floats, profile: Floats, template: Floats, slope: Floats, roundings: Floats
 ) -> tuple[Floats, Floats]:
     """Each row's share of the pulse, and that share times the bins by which its pulse is late.
 
     A pulse δ late is p − δ·p′, so its product with the template's slope is in proportion to δ.
-    `roundings` is how late each row was made by moving it a whole number of bins.
     """
     n_rows, n_bins = rows.shape
     height, curvature = dot(profile, template) + 1e-300, 1e-300
@@ -158,19 +171,16 @@ def timed(
     sweep = abs(cells.delays_turns[0] - cells.delays_turns[n_bands - 1])
     for is_spin in (True, False):
         n_rows = n_parts if is_spin else n_bands
-        terms, roundings = np.zeros((4, n_rows)), np.empty(n_rows)
+        terms = np.zeros((4, n_rows))
         for row in range(n_rows):
             terms[0, row] = 1.0
             if is_spin:
                 for k, term in enumerate(spin_terms(cells.times[row])):
                     terms[k + 1, row] = -term
-                shift = lead_turns(start, cells.times[row]) * n_bins
             else:
                 terms[1, row] = cells.delays_turns[row] / sweep
-                shift = -start[3] * cells.delays_turns[row] * n_bins
-            roundings[row] = np.floor(shift + 0.5) - shift
         rows = (subints if is_spin else subbands)[:n_rows]
-        shares, lates = _arrivals(rows, profile, template, slope, roundings)
+        shares, lates = _arrivals(rows, profile, template, slope, _roundings(cells, start, is_spin))
         n_terms = (4 if n_rows >= _JERK_ROWS else 3 if n_rows > 4 else 2) if is_spin else 2
         while True:
             fit = _fitted(terms, n_terms, shares, lates)

@@ -6,13 +6,12 @@ import polars as pl
 
 from candsift.compiling import announce_first_run
 from candsift.errors import CandsiftError
-from candsift.features.driver import measure
 from candsift.features.registry import FEATURES
 from candsift.learning.model import load_model
 from candsift.learning.model_file import is_model_file
 from candsift.readers.files import read
 from candsift.readers.inputs import find_inputs
-from candsift.reports.panels import header_values
+from candsift.reports.refined import observation_values, refined, signal_values
 from candsift.tables import read_table
 from candsift.tables.columns import feature_columns, label_columns, readable_rows
 
@@ -40,10 +39,12 @@ def _starts_like_a_model(path: Path) -> bool:
 def _candidate(path: Path) -> dict[str, str]:
     announce_first_run()
     candidate = read(path)
-    numbers = measure(candidate)
+    seen = refined(candidate)
+    numbers = seen.numbers
     return (
         {"Candidate": str(path), "Format": candidate.format}
-        | header_values(candidate, numbers)
+        | signal_values(seen, {})
+        | observation_values(candidate)
         | {name: f"{numbers[name]:<10.4g} {feature.meaning}" for name, feature in FEATURES.items()}
     )
 

@@ -1,18 +1,19 @@
 """A candidate's diagnostic panels as numbers, for both the sheet and the review page."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from candsift.candidate import Candidate, Floats
+from candsift.dispersion import DISPERSION_S_MHZ2
 from candsift.readers.formats import READERS
-from candsift.readers.sky import sexagesimal_text
+from candsift.reports.refined import Refined
 
 _OFFSETS = np.linspace(-1, 1, 41)
 _MOST_HARMONICS = 48
+_DM_TRIALS = 200
+_FEWEST_ROWS = 3
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,9 @@ class Panels:
     """Turned so that the pulse is at phase 0.5. Images run from 0 to 1, and NaN is masked."""
 
     profile: Floats
-    """In units of its off-pulse scatter."""
+    """In units of its off-pulse noise."""
+    stored_profile: Floats
+    """Stretched to the same range; empty where the second look changed little."""
     subints: Floats
     subbands: Floats
     """Lowest frequency first."""
@@ -29,6 +32,8 @@ class Panels:
     time_label: str
     growth: Floats
     """The share of the final signal that has built up by the end of each sub-integration."""
+    dm_trials: Floats
+    dm_curve: Floats
     dm_label: str
     spectra: np.ndarray
     """[sub-integration, harmonic], from the first harmonic."""
@@ -36,23 +41,28 @@ class Panels:
     """The drift over the observation out to which other periods are tried."""
 
 
-def panels(candidate: Candidate, most_rows: int, most_bins: int) -> Panels:
-    c = candidate
-    n_bins = len(c.profile)
-    smooth = c.profile + (np.roll(c.profile, 1) + np.roll(c.profile, -1)) / 2
-    shift = n_bins // 2 - int(smooth.argmax())
-    subbands = c.subbands[np.argsort(c.subband_freqs_mhz, kind="stable")]
-    profile, subints, subbands = (
-        _coarser(_coarser(np.roll(rows, shift, axis=1), most_rows).T, most_bins).T
-        for rows in (c.profile[None], c.subints, subbands)
+def panels(seen: Refined, most_rows: int, most_bins: int) -> Panels:
+    c = seen.fold
+    shift = _to_the_middle(c.profile)
+    by_freq = c.subbands[np.argsort(c.subband_freqs_mhz, kind="stable")]
+    subints, subbands = (
+        _coarser(np.roll(rows, shift, axis=1).T, most_bins).T for rows in (c.subints, by_freq)
     )
-    profile = profile[0] - np.median(profile)
+    use_bands = seen.is_sharpest_in_band or len(subints) < min(_FEWEST_ROWS, len(subbands))
+    profile = _in_sigmas(subbands if use_bands else subints)
+    subints, subbands = _coarser(subints, most_rows), _coarser(subbands, most_rows)
+    stored = _coarser(
+        np.roll(seen.stored.profile, _to_the_middle(seen.stored.profile))[:, None], most_bins
+    )[:, 0]
+    stored = profile.min() + (stored - stored.min()) * np.ptp(profile) / (np.ptp(stored) or 1)
+    dm_trials, dm_curve, dm_label = _dm_curve(seen)
     centred = subints - subints.mean(axis=1, keepdims=True)
     signal = np.cumsum(centred @ profile)
     half_band = c.bandwidth_mhz / 2
     has_band, has_time = half_band > 0 and c.centre_freq_mhz > 0, 0 < c.duration_s < math.inf
     return Panels(
-        profile=profile / max(1.4826 * np.median(np.abs(profile)), 1e-3 * np.ptp(profile), 1e-300),
+        profile=profile,
+        stored_profile=stored if seen.differs else stored[:0],
         subints=_image(subints),
         subbands=_image(subbands),
         band_mhz=(c.centre_freq_mhz - half_band, c.centre_freq_mhz + half_band)
@@ -61,7 +71,9 @@ def panels(candidate: Candidate, most_rows: int, most_bins: int) -> Panels:
         duration=c.duration_s if has_time else 1.0,
         time_label="Time (s)" if has_time else "Share of the observation",
         growth=np.append(0, signal / (abs(signal[-1]) or 1)),
-        dm_label=READERS[c.format].dm_curve,
+        dm_trials=dm_trials,
+        dm_curve=dm_curve,
+        dm_label=dm_label,
         spectra=np.fft.rfft(centred)[:, 1 : _MOST_HARMONICS + 1],
         reach_turns=float(np.clip(12 * np.mean(profile > profile.max() / 2), 0.4, 2)),
     )
@@ -88,39 +100,48 @@ def spin_reach(candidate: Candidate, shown: Panels) -> tuple[float, float]:
     return 1e6 * seconds, 8 * seconds / shown.duration
 
 
-def header_values(c: Candidate, ranked: Mapping[str, Any]) -> dict[str, str]:
-    """What is known of a candidate, in words. `ranked` is its row of a ranked list, or empty."""
-    frame = "barycentric" if c.barycentric else "topocentric"
-    known = ranked.get("known_pulsar")
-    values = {
-        "Period": f"{1000 * c.period:.10g} ms ({frame})",
-        "Frequency": f"{1 / c.period:.10g} Hz",
-        "Period derivative": _given(c.period_derivative, "{:.3g} s/s"),
-        "DM": f"{c.dm:.3f} pc/cm³",
-        "S/N": _given(ranked.get("snr"), "{:.1f}"),
-        "Reduced χ²": _given(c.reduced_chi2, "{:.2f}"),
-        "Known pulsar": known
-        and f"{known} × {ranked.get('known_harmonic')}"
-        + _given(ranked.get("known_separation_deg"), ", {:.2f}° away")
-        + _given(ranked.get("known_chance"), ", chance {:.0e}"),
-        "Flags": ranked.get("flags"),
-        "RA, Dec": ""
-        if math.isnan(c.ra)
-        else f"{sexagesimal_text(c.ra / 15, 2)} {sexagesimal_text(c.dec, 1, '+')}",
-        "Start": _given(c.mjd, "MJD {:.6f}"),
-        "Length": _given(c.duration_s, "{:.1f} s")
-        + _given(1e6 * c.sample_time_s, " in {:.4g} µs samples"),
-        "Band": _given(c.centre_freq_mhz, "{:.1f} MHz")
-        + _given(c.bandwidth_mhz, ", {:.1f} MHz wide"),
-        "Fold": f"{len(c.subints)} × {len(c.subbands) or 1} × {len(c.profile)} (time, band, phase)",
-        "Telescope": c.telescope,
-        "Source": c.source,
-    }
-    return {name: str(text) for name, text in values.items() if text}
+def _to_the_middle(profile: Floats) -> int:
+    smooth = profile + (np.roll(profile, 1) + np.roll(profile, -1)) / 2
+    return len(profile) // 2 - int(smooth.argmax())
 
 
-def _given(value: float | None, form: str) -> str:
-    return form.format(value) if isinstance(value, int | float) and math.isfinite(value) else ""
+def _in_sigmas(rows: Floats) -> Floats:
+    """The rows' sum above its off-pulse level, in units of its off-pulse noise.
+
+    The profile's own scatter would count a wide pulse as noise; the scatter between rows does not.
+    """
+    profile, n_bins = rows.sum(axis=0), rows.shape[1]
+    windows = (np.arange(n_bins)[:, None] + np.arange(max(n_bins // 3, 3))) % n_bins
+    off = rows[:, windows[profile[windows].sum(axis=1).argmin()]]
+    level = np.median(off.sum(axis=0))
+    live = off[np.ptp(off, axis=1) > 0]
+    if len(live) < _FEWEST_ROWS:
+        noise = np.diff(off.sum(axis=0)).std() / math.sqrt(2)
+    else:
+        steps = np.diff(live - live.mean(axis=1, keepdims=True), axis=0)
+        noise = math.sqrt(len(live) * np.mean(steps**2) / 2 / (1 - 1 / live.shape[1]))
+    return (profile - level) / max(noise, 1e-6 * np.ptp(profile), 1e-300)
+
+
+def _dm_curve(seen: Refined) -> tuple[Floats, Floats, str]:
+    """The file's own, unless that is of a fold which the second look has left."""
+    c = seen.fold
+    if not (
+        seen.differs and len(c.subbands) > 1 and len(c.dm_trials) and np.isfinite(c.dm_trials).all()
+    ):
+        return c.dm_trials, c.dm_curve, READERS[c.format].dm_curve
+    ends = [c.dm_trials.min(), c.dm_trials.max(), seen.stored.dm]
+    reach = np.ptp(ends) / 10
+    trials = np.linspace(min(*ends, max(c.dm - reach, 0)), max(*ends, c.dm + reach), _DM_TRIALS)
+    trials = np.sort(np.append(trials, c.dm))
+    lags = DISPERSION_S_MHZ2 * np.outer(trials - c.dm, c.subband_freqs_mhz**-2) / c.period
+    turn = np.exp(2j * np.pi * lags)
+    factors, power = np.ones_like(turn), np.zeros(len(trials))
+    most = int(np.clip(1 / seen.numbers["refined_duty_cycle"], 2, _MOST_HARMONICS))
+    for harmonic in np.fft.rfft(c.subbands).T[1 : most + 1]:
+        factors *= turn
+        power += np.abs(factors @ harmonic) ** 2
+    return trials, power / (power.max() or 1), "Power / best"
 
 
 def _coarser(rows: Floats, most: int) -> Floats:

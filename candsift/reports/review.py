@@ -15,7 +15,8 @@ from candsift.progress import progress
 from candsift.readers.files import read_each
 from candsift.readers.names import PICTURE_ENDINGS, STEM_ENDINGS
 from candsift.reports.pages import write_page
-from candsift.reports.panels import header_values, panels, spin_plane, spin_reach
+from candsift.reports.panels import panels, spin_plane, spin_reach
+from candsift.reports.refined import observation_values, refined, signal_values
 from candsift.tables.label_files import LABELS_VERSION
 
 log = logging.getLogger(__name__)
@@ -63,23 +64,33 @@ def write_review(ranked: pl.DataFrame, path: Path, total: int | None = None) -> 
     return failures
 
 
-def _packed(c: Candidate, row: dict[str, Any]) -> dict[str, Any]:
+def _packed(stored: Candidate, row: dict[str, Any]) -> dict[str, Any]:
+    seen = refined(stored)
+    c = seen.fold
     most_rows = min(_MOST_PIXELS // min(len(c.profile), _MOST_BINS), 64)
-    shown = panels(c, most_rows, _MOST_BINS)
+    shown = panels(seen, most_rows, _MOST_BINS)
     packed = {
-        "header": list(header_values(c, row).items()),
+        "header": list((signal_values(seen, row) | observation_values(stored)).items()),
+        **{name: _plain(seen.numbers[f"refined_{name}"]) for name in ("period", "dm", "snr")},
         "profile": _curve(shown.profile, 0, 2),
         "subints": _image(shown.subints, 0, shown.duration) | {"label": shown.time_label},
         "growth": _curve(shown.growth, 0, shown.duration),
     }
     if len(shown.subbands):
         packed["subbands"] = _image(shown.subbands, *shown.band_mhz)
-    if len(c.dm_curve) > 1 and np.isfinite(c.dm_curve).all() and np.isfinite(c.dm_trials).all():
-        trials = np.linspace(c.dm_trials.min(), c.dm_trials.max(), len(c.dm_trials))
-        order = np.argsort(c.dm_trials)
-        even = np.interp(trials, c.dm_trials[order], c.dm_curve[order])
+    if (
+        len(shown.dm_curve) > 1
+        and np.isfinite(shown.dm_curve).all()
+        and np.isfinite(shown.dm_trials).all()
+    ):
+        trials = np.linspace(shown.dm_trials.min(), shown.dm_trials.max(), len(shown.dm_trials))
+        order = np.argsort(shown.dm_trials)
+        even = np.interp(trials, shown.dm_trials[order], shown.dm_curve[order])
         peaks = np.maximum.reduceat(even, np.arange(0, len(even), -(-len(even) // _MOST_POINTS)))
-        packed["dmCurve"] = _curve(peaks, trials[0], trials[-1]) | {"label": shown.dm_label}
+        packed["dmCurve"] = _curve(peaks, trials[0], trials[-1]) | {
+            "label": shown.dm_label,
+            "stored": _plain(stored.dm) if seen.differs else None,
+        }
     if len(shown.subints) > 2 and c.duration_s > 0:
         micros = spin_reach(c, shown)[0]
         packed["periodCurve"] = _curve(spin_plane(shown, with_derivative=False)[0], -micros, micros)

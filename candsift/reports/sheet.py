@@ -1,5 +1,6 @@
 """The diagnostic sheet. One figure is built for each process and redrawn, which halves the time."""
 
+import textwrap
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -15,18 +16,19 @@ from matplotlib.ticker import MaxNLocator
 
 from candsift.atomic import replacing
 from candsift.candidate import Candidate, Floats
-from candsift.reports.panels import header_values, panels, spin_plane, spin_reach
+from candsift.reports.panels import panels, spin_plane, spin_reach
+from candsift.reports.refined import Refined, observation_values, refined, signal_values
 
 SIGNATURE = "candsift sheet"
 _GREYS = colormaps["gray_r"].with_extremes(bad="#dbe7f3")
-_INK, _MARK = "#111111", "#c2410c"
+_INK, _MARK, _STORED = "#111111", "#c2410c", "#9ca3af"
+_LINE_LETTERS = 140
 _VERDICT_COLOURS = {"pulsar": "#166534", "nonpulsar": "#555555"}
-_HEADER_LINES = 8
 
 
 def draw_sheet(candidate: Candidate, ranked: Mapping[str, Any], path: Path) -> None:
     sheet = _sheet()
-    sheet.show(candidate, ranked)
+    sheet.show(refined(candidate), ranked)
     sheet.canvas.draw()
     with replacing(path) as scratch:
         pixels = np.asarray(sheet.canvas.buffer_rgba())
@@ -70,20 +72,25 @@ class _Sheet:
             )
             for axes in (self.time, self.band, self.plane)
         }
+        self.stored_profile = self.profile.plot([], [], color=_STORED, linewidth=0.8, zorder=1)[0]
+        self.stored_dm = self.dm.axvline(0, color=_STORED, linewidth=1, linestyle="--")
         self.best_dm = self.dm.axvline(0, color=_MARK, linewidth=0.8)
         # A file's name may hold dollar signs, which must not be taken for formulas.
         plain: dict[str, Any] = {"parse_math": False, "verticalalignment": "top"}
         self.title = figure.text(0.06, 0.985, "", fontsize=12, weight="bold", **plain)
-        self.verdict = figure.text(0.06, 0.945, "", fontsize=12, **plain)
+        self.verdict = figure.text(0.06, 0.95, "", fontsize=10.5, **plain)
         self.header = [
             figure.text(x, 0.89, "", fontsize=9, linespacing=1.55, **plain) for x in (0.34, 0.7)
         ]
         self.no_bands = figure.text(0.59, 0.4, "", color="#555555", horizontalalignment="center")
 
-    def show(self, c: Candidate, ranked: Mapping[str, Any]) -> None:
-        shown = panels(c, most_rows=256, most_bins=256)
-        n_bins = len(shown.profile)
-        self._line(self.profile, (np.arange(2 * n_bins) + 0.5) / n_bins, np.tile(shown.profile, 2))
+    def show(self, seen: Refined, ranked: Mapping[str, Any]) -> None:
+        c, shown = seen.fold, panels(seen, most_rows=256, most_bins=256)
+        phases = (np.arange(2 * len(shown.profile)) + 0.5) / len(shown.profile)
+        self.stored_profile.set_data(
+            phases[: 2 * len(shown.stored_profile)], np.tile(shown.stored_profile, 2)
+        )
+        self._line(self.profile, phases, np.tile(shown.profile, 2))
         self.profile.set_xlim(0, 2)
         self._image(self.time, np.tile(shown.subints, 2), (0, 2, 0, shown.duration))
         self.time.set_ylabel(shown.time_label)
@@ -96,10 +103,11 @@ class _Sheet:
         )
         if len(shown.subbands):
             self._image(self.band, np.tile(shown.subbands, 2), (0, 2, *shown.band_mhz))
-        self.dm.set_visible(np.isfinite(c.dm_curve).sum() > 1)
+        self.dm.set_visible(np.isfinite(shown.dm_curve).sum() > 1)
         if self.dm.get_visible():
             self.best_dm.set_xdata([c.dm, c.dm])
-            self._line(self.dm, c.dm_trials, c.dm_curve)
+            self.stored_dm.set(xdata=[seen.stored.dm] * 2, visible=seen.differs)
+            self._line(self.dm, shown.dm_trials, shown.dm_curve)
             self.dm.set_ylabel(shown.dm_label)
 
         for axes in (self.period, self.plane):
@@ -114,27 +122,19 @@ class _Sheet:
             self.plane, plane / (plane.max() or 1), (-micros, micros, -derivative, derivative)
         )
         self.plane.set_ylabel(f"P-dot offset (1e{exponent} s/s)")
-        self._words(c, ranked)
+        self._words(seen, ranked)
 
-    def _words(self, c: Candidate, ranked: Mapping[str, Any]) -> None:
+    def _words(self, seen: Refined, ranked: Mapping[str, Any]) -> None:
         self.title.set_text(Path(ranked["path"]).name[-105:])
         score, verdict, reason = ranked.get("score"), ranked.get("verdict"), ranked.get("reason")
         text = "Not scored" if score is None else f"Score {score:.3f}: {verdict}"
         self.verdict.set(
-            text=text + (f" ({reason})" if reason else ""),
+            text=textwrap.fill(text + (f" ({reason})" if reason else ""), _LINE_LETTERS),
             color=_VERDICT_COLOURS.get(str(verdict), _INK),
         )
-        lines = [f"{name}: {value}"[:68] for name, value in header_values(c, ranked).items()]
-        split = min(
-            next(
-                i
-                for i, line in enumerate(lines)
-                if line.startswith(("RA", "Start", "Length", "Band", "Fold"))
-            ),
-            _HEADER_LINES,
-        )
-        self.header[0].set_text("\n".join(lines[:split]))
-        self.header[1].set_text("\n".join(lines[split:]))
+        columns = signal_values(seen, ranked), observation_values(seen.stored)
+        for header, values in zip(self.header, columns, strict=True):
+            header.set_text("\n".join(f"{name}: {value}"[:68] for name, value in values.items()))
 
     def _axes(self, box: tuple[float, float, float, float], x_label: str, y_label: str) -> Axes:
         axes = self.figure.add_axes(box, xlabel=x_label, ylabel=y_label, xmargin=0)

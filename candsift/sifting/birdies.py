@@ -95,12 +95,10 @@ def _harmonics_of(words: list[str]) -> list[Birdie]:
 
 
 def _topocentric(given: Measurements, found: Detections) -> tuple[Floats, Floats]:
-    with np.errstate(all="ignore"):
-        doppler = given.period / given.topo_period_s
-    is_known = np.abs(doppler - 1) < tolerances.MOST_DOPPLER
+    is_known = np.abs(given.doppler - 1) < tolerances.MOST_DOPPLER
     frame_error = np.where(found.is_barycentric & ~is_known, tolerances.EARTH_V_OVER_C, 0)
     error = np.minimum(found.frequency_error, tolerances.LINE_MOST_ERROR) + frame_error
-    return found.frequency_hz * np.where(is_known, doppler, 1), error
+    return found.frequency_hz * np.where(is_known, given.doppler, 1), error
 
 
 def _barycentric(found: Detections) -> tuple[Floats, Floats]:

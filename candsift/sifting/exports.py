@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from candsift.atomic import replacing
+from candsift.candidate import LIGHT_M_PER_S
 from candsift.errors import CandsiftError
 from candsift.sifting.measurements import numbers_in
 from candsift.tables.delimited import spreadsheet_safe
@@ -23,7 +24,6 @@ _OPTIONAL_SCORES = (
     "pics_palfa_meerkat_l_sband_best_fscore",
 )
 _BEAM_IN_NAME = r"(?i).*(?:[ci]fbf|beam)_?(\d+)"
-_LIGHT_M_PER_S = 299_792_458.0
 
 
 def write_pics(ranked: pl.DataFrame, path: Path) -> None:
@@ -46,7 +46,7 @@ def write_candyjar(ranked: pl.DataFrame, path: Path) -> None:
     fitted = {
         "f0": hertz,
         "f1": f1,
-        "acc": -_LIGHT_M_PER_S * f1 / np.maximum(hertz, 1e-30),
+        "acc": -LIGHT_M_PER_S * f1 / np.maximum(hertz, 1e-30),
         "dm": _filled(ranked, "dm", 0),
     }
     beam = ranked["path"].str.replace(r".*/", "").str.extract(_BEAM_IN_NAME)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from candsift.candidate import Floats
+from candsift.features.registry import BOTH_FOLDS_FEATURES
 from candsift.readers.formats import READERS
 from candsift.readers.reader import MIDDLE
 from candsift.tables.columns import rows_lacking
@@ -19,7 +20,13 @@ _NO_POSITION = (
     "and known pulsars are sought over the whole sky"
 )
 _NO_BAND = "DM tolerances are those of a 350 MHz band at 1.4 GHz"
+# More than a spreadsheet's rounding.
+_EDITED = 1e-5
 _POSITIVE = ("duration_s", "centre_freq_mhz")
+_REFINED = {"width_turns": "refined_duty_cycle"} | {
+    name: f"refined_{name}"
+    for name in ("period", "period_derivative", "dm", "snr", *BOTH_FOLDS_FEATURES)
+}
 _PLAINER = "reasons and flags have less to go on"
 
 
@@ -32,7 +39,7 @@ class Without(NamedTuple):
 
 @dataclass(frozen=True)
 class Measurements:
-    """One array for each column of the same name."""
+    """One array for each column of the same name, or for its `refined_` one where a row has that."""
 
     period: Annotated[Floats, Without("nothing is matched, grouped or flagged by frequency")]
     dm: Annotated[Floats, Without("matches and groups take no notice of DM")]
@@ -63,14 +70,21 @@ class Measurements:
     """When `period` holds, as a share of the observation."""
     has_dm: np.ndarray
     """False for photon events."""
+    doppler: Floats
+    """The stored period over the topocentric one."""
+    second: "SecondLook"
 
     @classmethod
     def of(cls, table: pl.DataFrame) -> Self:
         """Logs, once, what the table lacks and what follows from that."""
         columns, lacking = {}, {}
+        is_refined = _is_refined(table)
         for name, kind in cls.__annotations__.items():
             for without in getattr(kind, "__metadata__", ()):
                 values = numbers_in(table, name)
+                if name in _REFINED:
+                    refined = numbers_in(table, _REFINED[name])
+                    values = np.where(is_refined, refined, values)
                 is_known = values > 0 if name in _POSITIVE else ~np.isnan(values)
                 columns[name] = np.where(is_known, values, without.stand_in)
                 if not _has_numbers(table, name) or rows_lacking(table, [name]).any():
@@ -78,8 +92,43 @@ class Measurements:
         has_dm = ~np.isnan(columns["log_dm"]) | ("log_dm" in lacking)
         if "format" not in table.columns:
             lacking["format"] = "periods are taken to hold at mid-observation"
+        with np.errstate(all="ignore"):
+            doppler = numbers_in(table, "period") / columns["topo_period_s"]
         _report(lacking, np.isnan(columns["ra"] + columns["dec"]))
-        return cls(**columns, period_epoch=_period_epochs(table), has_dm=has_dm)
+        return cls(
+            **columns,
+            period_epoch=_period_epochs(table),
+            has_dm=has_dm,
+            doppler=doppler,
+            second=SecondLook.of(table),
+        )
+
+
+class SecondLook(NamedTuple):
+    """What reasons tell of the second look. All are NaN in a row that has not had one."""
+
+    log_snr_gain: Floats
+    log_timing_scatter: Floats
+    log_least_acceleration: Floats
+    refined_dm_error: Floats
+    refined_log_noise_excess: Floats
+    dropped_subbands: Floats
+
+    @classmethod
+    def of(cls, table: pl.DataFrame) -> Self:
+        return cls(**{name: numbers_in(table, name) for name in cls._fields})
+
+
+def _is_refined(table: pl.DataFrame) -> np.ndarray:
+    """Not where a user has edited the period or the DM and left the refined one behind."""
+    is_refined = ~np.isnan(numbers_in(table, "refined_period"))
+    with np.errstate(all="ignore"):
+        for name, logarithm in (("period", np.log), ("dm", lambda dm: np.log1p(np.maximum(dm, 0)))):
+            now, refined = (logarithm(numbers_in(table, each)) for each in (name, _REFINED[name]))
+            measured = numbers_in(table, f"log_{name}")
+            is_edited = np.abs(now - measured) > _EDITED
+            is_refined &= ~(is_edited & (np.abs(refined - measured) < np.abs(refined - now)))
+    return is_refined
 
 
 def numbers_in(table: pl.DataFrame, name: str) -> Floats:

@@ -1,5 +1,6 @@
 """The ranked list: every candidate, best first, with all that is known about it."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,13 +13,27 @@ from candsift.sifting.birdies import Birdie, is_birdie, is_mains
 from candsift.sifting.catalog import Catalog
 from candsift.sifting.detections import Detections, detections
 from candsift.sifting.known import Matches, match_known, no_matches
-from candsift.sifting.measurements import Measurements
+from candsift.sifting.measurements import Measurements, numbers_in
 from candsift.sifting.multibeam import is_multibeam
 from candsift.sifting.reasons import reasons
 from candsift.tables.columns import readable_rows
 from candsift.tables.labelled import feature_matrix
 
+log = logging.getLogger(__name__)
+
 _CARRIED = ("format", "ra", "dec", "mjd", "duration_s", "period_derivative")
+_REFINED = (
+    "refined_period",
+    "refined_dm",
+    "refined_snr",
+    "refined_period_error",
+    "refined_dm_error",
+    "refined_period_derivative",
+    "refined_period_derivative_error",
+    "dropped_subbands",
+    "zero_dm_subints",
+    "loud_cells",
+)
 
 
 def rank(
@@ -40,7 +55,7 @@ def rank(
         raise CandsiftError("none of the input could be read, so there is nothing to score")
     exact_scores = model.score(table, jobs)
     is_pulsar = exact_scores >= model.threshold
-    inputs = model.inputs(table)
+    _suggest_extract(model, table)
     given = Measurements.of(table)
     found = detections(given, is_pulsar, radius_deg)
     groups = grouping.within_observations(found)
@@ -48,7 +63,7 @@ def rank(
         "multibeam_rfi": is_multibeam(found, groups.seed),
         "mains": is_mains(given, found),
         "birdie": is_birdie(given, found, list(birdies)),
-        "unfamiliar": _is_unfamiliar(model, inputs)
+        "unfamiliar": _is_unfamiliar(model, table)
         | np.isnan(exact_scores)
         | (~is_pulsar & _is_bright_and_dispersed(given) & (not model.corrections)),
     }
@@ -63,16 +78,14 @@ def rank(
             "score": exact_scores.round(6),
             "verdict": pl.Series(["nonpulsar", "pulsar"]).gather(is_pulsar.astype(int)),
             "path": table["path"].cast(pl.String) if "path" in table.columns else "",
-            "period": given.period,
-            "dm": given.dm,
-            "snr": given.snr,
+            **{name: numbers_in(table, name) for name in ("period", "dm", "snr")},
             "known_pulsar": pl.Series(["", *(catalog.names if catalog else [])]).gather(
                 matches.pulsar + 1
             ),
             "known_harmonic": _ratio_texts(matches.ratio, is_known),
             "group": seeds,
             "flags": _joined(flags),
-            "reason": reasons(model, given, inputs, is_pulsar),
+            "reason": reasons(model, table, given, is_pulsar),
             "group_best": (best == np.arange(len(table))).astype(np.int8),
             "group_size": np.bincount(seeds)[seeds],
             "group_harmonic": _ratio_texts(
@@ -81,6 +94,7 @@ def rank(
             "known_chance": matches.chance,
             "known_separation_deg": np.degrees(np.arccos(np.minimum(matches.cosine, 1))).round(4),
             **{name: table[name] for name in _CARRIED if name in table.columns},
+            **{name: numbers_in(table, name) for name in _REFINED},
             **({} if "path" in table.columns else {"row": np.arange(1, len(table) + 1)}),
         }
     ).fill_nan(None)
@@ -114,10 +128,21 @@ def short_list(
     return ranked if top is None else ranked.head(top)
 
 
-def _is_unfamiliar(model: Model, inputs: pl.DataFrame) -> np.ndarray:
-    if model.familiarity is None:
-        return np.zeros(len(inputs), bool)
-    return model.familiarity.is_unfamiliar(feature_matrix(inputs, model.graph.features))
+def _suggest_extract(model: Model, table: pl.DataFrame) -> None:
+    if count := int(model.falls_back(table).sum()):
+        log.warning(
+            "%s rows have had no second look, so they were scored without it. "
+            "Run candsift extract on their files, or on this table, to improve that.",
+            f"{count:,}",
+        )
+
+
+def _is_unfamiliar(model: Model, table: pl.DataFrame) -> np.ndarray:
+    result = np.zeros(len(table), bool)
+    for rows, own, inputs in model.shares(table):
+        if own.familiarity is not None:
+            result[rows] = own.familiarity.is_unfamiliar(feature_matrix(inputs, own.graph.features))
+    return result
 
 
 def _is_bright_and_dispersed(given: Measurements) -> np.ndarray:

@@ -1,50 +1,95 @@
-"""A few words on what weighs most for or against each candidate."""
+"""The strongest evidence for each verdict, with its numbers, and then the main doubt."""
 
 import numpy as np
 import polars as pl
 
 from candsift.features.registry import FEATURES
 from candsift.learning.model import Model
-from candsift.sifting import tolerances
+from candsift.sifting.evidence import Number, Statement, against, in_favour
 from candsift.sifting.measurements import Measurements
 from candsift.tables.labelled import feature_matrix
 
+_MOST_PIECES = 3
+_NOTHING = -1
+
 
 def reasons(
-    model: Model, given: Measurements, inputs: pl.DataFrame, is_pulsar: np.ndarray
+    model: Model, table: pl.DataFrame, given: Measurements, is_pulsar: np.ndarray
 ) -> pl.Series:
-    """The weightiest feature's words. Many features are low for one cause, such as a weak signal
-    or DM 0; where a rejected candidate plainly has that cause, it is named instead."""
-    if model.effects is None:
-        return pl.repeat("", len(inputs), eager=True)
-    names = model.graph.features
-    feature, is_high = model.effects.weightiest(feature_matrix(inputs, names), is_pulsar)
-    phrases = [phrase for name in names for phrase in _phrases(name)]
-    choice = 2 * feature + is_high
-    if set(names) <= set(FEATURES):
-        for phrase, holds in reversed(_plain_causes(given).items()):
-            choice[holds & ~is_pulsar] = len(phrases)
-            phrases.append(phrase)
-    return pl.Series(phrases).gather(choice)
+    """Evidence for a pulsar is in the order of its weight in the score. Where nothing plain can be
+    said, as of a table of other features, the model's weightiest feature is named."""
+    favouring, opposing = in_favour(given), against(given)
+    weights = np.zeros((len(table), len(favouring)), np.float32)
+    weightiest = pl.repeat(None, len(table), dtype=pl.String, eager=True)
+    for rows, own, inputs in model.shares(table):
+        if own.effects is not None:
+            names, X = own.graph.features, feature_matrix(inputs, own.graph.features)
+            pulls = own.effects.pulls(X, is_pulsar[rows])
+            rests = [[_rests_on(each, name) for each in favouring] for name in names]
+            weights[rows] = pulls @ np.array(rests, np.float32) * is_pulsar[rows, None]
+            usual = own.effects.usual_values[1 - is_pulsar[rows].astype(int)]
+            weightiest.scatter(np.flatnonzero(rows), _weightiest(names, X, pulls, usual))
+
+    pros = _first_that_hold(favouring, weights)
+    cons = _first_that_hold(opposing, np.zeros((1, len(opposing)), np.float32))
+    cons[cons != _NOTHING] += len(favouring)
+    pieces, doubt = (
+        np.where(is_pulsar[:, None], pros, cons),
+        np.where(is_pulsar, cons[:, 0], pros[:, 0]),
+    )
+    if not set(model.graph.features) <= set(FEATURES):
+        pieces[:], doubt[:] = _NOTHING, _NOTHING
+    statements = favouring + opposing
+    evidence = pl.concat_str(
+        (_worded(statements, each) for each in pieces.T), separator="; ", ignore_nulls=True
+    )
+    evidence = evidence.replace("", None).fill_null(weightiest)
+    parts = evidence, pl.lit("but ") + _worded(statements, doubt)
+    return pl.select(
+        pl.concat_str(parts, separator="; ", ignore_nulls=True).str.strip_prefix("but ")
+    ).to_series()
+
+
+def _rests_on(statement: Statement, feature: str) -> bool:
+    return any(part in feature for part in statement.rests_on)
+
+
+def _first_that_hold(statements: list[Statement], weights: np.ndarray) -> np.ndarray:
+    """[row, place]: the weightiest true statements, or _NOTHING. Ties go to the earlier."""
+    keys = np.where(np.column_stack([each.holds for each in statements]), weights, -np.inf)
+    chosen, rows = np.empty((len(keys), _MOST_PIECES), np.int8), np.arange(len(keys))
+    for place in range(_MOST_PIECES):
+        best = keys.argmax(axis=1)
+        chosen[:, place] = np.where(keys[rows, best] > -np.inf, best, _NOTHING)
+        keys[rows, best] = -np.inf
+    return chosen
+
+
+def _worded(statements: list[Statement], choices: np.ndarray) -> pl.Series:
+    """Each row's statement with its numbers; null where it has none."""
+    order = np.argsort(choices, kind="stable")
+    bounds = np.searchsorted(choices[order], np.arange(len(statements) + 1))
+    texts = [pl.repeat(None, bounds[0], dtype=pl.String, eager=True)]
+    for statement, start, end in zip(statements, bounds, bounds[1:], strict=False):
+        if end > start:
+            numbers = (_figures(number, order[start:end]) for number in statement.numbers)
+            texts.append(pl.select(pl.format(statement.words, *numbers)).to_series())
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return pl.concat(text.alias("") for text in texts).gather(places)
+
+
+def _figures(number: Number, rows: np.ndarray) -> pl.Series:
+    values, decimals = pl.Series(number[0][rows]).round(number[1]), number[1]
+    return (values if decimals else values.cast(pl.Int64, strict=False)).cast(pl.String)
+
+
+def _weightiest(names: list[str], X: np.ndarray, pulls: np.ndarray, usual: np.ndarray) -> pl.Series:
+    rows, feature = np.arange(len(X)), pulls.argmax(axis=1)
+    phrases = pl.Series([phrase for name in names for phrase in _phrases(name)])
+    return phrases.gather(2 * feature + (X[rows, feature] > usual[rows, feature]))
 
 
 def _phrases(name: str) -> tuple[str, str]:
     feature = FEATURES.get(name)
     return (feature.when_low, feature.when_high) if feature else (f"low {name}", f"high {name}")
-
-
-def _plain_causes(given: Measurements) -> dict[str, np.ndarray]:
-    """In order of precedence."""
-    snr = np.expm1(given.log_snr)
-    is_seen = np.fmax(snr, given.snr) > tolerances.SEEN_SNR
-    is_clear = snr >= tolerances.NOISE_SNR
-    is_undispersed = (given.log_sweep_widths < -1) | (given.log_dm < np.log(2))
-    is_local = ~(given.log_dm > np.log1p(tolerances.LEAST_PULSAR_DM))
-    return {
-        "peaks at DM 0": is_undispersed & is_local & is_seen,
-        "in few sub-bands only": is_clear & (given.band_coverage < tolerances.NARROW_BAND_COVERAGE),
-        "red or unsteady baseline": given.whiteness < tolerances.RED_WHITENESS,
-        "no stronger than noise": snr < tolerances.NOISE_SNR,
-        "as strong at DM 0": is_clear & (given.zero_dm_ratio > tolerances.UNDISPERSED_RATIO),
-        "comes in bursts": is_clear & (given.time_coverage < tolerances.BURST_COVERAGE),
-    }

@@ -23,6 +23,16 @@ NOISE_SNR = 8.0
 BRIGHT_SNR = 20.0
 # Where a pulse keeps less of its S/N against red noise, the baseline may be all that there is.
 RED_WHITENESS = 0.65
+# Most pulsars are narrower than the first, and most interference is wider than the second.
+NARROW_DUTY_CYCLE = 0.1
+WIDE_DUTY_CYCLE = 0.3
+# Noise alone does not raise an S/N by this factor on a second look.
+CLEAR_GAIN = 1.3
+# Only the tightest orbits accelerate more, in m/s².
+ODD_ACCELERATION = 100.0
+# A fold's statistics are good to this factor, and jitter scatters a pulse by less than the next.
+ODD_NOISE = 4.0
+ODD_SCATTER = 10.0
 
 # How well a candidate is measured
 

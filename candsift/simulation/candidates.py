@@ -24,7 +24,7 @@ from candsift.readers.formats import parse
 from candsift.simulation.folding import fold
 from candsift.simulation.interference import non_pulsar
 from candsift.simulation.pulsars import pulsar
-from candsift.simulation.search import optimise
+from candsift.simulation.search import from_panels, optimise, spin_ahead
 from candsift.simulation.signal import Source
 from candsift.simulation.survey import Survey, random_survey
 from candsift.simulation.writers import Pointing, pfd_bytes, phcx_bytes
@@ -41,13 +41,16 @@ class Plan:
     pulsar_share: float = 0.25
     survey: Callable[[Generator], Survey] = random_survey
     non_pulsar: Callable[[Generator, Survey], Source] = non_pulsar
+    case: str | None = None
+    """One of the folding's cases for all, in place of the usual mixture."""
 
 
 @dataclass(frozen=True)
 class Simulated:
     survey: Survey
     source: Source
-    has_rfi_on_top: bool
+    """With its true period, at the start, and its true acceleration."""
+    case: str
     content: bytes
 
     @property
@@ -58,7 +61,10 @@ class Simulated:
             "true_snr": self.source.snr,
             "true_width_turns": self.source.width_turns,
             "true_dm": self.source.dm,
-            "rfi_on_top": int(self.has_rfi_on_top),
+            "rfi_on_top": int(self.case not in ("plain", "misfolded")),
+            "true_period": self.source.period_s,
+            "true_acceleration": self.source.acceleration,
+            "case": self.case,
         }
 
 
@@ -68,12 +74,18 @@ def simulate(plan: Plan, index: int) -> Simulated:
     # Every stretch of indices has the share asked for, and the first is a pulsar.
     is_pulsar = math.ceil((index + 1) * plan.pulsar_share) > math.ceil(index * plan.pulsar_share)
     source = (pulsar if is_pulsar else plan.non_pulsar)(random, survey)
-    folded = fold(random, survey, source)
+    folded = fold(random, survey, source, plan.case)
+    period_s, acceleration = spin_ahead(
+        survey, folded, -folded.late_turns[0], -folded.late_turns[1]
+    )
+    source = replace(source, snr=folded.snr, period_s=period_s, acceleration=acceleration)
+    best = optimise(survey, folded)
+    if survey.keeps_only_panels:
+        folded, best = from_panels(random, survey, folded, best)
     dec = math.degrees(math.asin(random.uniform(-1, 1)))
     pointing = Pointing(random.uniform(0, 359.99), dec, random.uniform(55000, 61000))
     write = pfd_bytes if survey.format == "pfd" else phcx_bytes
-    content = write(survey, folded, optimise(survey, folded), pointing)
-    return Simulated(survey, replace(source, snr=folded.snr), folded.has_rfi_on_top, content)
+    return Simulated(survey, source, folded.case, write(survey, folded, best, pointing))
 
 
 def simulated_table(plan: Plan, count: int, jobs: int = 1) -> pl.DataFrame:
@@ -93,7 +105,17 @@ def write_simulated(plan: Plan, count: int, folder: Path, jobs: int = 1) -> Path
 def _measured_row(plan: Plan, index: int) -> dict[str, Any]:
     made = simulate(plan, index)
     candidate = _with_instrument(parse(made.content), made.survey, index)
-    return {"format": candidate.format, "row_id": index} | made.truth | measure(candidate)
+    return (
+        {
+            "format": candidate.format,
+            "row_id": index,
+            "has_cube": candidate.cube is not None
+            and len(candidate.subbands) > 0
+            and not made.survey.keeps_only_panels,
+        }
+        | made.truth
+        | measure(candidate)
+    )
 
 
 def _with_instrument(candidate: Candidate, survey: Survey, index: int) -> Candidate:

@@ -23,10 +23,22 @@ class Fold:
     dm: float
     snr: float
     """The source's, once interference on top of it is counted as noise."""
-    has_rfi_on_top: bool
+    case: str
+    """`plain`, `mild_rfi`, `misfolded`, or `under_` a kind of interference that is the stronger."""
+    acceleration: float
+    late_turns: tuple[float, float]
+    """The source lags the fold by these times t and t², for t from 0 to 1."""
+
+    @property
+    def is_searched(self) -> bool:
+        return self.case != "misfolded"
 
 
-def fold(random: Generator, survey: Survey, source: Source) -> Fold:
+# How often a pulsar or a peak in the noise meets each case.
+_CASES = {"plain": 0.62, "mild_rfi": 0.11, "misfolded": 0.1, "under": 0.17}
+
+
+def fold(random: Generator, survey: Survey, source: Source, case: str | None = None) -> Fold:
     levels = _noise_levels(random, survey)
     response = _sample_response(survey, source.period_s)
     spectra = _white(random, (*levels.shape, len(response)))
@@ -36,34 +48,70 @@ def fold(random: Generator, survey: Survey, source: Source) -> Fold:
     variance = (levels**2).sum() * response**2
     variance += _add_red_noise(random, survey, source, levels, spectra)
     is_live = (levels > 0).astype(np.float32)
-    snr = source.snr
-    has_rfi_on_top = source.is_pulsar and not survey.is_events and random.random() < 0.15
+    snr, case = source.snr, case or _case(random, survey, source)
     if source.signal is None:
         _select_noise_peak(random, survey, source, levels, variance, spectra)
+        signal = np.zeros((1, 1, 1))
     else:
-        signal = _scaled(survey, source, levels, variance)
-        spectra += signal
-        if has_rfi_on_top:
-            on_top = _interloper(random, survey, source, levels, variance)
-            spectra += on_top
-            snr = _matched_snr(signal.sum(axis=(0, 1)), variance + _scatter(on_top.sum(axis=1)) / 2)
+        spectra += (signal := _scaled(survey, source, levels, variance))
+    if case == "mild_rfi":
+        spectra += (mild := _interloper(random, survey, source, levels, variance))
+        snr = _matched_snr(signal.sum(axis=(0, 1)), variance + _scatter(mild.sum(axis=1)) / 2)
 
-    # Undo the alignment: the search's period and DM are good to about a pulse width.
-    blur = source.width_turns * 0.5
-    drift = random.normal(0, blur) * survey.times + random.normal(0, blur) * survey.times**2 * (
-        survey.format == "pfd"
-    )
+    # Undo the alignment.
+    late_turns, dm = _fold_errors(random, survey, source, case == "misfolded")
+    drift = late_turns[0] * survey.middle_times + late_turns[1] * survey.middle_times**2
     spectra *= later_by(drift, survey)[:, None, :] * is_live[:, :, None]
     spectra *= later_by(source.dm * survey.delays_s / source.period_s, survey)
+    if case == "under":
+        kind, loud = _louder(random, survey, source, levels, variance)
+        spectra += loud
+        case = f"under_{kind}"
     spectra[:, :, 0] = 0
     cube = fft.irfft(spectra, survey.bins) * np.float32(math.sqrt(survey.bins / 2))
-    dm = source.dm
-    if dm > 0 and source.is_pulsar:
-        error = random.normal(0, 0.3 * blur * source.period_s / survey.sweep_s)
-        dm = float(np.clip(dm + error, 0.5 * dm, 1.5 * dm))
-        if survey.subbands == 1 and random.random() < 0.02:
-            dm = 0.0  # Older files leave a time series' DM out.
-    return Fold(cube, levels**2, source.period_s, dm, snr, has_rfi_on_top)
+    # A folding program's own idea of the noise is often off, and now and then far off.
+    variances = levels**2 * log_normal(random, 1, 0.25 if random.random() < 0.75 else 1.1)
+    return Fold(cube, variances, source.period_s, dm, snr, case, source.acceleration, late_turns)
+
+
+def _case(random: Generator, survey: Survey, source: Source) -> str:
+    case = list(_CASES)[random.choice(len(_CASES), p=list(_CASES.values()))]
+    if case == "misfolded":
+        return case
+    return "plain" if survey.is_events or not (source.is_pulsar or source.signal is None) else case
+
+
+def _fold_errors(
+    random: Generator, survey: Survey, source: Source, is_misfolded: bool
+) -> tuple[tuple[float, float], float]:
+    """How the source lags the fold, and the fold's DM. A search gives them to about a width."""
+    blur = source.width_turns * 0.5
+    drift, curve = random.normal(0, blur), random.normal(0, blur) * (survey.format == "pfd")
+    sweep_turns = random.normal(0, 0.3 * blur) * source.is_pulsar
+    if is_misfolded and source.is_pulsar:
+        far = source.width_turns * random.uniform(-3.5, 3.5, 2)
+        drift, sweep_turns = far[0], far[1] * (survey.subbands > 1)
+    dm = source.dm + sweep_turns * source.period_s / survey.sweep_s
+    dm = float(np.clip(dm, 0.5 * source.dm, 1.5 * source.dm))
+    if source.is_pulsar and survey.subbands == 1 and random.random() < 0.02:
+        dm = 0.0  # Older files leave a time series' DM out.
+    return (drift, curve), dm
+
+
+def _louder(
+    random: Generator, survey: Survey, source: Source, levels: Floats, variance: Floats
+) -> tuple[str, np.ndarray]:
+    """Interference that the fold's search will prefer to the source, and its kind."""
+    kind, signal = interference.on_top(random, survey)
+    snr = max(min(source.snr, 100), 7) * log_uniform(random, 1, 12)
+    spectra = _scaled(survey, Source(kind, source.period_s, 0, signal, snr), levels, variance)
+    if kind != "hum":  # Each sub-band was dedispersed within itself, which smears the rest.
+        lags = np.abs(np.gradient(survey.delays_s)) if survey.subbands > 1 else [survey.sweep_s]
+        turns = (
+            np.outer(lags, survey.harmonics) * source.dm / source.period_s * random.choice([0, 1])
+        )
+        spectra *= (np.sinc(turns) * np.exp(-1j * np.pi * turns)).astype(np.complex64)
+    return kind, spectra
 
 
 def _white(random: Generator, size: tuple[int, ...]) -> np.ndarray:
@@ -147,7 +195,7 @@ def _interloper(
     signal *= later_by(-source.dm * survey.delays_s / source.period_s, survey)
     rows_snr = _matched_snr(np.sqrt(_scatter(signal.sum(axis=1))), variance)
     # Were it stronger than the pulsar, the search would have found it instead.
-    wanted = min(source.snr * random.uniform(0.3, 1.2), log_uniform(random, 4, 400))
+    wanted = min(max(source.snr, 6) * random.uniform(0.3, 1.2), log_uniform(random, 4, 400))
     return signal * np.float32(wanted / max(rows_snr, 0.3))
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from candsift.candidate import Floats
+from candsift.candidate import LIGHT_M_PER_S, Floats
 from candsift.simulation.signal import Signal, Source, gaussian, on_and_off, smooth_noise
 from candsift.simulation.survey import Survey, log_normal, log_uniform
 
@@ -75,7 +75,7 @@ def narrow_band(random: Generator, survey: Survey) -> Source:
     gains *= np.exp(random.normal(0, 0.5, survey.subbands))
     dm = _any_dm(random, survey) if random.random() < 0.8 else 0.0
     source = _periodic(random, survey, "narrow_band", _rfi_period(random), dm, gains, is_lit.mean())
-    return _wandering(random, survey, source, log_uniform(random, 0.002, 0.3))
+    return _wandering(random, survey, source, log_uniform(random, 0.002, 1))
 
 
 def burst(random: Generator, survey: Survey) -> Source:
@@ -94,6 +94,46 @@ def burst(random: Generator, survey: Survey) -> Source:
     return _undispersed(random, survey, "burst", period, width, dm, gains, drift)
 
 
+def impulsive(random: Generator, survey: Survey) -> Source:
+    """What a zero-DM filter leaves of bursts: as much below 0 as above, in some part of the band.
+
+    They come at any phase. A wide search in Ṗ and DM lines up the few strongest.
+    """
+    period, width = log_uniform(random, 0.2, 10), log_uniform(random, 0.01, 0.4)
+    strengths = random.lognormal(0, random.uniform(0.3, 1.5), survey.subints)
+    scales = (log_uniform(random, 0.01, 1), log_uniform(random, 0.1, 1))
+    spectra = smooth_noise(random, (survey.subints, survey.subbands), scales)
+    if survey.subbands > 1:
+        spectra -= spectra.mean(axis=1, keepdims=True)
+    drift = random.normal(0, log_uniform(random, 0.15, 1), survey.subints)
+    dm = min(log_uniform(random, 0.2, 6) * width * period / survey.sweep_s, survey.highest_dm)
+    source = _undispersed(
+        random, survey, "impulsive", period, width, dm, strengths[:, None] * spectra, drift
+    )
+    return replace(source, snr=log_uniform(random, 4, 200))
+
+
+def ramp(random: Generator, survey: Survey) -> Source:
+    """A baseline that keeps rising or falling, which folds into a sawtooth at any long period."""
+    period = log_uniform(random, 0.5, 15)
+    dm = min(log_uniform(random, 0.02, 1) * period / survey.sweep_s, survey.highest_dm)
+    slopes = random.normal(0, 1) + smooth_noise(random, (survey.subints,), (0.2,))
+    shape = np.exp(2j * np.pi * np.outer(dm * survey.delays_s / period, survey.harmonics))
+    shape *= 1j / np.maximum(survey.harmonics, 1)
+    signal = Signal(shape, np.outer(slopes, _band(random, survey, 1.0)), np.zeros(survey.subints))
+    return Source("ramp", period, dm, signal, log_uniform(random, 5, 300), 0.4)
+
+
+def comb(random: Generator, survey: Survey) -> Source:
+    """Lines all across the band, which some trial DM lines up, from a poor clock like the mains."""
+    if survey.subbands < 8:
+        return drifting(random, survey)
+    gains = random.lognormal(0, random.uniform(1, 2.5), survey.subbands)
+    period = log_uniform(random, 0.002, 0.3)
+    source = _periodic(random, survey, "comb", period, _any_dm(random, survey), gains, 0.5)
+    return _wandering(random, survey, source, log_uniform(random, 0.1, 2))
+
+
 def swept_radar(random: Generator, survey: Survey) -> Source:
     """A chirp that passes for dispersion. It is kept out of training, to test adapting on."""
     period = random.choice([0.0412, 0.0824, 0.1236, 0.2060]) * random.normal(1, 0.01)
@@ -110,21 +150,64 @@ def swept_radar(random: Generator, survey: Survey) -> Source:
 
 
 KINDS: dict[Callable[[Generator, Survey], Source], float] = {
-    noise_peak: 0.52,
-    zero_dm: 0.08,
-    false_dm: 0.09,
+    noise_peak: 0.5,
+    zero_dm: 0.06,
+    false_dm: 0.07,
     narrow_band: 0.1,
-    burst: 0.07,
-    drifting: 0.04,
-    mains: 0.04,
-    red_noise: 0.06,
+    burst: 0.06,
+    drifting: 0.03,
+    mains: 0.03,
+    red_noise: 0.05,
+    impulsive: 0.05,
+    ramp: 0.01,
+    comb: 0.04,
 }
+# Signals that keep their frequency are mostly found with no acceleration.
+_STEADY_KINDS = ("zero_dm", "false_dm", "narrow_band", "mains", "comb")
 
 
 def non_pulsar(random: Generator, survey: Survey) -> Source:
-    if survey.is_events:
-        return noise_peak(random, survey)
-    return list(KINDS)[random.choice(len(KINDS), p=list(KINDS.values()))](random, survey)
+    make = list(KINDS)[random.choice(len(KINDS), p=list(KINDS.values()))]
+    source = (noise_peak if survey.is_events else make)(random, survey)
+    if source.kind in _STEADY_KINDS and random.random() < 0.7:
+        return source
+    # z is the drift of the highest harmonic summed, and is ḟ·T² for that harmonic.
+    z = random.uniform(-1, 1) * survey.highest_z / 2 ** random.integers(4)
+    return replace(source, acceleration=z * LIGHT_M_PER_S * source.period_s / survey.duration_s**2)
+
+
+def on_top(random: Generator, survey: Survey) -> tuple[str, Signal]:
+    """Undispersed interference that has nothing to do with the fold's period, and its kind."""
+    n_subints = survey.subints
+    kinds = ["bursts", "gain", "periodic", "hum"][: 4 if survey.subbands >= 8 else 3]
+    kind = kinds[random.integers(len(kinds))]
+    in_time, drift = np.ones(n_subints), random.random(n_subints)
+    in_band = _band(random, survey, 1.0)
+    shape = np.tile(
+        _waveform(random, survey, log_uniform(random, 0.05, 0.5))[0], (survey.subbands, 1)
+    )
+    if kind == "bursts":
+        in_time = np.zeros(n_subints)
+        count = min(random.geometric(0.3), n_subints // 4 + 1)
+        in_time[random.integers(n_subints, size=count)] = random.lognormal(0, 0.7, count)
+        shape[:] = gaussian(survey.harmonics, log_uniform(random, 0.01, 0.2))
+    elif kind == "gain":
+        slopes = np.maximum(survey.harmonics, 1) ** -random.uniform(0.8, 2)
+        jumble = random.standard_normal((n_subints, len(slopes), 2)) @ [1, 1j]
+        gains = np.outer(in_time, in_band ** random.random())
+        return kind, Signal(np.ones_like(shape), gains, drift, jumble * slopes)
+    else:  # Near enough to the fold's period for its search to lock on.
+        drift = random.normal(0, 0.8) * survey.times
+        drift += log_uniform(random, 0.003, 0.2) * smooth_noise(random, (n_subints,), (0.3,))
+    if kind == "hum":
+        in_band = np.zeros(survey.subbands)
+        count = min(random.integers(1, 4), survey.subbands // 6)
+        in_band[random.integers(survey.subbands, size=count)] = random.lognormal(0, 0.4, count)
+        if random.random() < 0.6:
+            shape *= np.exp(
+                -2j * np.pi * np.outer(random.random(survey.subbands), survey.harmonics)
+            )
+    return kind, Signal(shape, np.outer(in_time, in_band), drift)
 
 
 def _rfi_period(random: Generator) -> float:
@@ -221,5 +304,7 @@ def _undispersed(
 def _wandering(random: Generator, survey: Survey, source: Source, turns: float) -> Source:
     assert source.signal is not None
     path = smooth_noise(random, (survey.subints,), (log_uniform(random, 0.05, 0.5),))
+    if random.random() < 0.3:  # The frequency itself wanders, so the phase can run away.
+        path = np.cumsum(path * on_and_off(random, survey.subints, random.uniform(0.3, 1))) / 4
     drift = source.signal.drift_turns + turns * path * math.sqrt(source.width_turns / 0.5)
     return replace(source, signal=replace(source.signal, drift_turns=drift))

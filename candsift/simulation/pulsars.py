@@ -11,6 +11,7 @@ from candsift.simulation.signal import Signal, Source, gaussian, on_and_off, smo
 from candsift.simulation.survey import Survey, log_normal, log_uniform
 
 FAINTEST_SNR = 7.0
+LEAST_DM = 1.5
 # A pulsar smeared to less than this share of its S/N would seldom be found.
 _LEAST_SURVIVING = 0.2
 
@@ -41,7 +42,15 @@ def pulsar(random: Generator, survey: Survey) -> Source:
         shape, _gains(random, survey, period, dm), _drift(random, survey, period, seen_width)
     )
     kind = "pulsar" if times == peaks else "pulsar_harmonic"
-    return Source(kind, fold_period, dm, signal, _snr(random, peaks), seen_width)
+    snr, acceleration = _snr(random, peaks), _acceleration(random, period)
+    return Source(kind, fold_period, dm, signal, snr, seen_width, acceleration)
+
+
+def _acceleration(random: Generator, period_s: float) -> float:
+    """Tight orbits are the best finds, so there are far more of them here than in the sky."""
+    if random.random() < (0.3 if period_s < 0.2 else 0.04):
+        return random.choice([-1, 1]) * log_uniform(random, 3, 2000 if period_s < 0.2 else 400)
+    return random.normal(0, 0.3)
 
 
 def _period(random: Generator) -> float:
@@ -57,9 +66,9 @@ def _dm(random: Generator, survey: Survey) -> float:
     if survey.is_events:
         return 0.0
     if random.random() < 0.05:
-        return random.uniform(2.3, 20)
+        return log_uniform(random, LEAST_DM, 20)
     dm = log_normal(random, 150 * (survey.centre_mhz / 1400) ** 0.65, 0.9)
-    return min(max(dm, 2.3), survey.highest_dm)
+    return min(max(dm, LEAST_DM), survey.highest_dm)
 
 
 def _intrinsic_width(random: Generator, period_s: float) -> float:

@@ -4,13 +4,14 @@ It is what lines noise up into something like a weak pulsar. prepfold maximises 
 makes PHCX files, maximises the S/N of a boxcar.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy import uintp
+from numpy.random import Generator
 from scipy.ndimage import uniform_filter1d
 
-from candsift.candidate import Floats
+from candsift.candidate import LIGHT_M_PER_S, Floats
 from candsift.compiling import kernel
 from candsift.dispersion import DISPERSION_S_MHZ2
 from candsift.simulation.folding import Fold
@@ -38,8 +39,9 @@ def optimise(survey: Survey, fold: Fold) -> Optimum:
     is_pdmp = survey.format == "phcx"
     bins_per_dm = survey.delays_s * survey.bins / fold.period_s
     dm_trials = _dm_trials(survey, fold)
+    stored = int(np.abs(dm_trials - fold.dm).argmin())
     dm_shifts = _rounded(np.outer(dm_trials, bins_per_dm), survey.bins)
-    drifts, curves = _spin_trials(survey)
+    drifts, curves = _spin_trials(survey) if fold.is_searched else (np.zeros(1), np.zeros(1))
     turns = np.outer(drifts, survey.times) + np.outer(curves, survey.times**2)
     spin_shifts = -_rounded(turns * survey.bins, survey.bins) % survey.bins
 
@@ -50,7 +52,7 @@ def optimise(survey: Survey, fold: Fold) -> Optimum:
         unaligned = _collapse(fold.cube, spin_shifts[spin], True)
         dm_merits = _merits(_smoothed(unaligned, width), dm_shifts, is_pdmp)
         # Of equal trials, the first wins in prepfold too.
-        trial = int(dm_merits.argmax())
+        trial = int(dm_merits.argmax()) if fold.is_searched else stored
         subints = _collapse(fold.cube, dm_shifts[trial], False)
     return Optimum(
         float(dm_trials[trial]),
@@ -71,16 +73,21 @@ def _dm_trials(survey: Survey, fold: Fold) -> Floats:
         step = fold.period_s / survey.bins / survey.sweep_s
         return fold.dm + step * (np.arange(_PDMP_DM_TRIALS) - _PDMP_DM_TRIALS // 2)
     step = survey.lowest_channel_mhz**2 * fold.period_s / (DISPERSION_S_MHZ2 * survey.bins)
-    return max(fold.dm - survey.bins * step, 0) + step * np.arange(2 * survey.bins + 1)
+    step, count = step * min(survey.search_reach, 2), survey.search_reach * survey.bins
+    trials = max(fold.dm - count * step, 0) + step * np.arange(2 * count + 1)
+    if not fold.is_searched:
+        trials[np.abs(trials - fold.dm).argmin()] = fold.dm
+    return trials
 
 
 def _spin_trials(survey: Survey) -> tuple[Floats, Floats]:
-    """Steps of a bin near the folded values, and wider ones out to half a turn or so."""
+    """Steps of a bin near the folded values, and wider ones out to half a turn or more."""
 
     def offsets(count: int) -> Floats:
         steps = np.arange(-count, count + 1)
         return (
-            steps + np.round(steps**3 / count**3 * max(survey.bins / 2 - count, 0))
+            steps
+            + np.round(steps**3 / count**3 * max(survey.search_reach * survey.bins / 2 - count, 0))
         ) / survey.bins
 
     curves = offsets(_CURVE_STEPS) if survey.format == "pfd" else np.zeros(1)
@@ -134,3 +141,43 @@ def _merits(rows: np.ndarray, earlier: np.ndarray, by_peak: bool) -> Floats:
                 profile[i] += doubled[row, uintp(shift + i)]
         merits[trial] = profile.max() if by_peak else (profile * profile).sum()
     return merits
+
+
+def from_panels(
+    random: Generator, survey: Survey, fold: Fold, best: Optimum
+) -> tuple[Fold, Optimum]:
+    """A fold at the best values that has the same two panels, and white noise for all the rest.
+
+    What one sub-band did over time is then in all of them, as if dispersed.
+    """
+    is_live = fold.variances.any(axis=0)
+    level = np.float32(np.sqrt(np.median(fold.variances[:, is_live])))
+    cube = np.zeros_like(fold.cube)
+    noise = level * random.standard_normal(cube[:, is_live].shape, np.float32)
+    noise -= noise.mean(axis=0)
+    changes = (best.subints - best.subints.mean(axis=0)) / is_live.sum()
+    cube[:, is_live] = noise + (changes - noise.mean(axis=1))[:, None]
+    cube += best.subbands / survey.subints
+    for band, lag in enumerate(best.dm * survey.delays_s * survey.bins / fold.period_s):
+        cube[:, band] = np.roll(cube[:, band], int(np.floor(lag + 0.5)), axis=1)
+    drift, curve = fold.late_turns
+    period_s, acceleration = spin_ahead(survey, fold, best.drift_turns, best.curve_turns)
+    late_turns = drift + best.drift_turns, curve + best.curve_turns
+    return (
+        replace(
+            fold, cube=cube, period_s=period_s, acceleration=acceleration, late_turns=late_turns
+        ),
+        replace(
+            best,
+            drift_turns=0.0,
+            curve_turns=0.0,
+            dm_trials=_dm_trials(survey, replace(fold, dm=best.dm)),
+        ),
+    )
+
+
+def spin_ahead(survey: Survey, fold: Fold, drift: float, curve: float) -> tuple[float, float]:
+    """The period at the start and the acceleration of a signal that runs this far ahead."""
+    span_s = survey.duration_s
+    change = -2 * curve / span_s**2 * fold.period_s * LIGHT_M_PER_S
+    return 1 / (1 / fold.period_s + drift / span_s), fold.acceleration + change

@@ -20,10 +20,15 @@ class Signal:
     """[sub-integration, sub-band]"""
     drift_turns: Floats
     """[sub-integration]"""
+    changes: np.ndarray | None = None
+    """[sub-integration, harmonic], complex: factors for a shape that differs from row to row."""
 
     def spectra(self, survey: Survey) -> np.ndarray:
         """[sub-integration, sub-band, harmonic]"""
-        cube = later_by(self.drift_turns, survey)[:, None, :] * self.shape.astype(np.complex64)
+        in_time = later_by(self.drift_turns, survey)
+        if self.changes is not None:
+            in_time *= self.changes
+        cube = in_time[:, None, :] * self.shape.astype(np.complex64)
         cube *= self.gains.astype(np.float32)[:, :, None]
         return cube
 
@@ -40,6 +45,8 @@ class Source:
     """What a matched filter would find in the fold."""
     width_turns: float = 0.2
     """Full width at half maximum, after smearing."""
+    acceleration: float = 0.0
+    """In m/s², as the search found it and the fold allowed for it."""
 
     @property
     def is_pulsar(self) -> bool:

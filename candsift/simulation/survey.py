@@ -35,6 +35,12 @@ class Survey:
     """Photon arrival times, which have no frequency and no DM."""
     is_coherent: bool = False
     """Dedispersed within each channel, so pulses are sharper than the header suggests."""
+    highest_z: float = 0.0
+    """The most Fourier bins that the survey's acceleration search lets a signal drift by."""
+    search_reach: int = 1
+    """How many times the narrowest range the fold's own search covers."""
+    keeps_only_panels: bool = False
+    """The cube was made again from its sub-integrations and sub-bands, as from a plot."""
 
     @property
     def channel_width_mhz(self) -> float:
@@ -69,6 +75,10 @@ class Survey:
     def times(self) -> Floats:
         """Each sub-integration's start, as a share of the observation."""
         return np.arange(self.subints) / self.subints
+
+    @cached_property
+    def middle_times(self) -> Floats:
+        return self.times + 0.5 / self.subints
 
     @cached_property
     def harmonics(self) -> Floats:
@@ -114,4 +124,7 @@ def random_survey(
         subints=subints,
         is_events=is_series and random.random() < 0.1,
         is_coherent=random.random() < 0.1,
+        highest_z=random.choice([0, 0, 50, 50, 200]),
+        search_reach=3 if file_format == "pfd" and random.random() < 0.4 else 1,
+        keeps_only_panels=file_format == "pfd" and not is_series and random.random() < 0.15,
     )

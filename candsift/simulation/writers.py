@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from candsift.candidate import LIGHT_M_PER_S
 from candsift.readers import pfd_header
 from candsift.readers.sky import sexagesimal_text
 from candsift.simulation.folding import Fold
-from candsift.simulation.search import Optimum
+from candsift.simulation.search import Optimum, spin_ahead
 from candsift.simulation.survey import Survey
 
 _BASELINE = 1000.0
@@ -21,9 +22,9 @@ class Pointing(NamedTuple):
 
 
 def pfd_bytes(survey: Survey, fold: Fold, best: Optimum, pointing: Pointing) -> bytes:
-    hertz, span_s = 1 / fold.period_s, survey.duration_s
-    period = 1 / (hertz + best.drift_turns / span_s)
-    period_derivative = -2 * best.curve_turns / span_s**2 / hertz**2
+    span_s = survey.duration_s
+    period, acceleration = spin_ahead(survey, fold, best.drift_turns, best.curve_turns)
+    period_derivative = acceleration * fold.period_s / LIGHT_M_PER_S
     has_bands = survey.subbands > 1
     dms = best.dm_trials if has_bands else np.empty(0)
     counts = pfd_header.Counts(
@@ -39,7 +40,8 @@ def pfd_bytes(survey: Survey, fold: Fold, best: Optimum, pointing: Pointing) -> 
         dm=best.dm,
         topo_p=period,
         topo_pd=period_derivative,
-        fold_f=hertz,
+        fold_f=1 / fold.period_s,
+        fold_fd=-fold.acceleration / fold.period_s / LIGHT_M_PER_S,
     )
     stats = np.zeros((*fold.variances.shape, pfd_header.STATS_PER_CELL))
     samples = span_s / survey.subints / survey.sample_time_s
@@ -61,8 +63,9 @@ def pfd_bytes(survey: Survey, fold: Fold, best: Optimum, pointing: Pointing) -> 
 
 
 def phcx_bytes(survey: Survey, fold: Fold, best: Optimum, pointing: Pointing) -> bytes:
-    period = 1 / (1 / fold.period_s + best.drift_turns / survey.duration_s)
+    period = spin_ahead(survey, fold, best.drift_turns, 0.0)[0]
     snrs = best.dm_merits * np.sqrt(best.width_bins / fold.variances.sum())
+    snr = snrs[np.abs(best.dm_trials - best.dm).argmin()]
     rows = f'format="02X" min="0" max="1" nBins="{survey.bins}"'
     return f"""<?xml version="1.0"?>
 <phcf>
@@ -82,7 +85,7 @@ def phcx_bytes(survey: Survey, fold: Fold, best: Optimum, pointing: Pointing) ->
 <TopoPeriod units="seconds">{period:.14f}</TopoPeriod>
 <BaryPeriod units="seconds">{period:.14f}</BaryPeriod>
 <Dm>{best.dm:.6f}</Dm><Accn>0</Accn><Jerk>0</Jerk>
-<Snr>{snrs.max():.6f}</Snr><Width>{best.width_bins / survey.bins:.6f}</Width>
+<Snr>{snr:.6f}</Snr><Width>{best.width_bins / survey.bins:.6f}</Width>
 </BestValues>
 <SubIntegrations {rows} nSub="{survey.subints}">{_hex(best.subints)}</SubIntegrations>
 <SubBands {rows} nSub="{survey.subbands}">{_hex(best.subbands[::-1])}</SubBands>

@@ -99,9 +99,9 @@ function drawCurve(canvas, curve, xLabel, yLabel, { turns = 1, mark, absent = ""
   if (!curve) return drawNote(canvas, absent);
   const box = drawAxes(canvas, curve.x, curve.y, xLabel, yLabel);
   strokeLevels(box, curve, turns);
-  if (mark >= curve.x[0] && mark <= curve.x[1]) {
-    box.context.fillStyle = "#c2410c";
-    box.context.fillRect(box.toX(mark), box.top, 1, box.height);
+  for (const [place, colour] of [[curve.stored ?? NaN, "#9ca3af"], [mark, "#c2410c"]]) {
+    box.context.fillStyle = colour;
+    if (place >= curve.x[0] && place <= curve.x[1]) box.context.fillRect(box.toX(place), box.top, 1, box.height);
   }
 }
 

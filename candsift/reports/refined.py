@@ -1,0 +1,110 @@
+"""A candidate as its second look left it, and what is known of it, in words."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from candsift.candidate import Candidate
+from candsift.features.driver import examine
+from candsift.readers.sky import sexagesimal_text
+
+# A fold that moved by less than this many pulse widths looks the same.
+_LOG_MOVED_WIDTHS = math.log(0.6)
+
+
+@dataclass(frozen=True)
+class Refined:
+    stored: Candidate
+    fold: Candidate
+    """With the refined rows, period and DM."""
+    numbers: dict[str, float]
+    is_sharpest_in_band: bool
+
+    @property
+    def differs(self) -> bool:
+        return bool(self.cleaning) or self.numbers["log_moved_widths"] > _LOG_MOVED_WIDTHS
+
+    @property
+    def cleaning(self) -> str:
+        numbers = self.numbers
+        parts = (
+            (
+                numbers["dropped_subbands"],
+                f"{{:.0f}} of {len(self.fold.subbands)} sub-bands dropped",
+            ),
+            (numbers["zero_dm_subints"], f"zero DM in {{:.0f}} of {len(self.fold.subints)} rows"),
+            (numbers["loud_cells"], "{:.0f} loud cells"),
+        )
+        return ", ".join(words.format(count) for count, words in parts if count)
+
+
+def refined(stored: Candidate) -> Refined:
+    numbers, look = examine(stored)
+    fold = replace(
+        stored,
+        profile=look.profile,
+        subints=look.subints,
+        subbands=look.subbands,
+        period=numbers["refined_period"],
+        dm=numbers["refined_dm"],
+    )
+    return Refined(stored, fold, numbers, look.is_sharpest_in_band)
+
+
+def signal_values(seen: Refined, ranked: Mapping[str, Any]) -> dict[str, str]:
+    """`ranked` is its row of a ranked list, or empty."""
+    c, numbers, known = seen.stored, seen.numbers, ranked.get("known_pulsar")
+    frame = "barycentric" if c.barycentric else "topocentric"
+    period = _measured(1000 * numbers["refined_period"], 1000 * numbers["refined_period_error"])
+    return _given_only(
+        {
+            "Period": f"{period} ms ({frame})",
+            "Period derivative": _given(numbers["refined_period_derivative"], "{:.3g}")
+            + _given(numbers["refined_period_derivative_error"], " ± {:.2g} s/s"),
+            "DM": f"{_measured(numbers['refined_dm'], numbers['refined_dm_error'])} pc/cm³",
+            "S/N": _given(numbers["refined_snr"], "{:.1f}"),
+            "Stored": seen.differs
+            and f"{1000 * c.period:.8g} ms, DM {c.dm:.2f}, S/N {numbers['snr']:.1f}",
+            "Cleaned": seen.cleaning,
+            "Known pulsar": known
+            and f"{known} × {ranked.get('known_harmonic')}"
+            + _given(ranked.get("known_separation_deg"), ", {:.2f}° away")
+            + _given(ranked.get("known_chance"), ", chance {:.0e}"),
+            "Flags": ranked.get("flags"),
+        }
+    )
+
+
+def observation_values(c: Candidate) -> dict[str, str]:
+    return _given_only(
+        {
+            "RA, Dec": not math.isnan(c.ra)
+            and f"{sexagesimal_text(c.ra / 15, 2)} {sexagesimal_text(c.dec, 1, '+')}",
+            "Start": _given(c.mjd, "MJD {:.6f}"),
+            "Length": _given(c.duration_s, "{:.1f} s")
+            + _given(1e6 * c.sample_time_s, " in {:.4g} µs samples"),
+            "Band": _given(c.centre_freq_mhz, "{:.1f} MHz")
+            + _given(c.bandwidth_mhz, ", {:.1f} MHz wide"),
+            "Fold": f"{len(c.subints)} × {len(c.subbands) or 1} × {len(c.profile)} (time, band, phase)",
+            "Stored reduced χ²": _given(c.reduced_chi2, "{:.2f}"),
+            "Telescope": c.telescope,
+            "Source": c.source,
+        }
+    )
+
+
+def _measured(value: float, error: float) -> str:
+    """To the error's second figure."""
+    if not 0 < error < math.inf:
+        return f"{value:.9g}"
+    decimals = min(max(1 - math.floor(math.log10(error)), 0), 12)
+    return f"{value:.{decimals}f} ± {error:.{decimals}f}"
+
+
+def _given(value: float | None, form: str) -> str:
+    return form.format(value) if isinstance(value, int | float) and math.isfinite(value) else ""
+
+
+def _given_only(values: Mapping[str, Any]) -> dict[str, str]:
+    return {name: str(text) for name, text in values.items() if text}

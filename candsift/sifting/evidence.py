@@ -1,0 +1,146 @@
+"""What can be said for and against a candidate, each with its numbers and when it is true."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from candsift.candidate import Floats
+from candsift.sifting import tolerances
+from candsift.sifting.measurements import Measurements
+
+Number = tuple[Floats, int]
+"""Each candidate's value, and the decimals to show."""
+_STRENGTH = ("log_snr", "steady_snr", "weakest", "cleaned_snr", "M1")
+_DISPERSION = ("dm", "dispersed", "sweep", "M3", "M4")
+
+
+class Statement(NamedTuple):
+    words: str
+    """With {} for each number."""
+    numbers: tuple[Number, ...]
+    holds: np.ndarray
+    rests_on: tuple[str, ...] = ()
+    """Parts of the names of the features that it sums up."""
+
+
+def in_favour(given: Measurements) -> list[Statement]:
+    snr, second = np.expm1(given.log_snr), given.second
+    is_clear = snr >= tolerances.SEEN_SNR
+    stored_snr = (1 + snr) / np.exp(second.log_snr_gain) - 1
+    sweep_widths = np.exp(given.log_sweep_widths)
+    is_dispersed = is_clear & (given.zero_dm_ratio < tolerances.DISPERSED_RATIO)
+    is_raised = is_clear & (snr > tolerances.CLEAR_GAIN * stored_snr)
+    has_error = second.refined_dm_error > 0
+    dm = (given.dm, 1)
+    return [
+        Statement("S/N {} ({} as stored)", ((snr, 1), (stored_snr, 1)), is_raised, _STRENGTH),
+        Statement("S/N {}", ((snr, 1),), is_clear & ~is_raised, _STRENGTH),
+        Statement(
+            "DM {} ± {} sweeps {} pulse widths",
+            ((given.dm, 2), (np.maximum(second.refined_dm_error, 0.01), 2), (sweep_widths, 1)),
+            is_dispersed & has_error,
+            _DISPERSION,
+        ),
+        Statement(
+            "DM {} sweeps {} pulse widths",
+            (dm, (sweep_widths, 1)),
+            is_dispersed & ~has_error,
+            _DISPERSION,
+        ),
+        Statement(
+            "in {}% of the band",
+            (_percent(given.band_coverage),),
+            is_clear & (given.band_coverage > tolerances.FULL_COVERAGE),
+            ("band",),
+        ),
+        Statement(
+            "on for {}% of the time",
+            (_percent(given.time_coverage),),
+            is_clear & (given.time_coverage > tolerances.FULL_COVERAGE),
+            ("time_", "timing", "persistent", "M5"),
+        ),
+        Statement(
+            "duty cycle {}%",
+            ((100 * given.width_turns, 1),),
+            is_clear & (given.width_turns < tolerances.NARROW_DUTY_CYCLE),
+            ("duty", "M2", "L1", "L2", "L3", "L4"),
+        ),
+    ]
+
+
+def against(given: Measurements) -> list[Statement]:
+    """Plain causes first: many features are low for one cause, such as DM 0 or a weak signal."""
+    snr, second = np.expm1(given.log_snr), given.second
+    is_seen = np.fmax(snr, given.snr) > tolerances.SEEN_SNR
+    is_clear = snr >= tolerances.NOISE_SNR
+    # A sharp peak at a low DM is not a peak at 0.
+    is_resolved = given.zero_dm_ratio < tolerances.DISPERSED_RATIO
+    is_local = is_seen & (given.dm < tolerances.LEAST_PULSAR_DM) & ~is_resolved & given.has_dm
+    acceleration, noise = (
+        np.expm1(second.log_least_acceleration),
+        np.exp(second.refined_log_noise_excess),
+    )
+    has_no_bands = np.isnan(given.zero_dm_ratio) & given.has_dm
+    return [
+        Statement("peaks at DM {}", ((given.dm, 1),), is_local),
+        Statement(
+            "in only {}% of the band",
+            (_percent(given.band_coverage),),
+            is_clear & (given.band_coverage < tolerances.NARROW_BAND_COVERAGE),
+        ),
+        Statement(
+            "a red or unsteady baseline takes {}% of the S/N",
+            (_percent(1 - given.whiteness),),
+            given.whiteness < tolerances.RED_WHITENESS,
+        ),
+        Statement(
+            "S/N {} is within reach of noise",
+            ((np.maximum(snr, 0), 1),),
+            snr < tolerances.NOISE_SNR,
+        ),
+        Statement(
+            "{}% as strong at DM 0",
+            (_percent(given.zero_dm_ratio),),
+            is_clear & ~is_local & (given.zero_dm_ratio > tolerances.UNDISPERSED_RATIO),
+        ),
+        Statement(
+            "on for only {}% of the time",
+            (_percent(given.time_coverage),),
+            is_clear & (given.time_coverage < tolerances.BURST_COVERAGE),
+        ),
+        Statement(
+            "accelerates at over {} m/s²",
+            ((acceleration, 0),),
+            is_seen & (acceleration > tolerances.ODD_ACCELERATION),
+        ),
+        Statement(
+            "noise {} times the fold's own figure", ((noise, 1),), noise > tolerances.ODD_NOISE
+        ),
+        Statement(
+            "phase wanders {} times as much as noise explains",
+            ((np.expm1(second.log_timing_scatter), 0),),
+            is_clear & (second.log_timing_scatter > np.log1p(tolerances.ODD_SCATTER)),
+        ),
+        Statement(
+            "DM 0 is hardly ruled out ({}% as strong)",
+            (_percent(given.zero_dm_ratio),),
+            is_clear & ~is_resolved & (given.zero_dm_ratio <= tolerances.UNDISPERSED_RATIO),
+        ),
+        Statement(
+            "duty cycle {}% is wide",
+            (_percent(given.width_turns),),
+            is_clear & (given.width_turns > tolerances.WIDE_DUTY_CYCLE),
+        ),
+        Statement(
+            "no sub-bands to confirm DM {}", ((given.dm, 1),), is_clear & has_no_bands & ~is_local
+        ),
+        Statement(
+            "seen with {} sub-bands dropped",
+            ((second.dropped_subbands, 0),),
+            is_clear & (second.dropped_subbands > 1),
+        ),
+    ]
+
+
+def _percent(share: Floats) -> Number:
+    return 100 * share, 0
