@@ -47,7 +47,9 @@ def examine(candidate: Candidate) -> tuple[dict[str, float], Look]:
         raise UnreadableError("has a flat profile")
     measured = []
     for look in looks(c):
-        own_snr, _, features = _features_of(c, look, is_stored=False)
+        own_snr, features = snr, stored_features
+        if not look.is_as_stored:
+            own_snr, _, features = _features_of(c, look, is_stored=False)
         if own_snr > -math.inf:  # Cleaning can leave nothing.
             measured.append(
                 MeasuredLook(look, own_snr, dict(zip(BOTH_FOLDS_FEATURES, features, strict=True)))

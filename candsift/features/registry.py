@@ -144,6 +144,9 @@ OF_THE_SECOND_LOOK: dict[Callable[[SecondLook], Any], dict[str, Feature]] = {
         "log_moved_widths": Feature(
             "how far the fold was moved, in pulse widths", "well folded", "found away from the fold"
         ),
+        "log_moved_dm_widths": Feature(
+            "the same in DM alone", "at the stored DM", "found at another DM"
+        ),
         "cleaned_share": Feature(
             "share of the cube that was cleaned", "clean data", "much interference"
         ),

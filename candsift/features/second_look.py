@@ -41,6 +41,7 @@ class SecondLookFeatures(NamedTuple):
     log_cleaned_snr: float
     log_snr_gain: float
     log_moved_widths: float
+    log_moved_dm_widths: float
     cleaned_share: float
     log_dm_significance: float
     log_acceleration: float
@@ -123,6 +124,7 @@ def second_look_features(second: SecondLook) -> SecondLookFeatures:
         log_cleaned_snr=second.cleaned.features["log_weakest_snr"],
         log_snr_gain=math.log((1 + snr) / (1 + max(second.stored_snr, 0.0))),
         log_moved_widths=math.log(0.1 + moved_turns / width_turns),
+        log_moved_dm_widths=math.log(0.1 + abs(look.offsets[DM]) * look.sweep_turns / width_turns),
         cleaned_share=cleaned_share,
         log_dm_significance=_log_1p(values["refined_dm"] / (values["refined_dm_error"] + 1e-9)),
         log_acceleration=_log_1p(acceleration),

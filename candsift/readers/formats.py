@@ -1,10 +1,9 @@
 """Tell a candidate's format from its content, and check what its reader returns."""
 
-import io
 import math
 from importlib import import_module
 
-from isal import igzip, isal_zlib
+from isal import isal_zlib
 
 from candsift.candidate import Candidate
 from candsift.errors import UnreadableError
@@ -18,6 +17,8 @@ READERS = {reader.name: reader for reader in _DECLARED}
 ENDINGS = tuple(ending for reader in reversed(_DECLARED) for ending in reader.endings)
 TITLES = ", ".join(reader.title for reader in reversed(_DECLARED))
 GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_WINDOW_BITS = 31
+_MOST_GZIP_MEMBERS = 4096
 
 
 def parse(data: bytes) -> Candidate:
@@ -49,16 +50,21 @@ def is_recognised(start: bytes) -> bool:
 
 
 def _inflate(data: bytes) -> bytes:
-    pieces, size = [], 0
-    try:
-        with igzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
-            while size <= limits.MAX_INFLATED_BYTES and (piece := stream.read(1 << 16)):
-                pieces.append(piece)
-                size += len(piece)
-    except (OSError, EOFError, isal_zlib.error) as error:  # type: ignore[misc]
-        raise UnreadableError(f"is a damaged gzip file: {error}") from error
-    limits.check_bytes("inflates to", size, limits.MAX_INFLATED_BYTES)
-    return b"".join(pieces)
+    """GzipFile does the same, but takes a third longer over a small file."""
+    members, size = [], 0
+    while data:
+        stream = isal_zlib.decompressobj(_GZIP_WINDOW_BITS)
+        try:
+            members.append(stream.decompress(data, limits.MAX_INFLATED_BYTES + 1 - size))
+        except isal_zlib.error as error:  # type: ignore[misc]
+            raise UnreadableError(f"is a damaged gzip file: {error}") from error
+        limits.check_bytes(
+            "inflates to", size := size + len(members[-1]), limits.MAX_INFLATED_BYTES
+        )
+        data = stream.unused_data.lstrip(b"\0")
+        if not stream.eof or len(members) > _MOST_GZIP_MEMBERS:
+            raise UnreadableError("is a damaged gzip file: it is cut short, or has no end")
+    return b"".join(members)
 
 
 def _checked(candidate: Candidate) -> Candidate:

@@ -21,6 +21,10 @@ _NOISE_WORTH_A_LOOK = 0.05
 # One search covers another start that lies within either of these.
 _NEAR_TURNS, _NEAR_BINS = 0.04, 5
 _FEWEST_ROWS = 3
+# With no pulse to time, a fit would follow the noise.
+_WORTH_FITTING_SNR = 4.0
+# Below this, stretching each row to one range has left the rows' weights as good as they were.
+_FAINT_SNR = 10.0
 UNKNOWN: Solution = (math.inf, math.inf, math.inf, math.inf)
 _ONE_ROW = np.zeros(1)
 
@@ -46,6 +50,8 @@ class Look(NamedTuple):
     """Of a bin, by the file's own statistics."""
     is_sharpest_in_band: bool = False
     """The sub-integrations could not be summed at the new DM, so the sub-bands show more."""
+    is_as_stored: bool = False
+    """Its rows show nothing that the stored ones do not."""
 
 
 class _Found(NamedTuple):
@@ -55,6 +61,7 @@ class _Found(NamedTuple):
     solution: Solution
     errors: Solution
     snr: float
+    is_shifted: bool
 
 
 def looks(candidate: Candidate) -> list[Look]:
@@ -115,6 +122,7 @@ def _looks_at_panels(c: Candidate) -> list[Look]:
                 spin.profile, spin.subints, c.subbands, spin.solution, spin.errors, 0.0, cleaning
             )
         dm = _found(band_cells, [NOWHERE], min(-c.dm, 0.0))
+        is_faint = max(spin.snr, dm.snr) < _FAINT_SNR
         is_sharpest_in_band = (
             dm.snr > 1.3 * spin.snr
             and dm.snr > LEAST_SNR
@@ -129,6 +137,7 @@ def _looks_at_panels(c: Candidate) -> list[Look]:
             _sweep_turns(band_cells),
             cleaning,
             is_sharpest_in_band=is_sharpest_in_band,
+            is_as_stored=is_faint and not (spin.is_shifted or dm.is_shifted or any(cleaning)),
         )
 
     plain = look(Cleaning())
@@ -145,19 +154,20 @@ def _found(cells: Cells, starts: list[Solution], least_dm: float) -> _Found:
     snr, width, solution = 0.0, cells.values.shape[2], starts[0]
     if max(cells.weights.shape) >= _FEWEST_ROWS:
         for place, start in enumerate(starts):
-            if any(_is_near(cells, start, earlier) for earlier in starts[:place]):
+            if place and any(_is_near(cells, start, earlier) for earlier in starts[:place]):
                 continue
             other = _searched(cells, start, least_dm)
             if not place or (other[0] > LEAST_SNR and other[0] ** 2 > snr**2 + CHANCE_GAIN):
                 snr, width, solution = other
     for _ in range(_MOST_FITS):
+        is_shifted = solution != starts[0]
         profile, subints, subbands, fitted, errors, moved = timed(cells, solution, 3 * width)
-        if snr < LEAST_SNR - 1:  # With no pulse to time, the fit would follow the noise.
+        if snr < _WORTH_FITTING_SNR:
             break
         solution = (*fitted[:3], max(fitted[3], least_dm))
         if moved < _SETTLED_WIDTHS:
             break
-    return _Found(profile, subints, subbands, solution, errors, snr)
+    return _Found(profile, subints, subbands, solution, errors, snr, is_shifted)
 
 
 def _is_near(cells: Cells, first: Solution, second: Solution) -> bool:

@@ -17,6 +17,7 @@ from candsift.statistics import extremes, first_place
 
 _BLOCKS = 8
 _STEPS, _CURVE_STEPS = 4, 2
+_TRIALS = 2 * _STEPS + 1
 _FEWEST_ROWS = 3
 # Noise reaches this in some trial, and gains this much S/N² from having them all.
 LEAST_SNR = 5.0
@@ -25,7 +26,7 @@ CHANCE_GAIN = 12.0
 
 class Blocks(NamedTuple):
     sums: np.ndarray
-    """[time block × _BLOCKS + band block, bin]: running sums over one turn."""
+    """[block, bin]: running sums over one turn."""
     n_times: int
     n_bands: int
     patterns: Floats
@@ -62,27 +63,24 @@ def _blocks(cells: Cells, solution: Solution) -> Blocks:
 
 @step
 def _filtered(blocks: Blocks, width: int, n_samples: int) -> np.ndarray:
-    """[time block, band block, sample] over two turns: a boxcar, less the level on either side of
-    it, so that a red baseline does not count."""
+    """[block, sample] over two turns: a boxcar, less the level on either side of it, so that a red
+    baseline does not count. Rows of zeros make each axis that is searched up to _BLOCKS."""
     sums = blocks.sums
-    n_bins, places = sums.shape[1] // 2, np.empty((n_samples, 4), np.uint64)
+    n_bins, edges = sums.shape[1] // 2, np.empty((n_samples, 4), np.int64)
     flank = 2 * width if 5 * width < n_bins else 0
     for sample in range(n_samples):
-        start = sample * n_bins // n_samples + n_bins - 1
+        start = int(sample * (n_bins / n_samples)) - 1
         for edge, place in enumerate((start, start + width, start - flank, start + width + flank)):
-            places[sample, edge] = whole_bins(float(place), n_bins)
-    inner, outer = np.float32(1.25), np.float32(0.25)
-    filtered = np.zeros((blocks.n_times, _BLOCKS, 2 * n_samples), np.float32)
-    for time in range(blocks.n_times):
-        for band in range(blocks.n_bands):
-            row = uintp(time * blocks.n_bands + band)
-            for sample in range(n_samples):
-                box = sums[row, places[sample, 1]] - sums[row, places[sample, 0]]
-                wider = sums[row, places[sample, 3]] - sums[row, places[sample, 2]]
-                value = inner * box - outer * wider
-                filtered[time, band, sample] = filtered[time, band, uintp(n_samples + sample)] = (
-                    value
-                )
+            edges[sample, edge] = place + n_bins * ((place < 0) - (place >= n_bins))
+    stride = _BLOCKS if blocks.n_bands > 1 else 1
+    filtered = np.zeros((max(blocks.n_times * stride, _BLOCKS), 2 * n_samples), np.float32)
+    for block in range(blocks.n_times * blocks.n_bands):
+        row = uintp(block // blocks.n_bands * stride + block % blocks.n_bands)
+        for i in range(n_samples):
+            box = sums[block, uintp(edges[i, 1])] - sums[block, uintp(edges[i, 0])]
+            wider = sums[block, uintp(edges[i, 3])] - sums[block, uintp(edges[i, 2])]
+            value = np.float32(1.25) * box - np.float32(0.25) * wider
+            filtered[row, i] = filtered[row, uintp(n_samples + i)] = value
     return filtered
 
 
@@ -98,71 +96,93 @@ def _noise(rows: np.ndarray, n_rows: int) -> float:
 
 
 @step
-def _dedisperse(filtered: np.ndarray, lags: np.ndarray, rows: np.ndarray) -> None:
-    n_samples = filtered.shape[2] // 2
-    for time in range(filtered.shape[0]):
-        for i in range(n_samples):
-            value = np.float32(0)
-            for band in range(_BLOCKS):
-                value += filtered[time, band, uintp(lags[band] + i)]
-            rows[time, i] = rows[time, uintp(n_samples + i)] = value
-
-
-@finite_step
-def _peak(rows: np.ndarray, lags: np.ndarray) -> float:
-    highest = np.float32(0)
-    for i in range(rows.shape[1] // 2):
-        value = np.float32(0)
+def _lags(blocks: Blocks, per_step: float, n_samples: int) -> np.ndarray:
+    """[trial, block], in samples: the DM trials, then the drifts for each curve in turn."""
+    lags = np.zeros((_TRIALS * (2 * _CURVE_STEPS + 2), _BLOCKS), np.int64)
+    first, end = 0 if blocks.n_bands > 1 else _TRIALS, len(lags) if blocks.n_times > 1 else _TRIALS
+    for trial in range(first, end):
+        kind, steps = 0 if trial >= _TRIALS else 2, trial % _TRIALS - _STEPS
+        curve = trial // _TRIALS - 1 - _CURVE_STEPS if trial >= _TRIALS else 0
         for block in range(_BLOCKS):
-            value += rows[block, uintp(lags[block] + i)]
-        highest = value if value > highest else highest
-    return highest
+            lag = steps * blocks.patterns[kind, block] + curve * blocks.patterns[1, block]
+            lags[trial, block] = whole_bins(lag * per_step, n_samples)
+    return lags
 
 
 @step
-def _best_trial(
-    blocks: Blocks, width: int, lags: np.ndarray, fewest_dm_steps: float
+def _dedisperse(filtered: np.ndarray, lags: np.ndarray, trial: int, rows: np.ndarray) -> None:
+    n_samples = filtered.shape[1] // 2
+    # Held in variables, as the loop is vectorised only if writing a row cannot change them.
+    a, b, c, d = lags[trial, 0], lags[trial, 1], lags[trial, 2], lags[trial, 3]
+    e, f, g, h = lags[trial, 4], lags[trial, 5], lags[trial, 6], lags[trial, 7]
+    for time in range(len(filtered) // _BLOCKS):
+        for i in range(n_samples):
+            value = np.float32(0)
+            for band, lag in enumerate((a, b, c, d, e, f, g, h)):
+                value += filtered[uintp(time * _BLOCKS + band), uintp(lag + i)]
+            rows[time, i] = value
+        for i in range(n_samples):
+            rows[time, uintp(n_samples + i)] = rows[time, i]
+
+
+@finite_step
+def _best_of_trials(
+    rows: np.ndarray, lags: np.ndarray, first: int, count: int
+) -> tuple[float, int]:
+    """The highest peak of the rows' sum over these trials, and which trial it is."""
+    best, best_trial = np.float32(0), first
+    for trial in range(first, first + count):
+        peak = np.float32(0)
+        for i in range(rows.shape[1] // 2):
+            value = np.float32(0)
+            for block in range(_BLOCKS):
+                value += rows[block, uintp(lags[uintp(trial), block] + i)]
+            peak = value if value > peak else peak
+        if peak > best:
+            best, best_trial = peak, trial
+    return best, best_trial
+
+
+@step
+def _best_steps(
+    blocks: Blocks, width: int, fewest_dm_steps: int
 ) -> tuple[float, float, int, int, int]:
     """The S/N where we are, then the best S/N with its steps in drift, curve and DM."""
     n_bins = blocks.sums.shape[1] // 2
-    n_samples = min(-(-2 * n_bins // width), n_bins)
-    filtered, per_step = _filtered(blocks, width, n_samples), width * n_samples / n_bins
-    reach = _STEPS if blocks.n_times >= _FEWEST_ROWS else 0
-    curve_reach = _CURVE_STEPS if blocks.n_times > _FEWEST_ROWS else 0
-    dm_reach = _STEPS if blocks.n_bands >= _FEWEST_ROWS else 0
-    # The last plane of `lags` is for DM, and the others are for each curve.
-    for plane in range(2 * _CURVE_STEPS + 2):
-        is_dm = plane > 2 * _CURVE_STEPS
-        curve = 0 if is_dm else plane - _CURVE_STEPS
-        for trial in range(2 * _STEPS + 1 if is_dm or reach else 0):
-            for block in range(_BLOCKS):
-                lag = (trial - _STEPS) * blocks.patterns[2 if is_dm else 0, block]
-                lag = (lag + curve * blocks.patterns[1, block]) * per_step
-                lags[plane, trial, block] = whole_bins(lag, n_samples)
+    # Two samples a width, in whole vectors of 8.
+    n_samples = min(8 * -(-n_bins // (4 * width)), n_bins)
+    filtered = rows = _filtered(blocks, width, n_samples)
+    lags = _lags(blocks, width * n_samples / n_bins, n_samples)
+    has_time, one = blocks.n_times >= _FEWEST_ROWS, np.int64(1)
+    if blocks.n_times == 1:  # The rows are sub-bands, so the DM trials apply to them directly.
+        first = _STEPS + fewest_dm_steps
+        here = _best_of_trials(rows, lags, np.int64(_STEPS), one)[0]
+        peak, trial = _best_of_trials(rows, lags, first, _TRIALS - first)
+        noise = _noise(rows, blocks.n_bands)
+        return here / noise, peak / noise, 0, 0, trial - _STEPS
 
-    rows = np.zeros((_BLOCKS, 2 * n_samples), np.float32)
-    here = best = noise = 0.0
-    best_drift = best_curve = best_dm = 0
+    still = _TRIALS * (_CURVE_STEPS + 1) + _STEPS  # The trial with no drift and no curve.
+    dm_reach, reach = _STEPS * (blocks.n_bands >= _FEWEST_ROWS), _STEPS * has_time
+    if blocks.n_bands > 1:
+        rows = np.zeros((_BLOCKS, 2 * n_samples), np.float32)
+    here = noise = best = 0.0
+    best_trial, best_dm = still, 0
     # Every DM with no curve, and then every curve at the best DM.
-    for turn in range(-dm_reach, dm_reach + 2):
+    for turn in range(max(fewest_dm_steps, -dm_reach), dm_reach + 2):
         is_last = turn > dm_reach
         dm = best_dm if is_last else turn
-        if dm < fewest_dm_steps:
-            continue
-        _dedisperse(filtered, lags[2 * _CURVE_STEPS + 1, dm + _STEPS], rows)
-        if dm == 0 and not is_last:
-            noise = _noise(
-                rows if reach else filtered[0], blocks.n_times if reach else blocks.n_bands
-            )
-        curves = curve_reach if is_last else 0
-        for curve in range(-curves, curves + 1):
-            for drift in range(-reach, reach + 1):
-                peak = _peak(rows, lags[curve + _CURVE_STEPS, drift + _STEPS])
-                here = peak if drift == curve == dm == 0 else here
-                if peak > best:
-                    best, best_drift, best_curve, best_dm = peak, drift, curve, dm
-    # With one sub-integration, its sub-bands stood in for it, and their noise is the whole's.
-    return here / noise, best / noise, best_drift, best_curve, best_dm
+        if blocks.n_bands > 1:
+            _dedisperse(filtered, lags, dm + _STEPS, rows)
+        if turn == 0:
+            here = _best_of_trials(rows, lags, np.int64(still), one)[0]
+            noise = _noise(rows, blocks.n_times)
+        span = reach + _TRIALS * _CURVE_STEPS * (is_last and blocks.n_times > _FEWEST_ROWS)
+        if is_last or dm_reach:
+            peak, trial = _best_of_trials(rows, lags, still - span, 2 * span + 1)
+            if peak > best:
+                best, best_trial, best_dm = peak, trial, dm
+    drift, curve = best_trial % _TRIALS - _STEPS, best_trial // _TRIALS - 1 - _CURVE_STEPS
+    return here / noise, best / noise, drift, curve, best_dm
 
 
 @kernel
@@ -173,15 +193,15 @@ def search(cells: Cells, start: Solution, least_dm: float) -> tuple[float, int, 
     """
     n_bins = cells.values.shape[2]
     blocks = _blocks(cells, start)
-    lags = np.zeros((2 * _CURVE_STEPS + 2, 2 * _STEPS + 1, _BLOCKS), np.int64)
     stay = best = 0.0
     stay_width = best_width = width = 1 if n_bins < 32 else 2
     solution = start
     while width <= max(n_bins // 3, 1):
         turns = width / n_bins
         dm_step = turns / blocks.sweep_turns
-        fewest_dm_steps = min((least_dm - start[3]) / dm_step - 0.5, 0.0)
-        here, snr, drift, curve, dm = _best_trial(blocks, width, lags, fewest_dm_steps)
+        room = (start[3] - least_dm) / dm_step + 0.5
+        fewest_dm_steps = -int(room) if 0 < room < _STEPS else -_STEPS
+        here, snr, drift, curve, dm = _best_steps(blocks, width, fewest_dm_steps)
         if here > stay:
             stay, stay_width = here, width
         if snr > best:

@@ -77,6 +77,7 @@ def signal_values(seen: Refined, ranked: Mapping[str, Any]) -> dict[str, str]:
 
 
 def observation_values(c: Candidate) -> dict[str, str]:
+    shape = f"{len(c.subints)} × {len(c.subbands) or 1} × {len(c.profile)}"
     return _given_only(
         {
             "RA, Dec": not math.isnan(c.ra)
@@ -86,7 +87,7 @@ def observation_values(c: Candidate) -> dict[str, str]:
             + _given(1e6 * c.sample_time_s, " in {:.4g} µs samples"),
             "Band": _given(c.centre_freq_mhz, "{:.1f} MHz")
             + _given(c.bandwidth_mhz, ", {:.1f} MHz wide"),
-            "Fold": f"{len(c.subints)} × {len(c.subbands) or 1} × {len(c.profile)} (time, band, phase)",
+            "Fold": f"{shape} (time, band, phase)",
             "Stored reduced χ²": _given(c.reduced_chi2, "{:.2f}"),
             "Telescope": c.telescope,
             "Source": c.source,

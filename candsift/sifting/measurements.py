@@ -39,7 +39,7 @@ class Without(NamedTuple):
 
 @dataclass(frozen=True)
 class Measurements:
-    """One array for each column of the same name, or for its `refined_` one where a row has that."""
+    """One array for each column of the same name, or its `refined_` one where a row has that."""
 
     period: Annotated[Floats, Without("nothing is matched, grouped or flagged by frequency")]
     dm: Annotated[Floats, Without("matches and groups take no notice of DM")]

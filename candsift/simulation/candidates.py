@@ -105,29 +105,34 @@ def write_simulated(plan: Plan, count: int, folder: Path, jobs: int = 1) -> Path
 def _measured_row(plan: Plan, index: int) -> dict[str, Any]:
     made = simulate(plan, index)
     candidate = _with_instrument(parse(made.content), made.survey, index)
-    return (
-        {
-            "format": candidate.format,
-            "row_id": index,
-            "has_cube": candidate.cube is not None
-            and len(candidate.subbands) > 0
-            and not made.survey.keeps_only_panels,
-        }
-        | made.truth
-        | measure(candidate)
-    )
+    survey = made.survey
+    has_cube = survey.format == "pfd" and survey.subbands > 1 and not survey.keeps_only_panels
+    about = {
+        "format": candidate.format,
+        "row_id": index,
+        "has_cube": has_cube,
+        "keeps_only_panels": survey.keeps_only_panels,
+    }
+    return about | made.truth | measure(candidate)
 
 
 def _with_instrument(candidate: Candidate, survey: Survey, index: int) -> Candidate:
-    """A header's channel width and sample time, as often known as they are in real files.
+    """A header's channel width, sample time and noise, as often known as they are in real files.
 
-    PSRFITS archives give neither; PHCX files give them only by being HTRU's.
+    PSRFITS archives give none of them; PHCX files give the first two only by being HTRU's.
     """
-    is_known = index % 7 > 1 and not survey.is_events
+    if index % 7 > 1 and not survey.is_events:
+        return replace(
+            candidate,
+            channel_width_mhz=survey.channel_width_mhz,
+            sample_time_s=survey.sample_time_s,
+        )
     return replace(
         candidate,
-        channel_width_mhz=survey.channel_width_mhz if is_known else math.nan,
-        sample_time_s=survey.sample_time_s if is_known else math.nan,
+        channel_width_mhz=math.nan,
+        sample_time_s=math.nan,
+        profile_variance=math.nan,
+        cube=candidate.cube and candidate.cube._replace(variances=None),
     )
 
 

@@ -128,10 +128,10 @@ def comb(random: Generator, survey: Survey) -> Source:
     """Lines all across the band, which some trial DM lines up, from a poor clock like the mains."""
     if survey.subbands < 8:
         return drifting(random, survey)
-    gains = random.lognormal(0, random.uniform(1, 2.5), survey.subbands)
+    gains = random.lognormal(0, random.uniform(1.3, 2.8), survey.subbands)
     period = log_uniform(random, 0.002, 0.3)
     source = _periodic(random, survey, "comb", period, _any_dm(random, survey), gains, 0.5)
-    return _wandering(random, survey, source, log_uniform(random, 0.1, 2))
+    return _wandering(random, survey, source, log_uniform(random, 0.25, 2.5))
 
 
 def swept_radar(random: Generator, survey: Survey) -> Source:
@@ -179,7 +179,8 @@ def non_pulsar(random: Generator, survey: Survey) -> Source:
 def on_top(random: Generator, survey: Survey) -> tuple[str, Signal]:
     """Undispersed interference that has nothing to do with the fold's period, and its kind."""
     n_subints = survey.subints
-    kinds = ["bursts", "gain", "periodic", "hum"][: 4 if survey.subbands >= 8 else 3]
+    # In a time series, a periodic signal would be the candidate, and at DM 0.
+    kinds = ["bursts", "gain"] + ["periodic", "hum"] * (survey.subbands >= 8)
     kind = kinds[random.integers(len(kinds))]
     in_time, drift = np.ones(n_subints), random.random(n_subints)
     in_band = _band(random, survey, 1.0)
@@ -289,7 +290,10 @@ def _undispersed(
         dm = 0.0 if is_exact else min(abs(random.normal(0, 0.1 * resolution)), survey.highest_dm)
     turns = -dm * survey.delays_s / period_s
     # Filters and reflections delay some frequencies a little, which passes for a small DM.
-    turns += width * log_uniform(random, 0.003, 0.12) * smooth_noise(random, turns.shape, (0.4,))
+    seen_width = max(width, 1 / survey.bins)
+    turns += (
+        seen_width * log_uniform(random, 0.003, 0.17) * smooth_noise(random, turns.shape, (0.4,))
+    )
     within_subband = dm * survey.sweep_s / survey.subbands / period_s
     if is_narrow:  # One line is not smeared by dedispersing the sub-band around it.
         within_subband *= random.choice([0, 0.1, 1]) / max(within_subband, 1)
@@ -298,7 +302,7 @@ def _undispersed(
     smeared = waveform * np.sinc(within_subband * survey.harmonics)
     shape = smeared * np.exp(-2j * np.pi * np.outer(turns, survey.harmonics))
     snr = 6 * min(random.random() ** (-1 / 0.75), 3000)
-    return Source(kind, period_s, dm, Signal(shape, gains, drift), snr, max(width, 1 / survey.bins))
+    return Source(kind, period_s, dm, Signal(shape, gains, drift), snr, seen_width)
 
 
 def _wandering(random: Generator, survey: Survey, source: Source, turns: float) -> Source:
