@@ -26,6 +26,7 @@ _OPTIONS: dict[str, Any] = {
 }
 _unregistered_steps: list[tuple[Callable[..., Any], dict[str, Any]]] = []
 _preparing = threading.Lock()
+_FEATURES = "candsift.features.driver"
 _IMPORT = re.compile(r"^from (candsift[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 
@@ -74,12 +75,19 @@ def all_of(
     return step(scope["all_steps"])
 
 
+def keeps_kernels() -> bool:
+    return bool(_cache_folder(_FEATURES))
+
+
+def is_first_run() -> bool:
+    return not keeps_kernels() or not any(Path(_cache_folder(_FEATURES)).rglob("*.nbi"))
+
+
 @cache
 def announce_first_run() -> None:
-    """Say so if the feature kernels have yet to be compiled, as that takes some seconds."""
-    folder = _cache_folder("candsift.features.driver")
-    if not folder or not any(Path(folder).rglob("*.nbi")):
-        later = "later runs reuse them" if folder else "set NUMBA_CACHE_DIR to keep them"
+    """Say so if the kernels have yet to be compiled, as that takes some seconds."""
+    if is_first_run():
+        later = "later runs reuse them" if keeps_kernels() else "set NUMBA_CACHE_DIR to keep them"
         logging.getLogger("candsift").info("Compiling the kernels; %s.", later)
 
 

@@ -11,6 +11,8 @@ from benchmarks import commands, extraction, reports, scale, selection, startup
 
 BENCHMARKS = {
     "extraction": extraction.per_file,
+    "first-release": extraction.beside_version_1,
+    "pdmp": extraction.beside_pdmp,
     "cores": extraction.two_cores,
     "shapes": extraction.shapes,
     "startup": startup.startup,

@@ -7,13 +7,17 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from outside_data import ROOT
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import cross_val_predict
 
+from candsift.candidate import LIGHT_M_PER_S
 from candsift.cores import worker_count
-from candsift.features.registry import FEATURES, FORMAT_BOUND_FEATURES, PAPER_FEATURES
+from candsift.features.registry import FEATURES, FORMAT_BOUND_FEATURES
 from candsift.learning.export import model_from_estimator
 from candsift.learning.metrics import metrics
+from candsift.learning.model import Model, load_model
+from candsift.learning.top_scale import TopScale
 from candsift.selection import KFRG
 from candsift.simulation.candidates import Plan, simulated_table
 from candsift.tables.labelled import Labelled, feature_matrix
@@ -22,29 +26,52 @@ PULSAR_SHARE = 0.3
 # A pulsar that interference has pushed below this cannot be told from noise by anything.
 FAINTEST_SNR = 6.0
 FALSE_POSITIVE_RATE = 0.003
-SELECTION_ROWS = 80_000
-REFERENCE_ROWS_A_CLASS = 6000
-MAXLEN = 18
+SELECTION_ROWS = 60_000
+MAXLEN = 28
+TOP_SCALE_START = 0.95
+# Its classifier is version 1's bundled one, unchanged.
+VERSION_1 = ROOT / "tests/released/1/models/adapted.joblib"
 # More of these can never count against a candidate. That keeps the brightest from scoring low.
 RISING = (
-    "log_snr",
-    "log_steady_snr",
-    "log_persistent_snr",
-    "log_broadband_snr",
-    "log_weakest_snr",
-    "log_dispersed_snr",
-    "whiteness",
-    "time_coverage",
-    "band_coverage",
-    "time_steadiness",
-    "band_steadiness",
+    "refined_log_snr",
+    "refined_log_steady_snr",
+    "refined_log_persistent_snr",
+    "refined_log_broadband_snr",
+    "refined_log_weakest_snr",
+    "refined_log_dispersed_snr",
+    "refined_whiteness",
+    "refined_time_coverage",
+    "refined_band_coverage",
+    "refined_time_steadiness",
+    "refined_band_steadiness",
+    "refined_dm_sharpness",
+    "log_cleaned_snr",
+    "log_dm_significance",
 )
+FALLING = ("refined_log_noise_excess", "log_least_acceleration")
 
 
-def training_data(count: int, seed: int) -> Labelled:
-    table = simulated_table(Plan(seed, PULSAR_SHARE), count, worker_count())
+def shows_its_pulsar() -> pl.Expr:
+    """Whether the refined fold is on the pulsar. If it stayed on the interference, then that is
+    what the row describes, and calling it a pulsar would teach the model to pass interference."""
+    period, span_s = pl.col("period"), pl.col("duration_s")
+    has_derivative = pl.col("format") == "pfd"
+    true_derivative = pl.col("true_acceleration") * period / LIGHT_M_PER_S
+    at_middle = (
+        (pl.col("refined_period_derivative") - true_derivative) * span_s / 2 * has_derivative
+    )
+    drift_turns = (
+        (pl.col("refined_period") - pl.col("true_period") + at_middle) * span_s / period**2
+    )
+    is_on = drift_turns.abs() < 1.5 * pl.col("true_width_turns")
+    return (is_on & (pl.col("refined_snr") > 5)) | (
+        pl.col("case").is_in(["plain", "misfolded"]) & (pl.col("true_snr") < 10)
+    )
+
+
+def training_data(table: pl.DataFrame) -> Labelled:
     is_pulsar = pl.col("label") == "pulsar"
-    table = table.filter(~is_pulsar | (pl.col("true_snr") >= FAINTEST_SNR))
+    table = table.filter(~is_pulsar | ((pl.col("true_snr") >= FAINTEST_SNR) & shows_its_pulsar()))
     pool = [name for name in FEATURES if name not in FORMAT_BOUND_FEATURES]
     y = table.select(is_pulsar).to_series().to_numpy().astype(int)
     return Labelled(table, pool, y, ("nonpulsar", "pulsar"))
@@ -55,38 +82,44 @@ def selected_features(data: Labelled, seed: int) -> list[str]:
     rows = np.flatnonzero((data.y == 0) | (np.arange(len(data.y)) % 3 == 0))[:SELECTION_ROWS]
     some = data.subset(rows)
     trees = HistGradientBoostingClassifier(
-        max_iter=50,
+        max_iter=40,
         learning_rate=0.25,
         max_leaf_nodes=24,
         l2_regularization=3,
+        max_bins=63,
         early_stopping=False,
         random_state=seed,
     )
     # Late gains are as small as the folds' noise, so a slight fall does not end the search.
-    kfrg = KFRG(trees, maxlen=MAXLEN, share=0.85, min_gain=-0.002, max_rows=None, random_state=seed)
+    kfrg = KFRG(trees, maxlen=MAXLEN, share=0.85, min_gain=-0.004, max_rows=None, random_state=seed)
     kfrg.set_params(significance=None, n_jobs=worker_count(), verbose=True).fit(some.X, some.y)
     return [data.features[place] for place in kfrg.selected_]
 
 
-def reference_rows(data: Labelled) -> pl.DataFrame:
-    """Only portable features, or adapting could learn a survey's fold shape for its RFI."""
-    rows = [np.flatnonzero(data.y == label)[:REFERENCE_ROWS_A_CLASS] for label in (0, 1)]
-    some = data.subset(np.concatenate(rows))
-    portable = [name for name in FEATURES if name not in PAPER_FEATURES]
-    return some.table.select(portable).with_columns(label=some.y)
+def with_version_1(model: Model) -> Model:
+    """Version 1's classifier scores the rows that have had no second look, with the same verdicts.
+    Its simulated rows still serve for adapting, which thus works on those rows too."""
+    first = load_model(VERSION_1)
+    fallback = replace(first, corrections=[], reference=None, training={}, metrics={})
+    return replace(model, fallback=fallback, reference=first.reference)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=260_000)
+    parser.add_argument("--count", type=int, default=300_000)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument(
-        "--output", type=Path, default=Path(__file__).parents[1] / "models/gbdt.joblib"
-    )
+    parser.add_argument("--output", type=Path, default=ROOT / "models/gbdt.joblib")
+    parser.add_argument("--table", type=Path, help="a Parquet file to keep the simulation in")
     arguments = parser.parse_args()
     started = time.monotonic()
 
-    data = training_data(arguments.count, arguments.seed)
+    if arguments.table and arguments.table.exists():
+        table = pl.read_parquet(arguments.table)
+    else:
+        table = simulated_table(Plan(arguments.seed, PULSAR_SHARE), arguments.count, worker_count())
+        if arguments.table:
+            table.write_parquet(arguments.table)
+    data = training_data(table)
     features = selected_features(data, arguments.seed)
     X = feature_matrix(data.table, features)
     trees = HistGradientBoostingClassifier(
@@ -97,7 +130,7 @@ def main() -> None:
         min_samples_leaf=40,
         l2_regularization=5,
         max_features=0.5,
-        monotonic_cst=[int(name in RISING) for name in features],
+        monotonic_cst=[(name in RISING) - (name in FALLING) for name in features],
         early_stopping=False,
         random_state=arguments.seed,
     )
@@ -112,7 +145,10 @@ def main() -> None:
         training={"data": "simulated", "selector": "kfrg", "seed": arguments.seed},
         metrics=metrics(data.y, scores, threshold),
     )
-    replace(model, reference=reference_rows(data)).save(arguments.output)
+    log_snr = next(name for name in features if name.startswith("refined") and "snr" in name)
+    with_version_1(replace(model, top_scale=TopScale(TOP_SCALE_START, log_snr))).save(
+        arguments.output
+    )
     print(f"{arguments.output}: {', '.join(features)}; threshold {threshold:.3f}")
     print(f"Built in {(time.monotonic() - started) / 60:.1f} minutes.")
 

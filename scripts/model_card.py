@@ -4,6 +4,9 @@ With --beside-real FILE it draws simulated candidates and features beside the re
 """
 
 import argparse
+import subprocess
+import sys
+import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +17,9 @@ from outside_data import ROOT, outside
 from scipy.stats import ks_2samp
 
 import candsift
+from candsift.candidate import LIGHT_M_PER_S
 from candsift.cores import worker_count
+from candsift.dispersion import DISPERSION_S_MHZ2
 from candsift.learning.metrics import metrics
 from candsift.learning.model import Model
 from candsift.readers.formats import parse
@@ -23,12 +28,13 @@ from candsift.reports.refined import refined
 from candsift.simulation.candidates import Plan, simulate, simulated_table
 from candsift.simulation.survey import random_survey
 
-_SEED, _PULSARS, _OTHERS = 1000, 10_000, 40_000
+_SEED, _PULSARS, _OTHERS = 1000, 16_000, 40_000
+_UNDER = ["under_bursts", "under_gain", "under_hum", "under_periodic"]
 _AXES: dict[str, tuple[str, list[float]]] = {
     "true_snr": ("S/N", [5, 7, 8, 9, 10, 12, 15, 20, 50, 300, 1e5]),
     "true_width_turns": ("Duty cycle", [0.004, 0.015, 0.03, 0.06, 0.12, 0.25, 0.51]),
     "period": ("Period (s)", [5e-4, 0.003, 0.01, 0.1, 0.5, 1.5, 4, 100]),
-    "true_dm": ("DM (pc/cm³)", [2, 5, 10, 20, 50, 150, 400, 2000]),
+    "true_dm": ("DM (pc/cm³)", [1.5, 5, 10, 20, 50, 150, 400, 2000]),
 }
 
 
@@ -37,17 +43,30 @@ def held_out(model: Model) -> None:
     pulsars = simulated_table(Plan(_SEED, 1.0, survey), _PULSARS, worker_count())
     others = simulated_table(Plan(_SEED + 1, 0.0, survey), _OTHERS, worker_count())
     pulsars, others = (table.with_columns(score=model.score(table)) for table in (pulsars, others))
-    clear = pl.col("true_snr") >= 10
-    sweep_widths = pl.col("log_sweep_widths").exp() * pl.col("true_dm") / pl.col("dm")
-    resolved = (pl.col("dm") > 0) & (sweep_widths > 1) & sweep_widths.is_not_nan()
+    is_clear, case = pl.col("true_snr") >= 10, pl.col("case")
+    is_usual = case.is_in(["plain", "mild_rfi"]) & ~pl.col("keeps_only_panels")
+    clear, in_cube = is_clear & is_usual, is_clear & pl.col("has_cube")
+    sweep_s = DISPERSION_S_MHZ2 * 2 * pl.col("bandwidth_mhz") / pl.col("centre_freq_mhz") ** 3
+    sweep_widths = pl.col("true_dm") * sweep_s / pl.col("period") / pl.col("true_width_turns")
+    resolved = (sweep_widths > 1) & sweep_widths.is_not_nan()
+    is_tight = (pl.col("period") < 0.05) & (pl.col("true_acceleration").abs() > 200)
     subsets = {
         "S/N ≥ 10": clear,
         "and dispersed by over a pulse width": clear & resolved,
-        "and with no RFI on top": clear & resolved & (pl.col("rfi_on_top") == 0),
-        "S/N ≥ 10, time series": clear & pl.col("zero_dm_ratio").is_nan(),
-        "S/N ≥ 300": pl.col("true_snr") >= 300,
-        "S/N ≥ 300 and dispersed": (pl.col("true_snr") >= 300) & resolved,
+        "time series": clear & pl.col("zero_dm_ratio").is_nan(),
+        "S/N ≥ 300": clear & (pl.col("true_snr") >= 300),
+        "fast, at over 200 m/s²": clear & is_tight & (pl.col("format") == "pfd"),
+        "DM below 3 and S/N ≥ 30": clear
+        & pl.col("true_dm").is_between(1, 3)
+        & (pl.col("true_snr") >= 30),
+        "misfolded, with a cube": in_cube & (case == "misfolded"),
+        "misfolded, without": is_clear & ~pl.col("has_cube") & (case == "misfolded"),
+        **{f"{name}, with a cube": in_cube & (case == name) for name in _UNDER},
+        "under stronger RFI, without": is_clear & ~pl.col("has_cube") & case.is_in(_UNDER),
+        "a cube made from two panels": is_clear & case.is_in(["plain", "mild_rfi"]) & ~is_usual,
+        "every case together": is_clear,
     }
+    _errors(pulsars.filter(clear))
     for threshold in (model.threshold, float(np.quantile(others["score"], 0.999))):
         rate = np.mean(others["score"].to_numpy() >= threshold)
         print(f"Threshold {threshold:.3f}: false-positive rate {rate:.4f}")
@@ -60,7 +79,7 @@ def held_out(model: Model) -> None:
     for axes, (name, (label, edges)) in zip(
         figure.subplots(1, 4, sharey=True), _AXES.items(), strict=True
     ):
-        rows = pulsars if name == "true_snr" else pulsars.filter(clear)
+        rows = pulsars.filter(is_usual) if name == "true_snr" else pulsars.filter(clear)
         found = np.histogram(rows.filter(pl.col("score") >= model.threshold)[name], edges)[0]
         recalls = found / np.histogram(rows[name], edges)[0]
         print(label, edges, recalls.round(3).tolist())
@@ -69,6 +88,28 @@ def held_out(model: Model) -> None:
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel("Recall")
     figure.savefig(ROOT / "docs/images/recall.png", dpi=90)
+
+
+def _errors(pulsars: pl.DataFrame) -> None:
+    """PHCX does not say at what Ṗ it was folded."""
+    derivative = pl.col("true_acceleration") * pl.col("period") / LIGHT_M_PER_S
+    for name, truth in (
+        ("period", pl.col("true_period")),
+        ("period_derivative", pl.when(format="pfd").then(derivative)),
+        ("dm", pl.col("true_dm")),
+    ):
+        misses = (pl.col(f"refined_{name}") - truth).abs() / pl.col(f"refined_{name}_error")
+        errors = pulsars.select(misses).to_series().drop_nulls().drop_nans().to_numpy()
+        print(
+            f"{name}: {np.mean(errors < 1):.3f} within 1 error, {np.mean(errors < 3):.3f} within 3"
+        )
+
+
+def ghrss(model: Model) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, outside("ghrss/rebuild.py"), folder], check=True)
+        data = candsift.attach_labels(candsift.extract(folder), Path(folder, "labels.csv"))
+    print("GHRSS", metrics(data.y, model.score(data.table), model.threshold))
 
 
 def real_surveys(model: Model) -> None:
@@ -99,7 +140,7 @@ def beside_real(model: Model, path: Path) -> None:
                 shown = panels(refined(candidate), 32, 128)
                 axes.imshow(np.vstack([shown.subints, shown.subbands]), "gray_r", aspect="auto")
                 axes.set(title=f"{origin}\n{label}", xticks=[], yticks=[])
-    for axes, name in zip(histograms.subplots(4, 5).flat, model.features, strict=False):
+    for axes, name in zip(histograms.subplots(4, 7).flat, model.features, strict=False):
         distances = []
         for label, colour in (("pulsar", "red"), ("nonpulsar", "grey")):
             pair = [table.filter(label=label)[name].drop_nans() for table in (real, made)]
@@ -125,3 +166,4 @@ if __name__ == "__main__":
     else:
         held_out(candsift.load_model())
         real_surveys(candsift.load_model())
+        ghrss(candsift.load_model())

@@ -39,17 +39,15 @@ def examine(candidate: Candidate) -> tuple[dict[str, float], Look]:
     """A candidate's numbers, and its refined fold."""
     c = candidate
     _check_shapes(c)
-    stored = Look(
-        c.profile, c.subints, c.subbands, NOWHERE, UNKNOWN, 0.0, profile_variance=c.profile_variance
-    )
-    snr, stored_only, stored_features = _features_of(c, stored, is_stored=True)
+    stored = stored_look(c)
+    snr, stored_only, stored_features = features_of(c, stored, is_stored=True)
     if snr == -math.inf:
         raise UnreadableError("has a flat profile")
     measured = []
     for look in looks(c):
         own_snr, features = snr, stored_features
         if not look.is_as_stored:
-            own_snr, _, features = _features_of(c, look, is_stored=False)
+            own_snr, _, features = features_of(c, look, is_stored=False)
         if own_snr > -math.inf:  # Cleaning can leave nothing.
             measured.append(
                 MeasuredLook(look, own_snr, dict(zip(BOTH_FOLDS_FEATURES, features, strict=True)))
@@ -72,6 +70,12 @@ def examine(candidate: Candidate) -> tuple[dict[str, float], Look]:
         )
     numbers["width_turns"] = numbers["duty_cycle"]
     return numbers, refined.look
+
+
+def stored_look(c: Candidate) -> Look:
+    return Look(
+        c.profile, c.subints, c.subbands, NOWHERE, UNKNOWN, 0.0, profile_variance=c.profile_variance
+    )
 
 
 def _check_shapes(c: Candidate) -> None:
@@ -104,9 +108,10 @@ def _header_numbers(c: Candidate, snr: float) -> dict[str, float]:
     }
 
 
-def _features_of(
+def features_of(
     c: Candidate, look: Look, *, is_stored: bool
 ) -> tuple[float, tuple[float, ...], tuple[float, ...]]:
+    """The S/N (−∞ for a flat profile), and the values `OF_THE_STORED_FOLD` and `OF_BOTH_FOLDS`."""
     return _features(
         look.profile,
         look.subints,

@@ -76,7 +76,7 @@ class Model:
             size = max(len(inputs) // jobs + 1, 10_000)
             with ThreadPoolExecutor(jobs) as threads:
                 own = np.concatenate([[], *threads.map(model._score, inputs.iter_slices(size))])
-            scores[rows] = own
+            scores[rows] = _rescaled(own, model.threshold, self.threshold)
         return scores
 
     def shares(self, table: pl.DataFrame) -> Iterator[tuple[np.ndarray, "Model", pl.DataFrame]]:
@@ -149,6 +149,11 @@ class Model:
                     f"the model knows version {self.feature_version} of the features, but the "
                     f"input has version {max(others)}; extract or train again"
                 )
+
+
+def _rescaled(scores: np.ndarray, threshold: float, wanted: float) -> np.ndarray:
+    """With the same order and the same verdicts, at another threshold."""
+    return scores if threshold == wanted else np.interp(scores, [0, threshold, 1], [0, wanted, 1])
 
 
 def load_model(path: str | Path | None = None) -> Model:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from candsift.candidate import Candidate
 from candsift.errors import UnreadableError
 from candsift.features.driver import measure
 from candsift.features.registry import MEASURED_COLUMNS
@@ -53,11 +52,6 @@ def stamp_of(path: str) -> Stamp:
 
 def path_of(item: Item) -> str:
     return item if isinstance(item, str) else item.path
-
-
-def load_kernels() -> None:
-    rows, nothing = np.eye(4), np.empty(0)
-    measure(Candidate("pfd", rows[0], rows, rows[:0], nothing, nothing, nothing, 1.0, 1.0))
 
 
 def measure_batch(items: Sequence[Item]) -> Rows:

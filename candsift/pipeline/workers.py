@@ -3,10 +3,7 @@
 import logging
 import multiprocessing
 import os
-import signal
-import sys
 import threading
-import warnings
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -14,11 +11,12 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any, Protocol
 
-from candsift.compiling import announce_first_run
 from candsift.cores import worker_count
 from candsift.errors import CandsiftError
 from candsift.extras import require
-from candsift.pipeline.batches import Item, Rows, load_kernels, measure_batch
+from candsift.pipeline.batches import Item, Rows, measure_batch
+from candsift.pipeline.first_run import compile_once, load_kernels
+from candsift.pipeline.processes import started
 from candsift.readers.names import has_candidate_ending
 
 log = logging.getLogger(__name__)
@@ -43,8 +41,8 @@ def start_workers(inputs: Sequence[str], jobs: int | None, scheduler: str | None
         return DaskCluster(scheduler)
     is_few = len(inputs) < _FILES_WORTH_A_WORKER and all(map(os.path.isfile, inputs))
     if is_few and all(map(has_candidate_ending, inputs)):
-        return LocalProcesses(1, warm=True)
-    return LocalProcesses(worker_count(jobs), warm=not is_few)
+        return LocalProcesses(1, jobs, warm=True)
+    return LocalProcesses(worker_count(jobs), jobs, warm=not is_few)
 
 
 class ThisProcess:
@@ -68,20 +66,20 @@ class LocalProcesses:
 
     deaths: tuple[type[BaseException], ...] = (EOFError, OSError)
 
-    def __init__(self, count: int, *, warm: bool = False) -> None:
-        self.count = count
+    def __init__(self, count: int, jobs: int | None, *, warm: bool) -> None:
+        self.count, self._jobs = count, jobs
         self._processes: list[Any] = []
         self._idle: SimpleQueue[Connection] = SimpleQueue()
         self._changing = threading.Lock()
         self._is_closed = False
         if warm:
-            announce_first_run()
+            compile_once(self._jobs)
         for _ in range(count):
             self._idle.put(self._start(warm))
         self._threads = ThreadPoolExecutor(count)
 
     def submit(self, batch: list[Item]) -> "Future[Rows]":
-        announce_first_run()
+        compile_once(self._jobs)
         return self._threads.submit(self._ask, batch)
 
     def close(self) -> None:
@@ -109,15 +107,9 @@ class LocalProcesses:
             self._idle.put(pipe)
 
     def _start(self, warm: bool) -> Connection:
-        # A fork starts in milliseconds, and asks for no `if __name__` guard in the user's script.
-        context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-        ours, theirs = context.Pipe()
-        process = context.Process(target=_serve, args=(theirs, warm), daemon=True)
-        with warnings.catch_warnings(), theirs:
-            # Python warns of forking beside threads. No worker uses what those threads hold.
-            warnings.simplefilter("ignore", DeprecationWarning)
-            process.start()
-        self._processes.append(process)
+        ours, theirs = multiprocessing.Pipe()
+        with theirs:
+            self._processes.append(started(_serve, theirs, warm))
         return ours
 
 
@@ -154,17 +146,8 @@ class _Task:
 
 
 def _serve(pipe: Connection, warm: bool) -> None:
-    """A worker's life. It leaves Ctrl-C to its parent, and does not outlive it."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_follow_parent, daemon=True).start()
     if warm:
         load_kernels()
     with suppress(EOFError, OSError):
         while True:
             pipe.send(measure_batch(pipe.recv()))
-
-
-def _follow_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)

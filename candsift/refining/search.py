@@ -153,10 +153,10 @@ def _best_steps(
     n_samples = min(8 * -(-n_bins // (4 * width)), n_bins)
     filtered = rows = _filtered(blocks, width, n_samples)
     lags = _lags(blocks, width * n_samples / n_bins, n_samples)
-    has_time, one = blocks.n_times >= _FEWEST_ROWS, np.int64(1)
+    has_time = blocks.n_times >= _FEWEST_ROWS
     if blocks.n_times == 1:  # The rows are sub-bands, so the DM trials apply to them directly.
         first = _STEPS + fewest_dm_steps
-        here = _best_of_trials(rows, lags, np.int64(_STEPS), one)[0]
+        here = _best_of_trials(rows, lags, _STEPS, 1)[0]
         peak, trial = _best_of_trials(rows, lags, first, _TRIALS - first)
         noise = _noise(rows, blocks.n_bands)
         return here / noise, peak / noise, 0, 0, trial - _STEPS
@@ -174,7 +174,7 @@ def _best_steps(
         if blocks.n_bands > 1:
             _dedisperse(filtered, lags, dm + _STEPS, rows)
         if turn == 0:
-            here = _best_of_trials(rows, lags, np.int64(still), one)[0]
+            here = _best_of_trials(rows, lags, still, 1)[0]
             noise = _noise(rows, blocks.n_times)
         span = reach + _TRIALS * _CURVE_STEPS * (is_last and blocks.n_times > _FEWEST_ROWS)
         if is_last or dm_reach:
@@ -218,7 +218,7 @@ def search(cells: Cells, start: Solution, least_dm: float) -> tuple[float, int, 
 def strongest_dm(cells: Cells, dms: Floats) -> float:
     """Of any number of trials, the DM whose smoothed profile has most power at the folded spin."""
     n_parts, n_bands, n_bins = cells.values.shape
-    parts, bands = np.zeros(n_parts, np.int64), row_numbers(n_bands, n_bands, np.int64(1))
+    parts, bands = np.zeros(n_parts, np.int64), row_numbers(n_bands, n_bands, 1)
     rows, smooth = summed(cells, NOWHERE, parts, bands, n_bands), np.zeros((n_bands, 2 * n_bins))
     for band in range(n_bands):
         for lag in range(n_bins // 32 + 1):

@@ -202,7 +202,7 @@ def on_top(random: Generator, survey: Survey) -> tuple[str, Signal]:
         drift += log_uniform(random, 0.003, 0.2) * smooth_noise(random, (n_subints,), (0.3,))
     if kind == "hum":
         in_band = np.zeros(survey.subbands)
-        count = min(random.integers(1, 4), survey.subbands // 6)
+        count = min(int(random.integers(1, 4)), survey.subbands // 6)
         in_band[random.integers(survey.subbands, size=count)] = random.lognormal(0, 0.4, count)
         if random.random() < 0.6:
             shape *= np.exp(

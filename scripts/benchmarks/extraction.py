@@ -3,6 +3,7 @@
 import gzip
 import os
 import shutil
+import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,15 +11,19 @@ from statistics import median
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
 from astropy.io import fits
+from outside_data import ROOT
 
 import candsift
-from benchmarks.harness import cpu_each, extract, files_of, linked, report, seconds
+from benchmarks.harness import cpu_each, extract, files_of, linked, report, run, seconds
+from candsift.dispersion import DISPERSION_S_MHZ2
 from candsift.features.driver import measure
 from candsift.simulation.candidates import Plan, simulate
 from candsift.simulation.survey import Survey
 
 _FEW, _MANY, _ROUNDS = 1000, 13_000, 3
+_FIRST_RELEASE = "70c9d34"
 _BASELINES: dict[str, tuple[str, Callable[[Path], Any]]] = {
     "LOTAAS": ("Path.read_bytes", Path.read_bytes),
     "Medlat": ("ElementTree.parse", ElementTree.parse),
@@ -94,3 +99,77 @@ def _drop_from_cache(path: Path) -> None:
     with path.open("rb") as stream:
         os.fsync(stream.fileno())
         os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def beside_version_1(folder: Path) -> None:
+    """What the second look costs, against the first release's code in the same run."""
+    (first := folder / "first").mkdir()
+    packed = subprocess.run(
+        ["git", "archive", _FIRST_RELEASE], cwd=ROOT, capture_output=True, check=True
+    )
+    subprocess.run(["tar", "-x"], input=packed.stdout, cwd=first, check=True)
+    versions = os.environ | {"PYTHONPATH": str(ROOT)}, os.environ | {"PYTHONPATH": str(first)}
+    for kind in _BASELINES:
+        small, large = (
+            linked(files_of(kind), n, folder / f"{kind}{n}") for n in (_FEW, _MANY // 2)
+        )
+
+        def each(env: dict[str, str], small: Path = small, large: Path = large) -> float:
+            more, fewer = (extract(files, 1, env=env).cpu_s for files in (large, small))
+            return (more - fewer) / (_MANY // 2 - _FEW)
+
+        for env in versions:
+            extract(small, 1, env=env)
+        rounds = [[each(env) for env in versions] for _ in range(_ROUNDS)]
+        now, then = (median(column) for column in zip(*rounds, strict=True))
+        report(
+            kind, f"{1e3 * now:.3f} ms = {now / then:.2f} × the first release ({1e3 * then:.3f} ms)"
+        )
+
+
+def beside_pdmp(folder: Path) -> None:
+    """Needs PSRCHIVE's pdmp on the PATH."""
+    with fits.open(
+        ROOT / "data_samples/pulsarx/desc_60000.5000000000_cfbf00001_00001.ar"
+    ) as archive:
+        archive["SUBINT"] = _reshaped(archive["SUBINT"], 64, 16, 128)
+        archive.writeto(path := folder / "fold.ar")
+    small, large = (linked([path], n, folder / str(n)) for n in (200, 2200))
+    extract(small, 1)
+    ours = median(
+        (extract(large, 1).cpu_s - extract(small, 1).cpu_s) / 2000 for _ in range(_ROUNDS)
+    )
+    theirs = run(["pdmp", "-g", "/null", path], folder).cpu_s
+    report(
+        "64 × 16 × 128 archive",
+        f"{1e3 * ours:.2f} ms; pdmp takes {theirs:.1f} s, {theirs / ours:,.0f} × as long",
+    )
+
+
+def _reshaped(table: Any, n_subints: int, n_subbands: int, n_bins: int) -> Any:
+    """A SUBINT table of the same observation, holding noise and a pulse in another shape."""
+    cube = np.random.default_rng(0).normal(0, 100, (n_subints, 1, n_subbands, n_bins))
+    freqs = np.linspace(table.data["DAT_FREQ"].max(), table.data["DAT_FREQ"].min(), n_subbands)
+    period_s, row_s = table.data["PERIOD"].mean(), table.data["TSUBINT"].sum() / n_subints
+    for band, lag_s in enumerate(DISPERSION_S_MHZ2 * table.header["DM"] / freqs**2):
+        cube[:, 0, band, (round(lag_s / period_s * n_bins) + np.arange(6)) % n_bins] += 25
+    rows = np.ones((n_subints, 1))
+    columns = [
+        fits.Column("TSUBINT", "D", array=row_s * rows),
+        fits.Column("OFFS_SUB", "D", array=row_s * (np.arange(n_subints) + 0.5)),
+        fits.Column("PERIOD", "D", array=period_s * rows),
+        fits.Column("DAT_FREQ", f"{n_subbands}D", array=rows * freqs),
+        *(
+            fits.Column(name, f"{n_subbands}E", array=np.full((n_subints, n_subbands), value))
+            for name, value in (("DAT_WTS", 1.0), ("DAT_OFFS", 0.0), ("DAT_SCL", 1.0))
+        ),
+        fits.Column(
+            "DATA",
+            f"{cube[0].size}I",
+            dim=f"({n_bins},{n_subbands},1)",
+            array=cube.astype(np.int16),
+        ),
+    ]
+    reshaped = fits.BinTableHDU.from_columns(columns, table.header)
+    reshaped.header.update(NCHAN=n_subbands, NBIN=n_bins, CHAN_BW=freqs[1] - freqs[0])
+    return reshaped

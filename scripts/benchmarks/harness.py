@@ -47,9 +47,11 @@ def run(
     return Usage(time.perf_counter() - started, _children_cpu_s() - before, peak / 1e6)
 
 
-def extract(inputs: Path, jobs: int, *, memory: bool = False) -> Usage:
+def extract(
+    inputs: Path, jobs: int, *, memory: bool = False, env: Mapping[str, str] | None = None
+) -> Usage:
     (inputs.parent / "features.h5").unlink(missing_ok=True)
-    return run([*CANDSIFT, "extract", inputs, "-j", jobs], inputs.parent, memory=memory)
+    return run([*CANDSIFT, "extract", inputs, "-j", jobs], inputs.parent, memory=memory, env=env)
 
 
 def seconds(work: Callable[[], Any], clock: Callable[[], float] = time.perf_counter) -> float:
