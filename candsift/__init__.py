@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from candsift.learning.recipe import Recipe as Recipe
     from candsift.learning.training import train as train
     from candsift.pipeline.extraction import extract as extract
-    from candsift.pipeline.extraction import extract_to_file as extract_to_file
+    from candsift.pipeline.to_file import extract_to_file as extract_to_file
     from candsift.readers.files import read as read
     from candsift.sifting.birdies import read_birdies as read_birdies
     from candsift.sifting.catalog import read_catalog as read_catalog
@@ -31,7 +31,7 @@ _HOMES = {
     "UnreadableError": "errors",
     "attach_labels": "tables.labelled",
     "extract": "pipeline.extraction",
-    "extract_to_file": "pipeline.extraction",
+    "extract_to_file": "pipeline.to_file",
     "load_model": "learning.model",
     "model_from_estimator": "learning.export",
     "rank": "sifting.ranking",
@@ -45,7 +45,7 @@ __all__ = list(_HOMES)
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
-        return import_module("importlib.metadata").version("candsift")
+        return import_module("candsift.provenance").version()
     if name == "selection":
         return import_module("candsift.selection")
     if name in _HOMES:

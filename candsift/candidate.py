@@ -74,6 +74,8 @@ class Candidate:
     telescope: str = ""
     source: str = ""
     """The name that the file gives the candidate or the pointing."""
+    id: str = ""
+    """A fingerprint of the file's content, whatever its name and however it is packed."""
     cube: Cube | None = None
     """None where the file keeps only the sub-integrations and the sub-bands."""
     profile_variance: float = nan

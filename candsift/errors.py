@@ -15,3 +15,7 @@ class UnreadableError(CandsiftError):
 
     def __str__(self) -> str:
         return f"{self.path}: {self.cause}" if self.path else self.cause
+
+
+class WouldReplaceError(CandsiftError):
+    """An output's name is that of a file which must not be lost."""

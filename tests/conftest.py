@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -47,6 +48,16 @@ def real(outside_data):
     labels = pl.read_csv(outside_data / "real/labels.csv")
     table = candsift.extract([outside_data / "real" / name for name in labels["path"]])
     return table.hstack(labels.select("label", "harmonic", true_name="known_pulsar"))
+
+
+@pytest.fixture(scope="session")
+def ghrss(outside_data, tmp_path_factory):
+    """The features of four nights of a real survey, with their labels."""
+    folder = tmp_path_factory.mktemp("ghrss")
+    subprocess.run([sys.executable, outside_data / "ghrss/rebuild.py", folder], check=True)
+    data = candsift.attach_labels(candsift.extract(folder), folder / "labels.csv")
+    shutil.rmtree(folder)
+    return data
 
 
 @pytest.fixture(autouse=True)

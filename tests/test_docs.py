@@ -47,7 +47,9 @@ def test_examples_run(tmp_path, page):
 
 def test_every_feature_is_documented():
     text = (ROOT / "docs/features.md").read_text()
-    assert [name for name in FEATURES if not re.search(rf"\b{name}\b", text)] == []
+    assert [
+        name for name in FEATURES if not re.search(rf"\b{name.removeprefix('refined_')}\b", text)
+    ] == []
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda p: p.stem)

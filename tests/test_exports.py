@@ -22,7 +22,11 @@ def test_new_candyjar_table_has_the_real_ones_columns(tmp_path, ranked, outside_
     exports.write_candyjar(ranked, tmp_path / "candidates.csv")
     theirs = pl.read_csv(outside_data / "candyjar/candidates.csv").columns
     required = [name for name in theirs if "meerkat" not in name]
-    assert pl.read_csv(tmp_path / "candidates.csv").columns == [*required, "candsift_score"]
+    assert pl.read_csv(tmp_path / "candidates.csv").columns == [
+        *required,
+        "candsift_score",
+        "candsift_id",
+    ]
 
 
 def test_new_candyjar_values(tmp_path, ranked):
@@ -50,9 +54,9 @@ def test_adding_changes_no_one_elses_values(tmp_path, ranked):
     for score in (0.75, 0.125):
         exports.add_to_candyjar(ranked.with_columns(score=score), path)
         assert path.read_text().splitlines() == [
-            lines[0] + ",pics_meerkat_l_sband_combined_best_recall,candsift_score",
-            lines[1] + f",{score},{score}",
-            lines[2] + ",NaN,NaN",
+            lines[0] + ",pics_meerkat_l_sband_combined_best_recall,candsift_score,candsift_id",
+            lines[1] + f",{score},{score},{ranked['id'][0]}",
+            lines[2] + ",NaN,NaN,None",
         ]
 
 
@@ -65,5 +69,5 @@ def test_adding_to_a_real_table(tmp_path, ranked, outside_data):
         ranked.with_columns(path=before["png_path"][:10].str.strip_suffix(".png")), path
     )
     after = pl.read_csv(path)
-    assert after.drop("candsift_score").equals(before)
+    assert after.drop("candsift_score", "candsift_id").equals(before)
     assert after["candsift_score"][:10].to_list() == ranked["score"].to_list()

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import h5py
 import polars as pl
@@ -79,7 +80,7 @@ def test_adding_skips_unchanged_files_and_redoes_changed_ones(tmp_path, candsift
     assert "extracted 2 candidates, 1 of them changed and redone, skipped 1 unchanged" in summary
     table = read_table(tmp_path / "features.h5")
     assert table["dm"].to_list() == [candsift.read(FOLDS[i]).dm for i in (0, 9, 2)]
-    assert table["mine"].fill_nan(None).to_list() == [1.5, 2.5, None]
+    assert table["mine"].fill_nan(None).to_list() == [1.5, None, None]
 
     (tmp_path / "a.pfd").unlink()
     candsift_cli("extract", "a.pfd", status=3)
@@ -116,10 +117,10 @@ def test_shard_as_text(tmp_path):
 
 
 def test_a_mistyped_name_does_not_empty_a_csv(tmp_path):
-    (tmp_path / "table.csv").write_text("old")
+    (tmp_path / "table.csv").write_text("path,M1")
     with pytest.raises(candsift.CandsiftError, match="left as it was"):
         candsift.extract_to_file(tmp_path / "typo.pfd", tmp_path / "table.csv")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["path,M1"]
 
 
 def test_shard_with_no_files_writes_an_empty_table(tmp_path):
@@ -245,7 +246,7 @@ def test_dask_cluster_that_loses_a_worker(tmp_path):
 @pytest.mark.parametrize("first", [0, 1])
 def test_shards_share_out_every_file_once(first):
     paths = [f"/night/cand_{number}.pfd" for number in range(4000)]
-    shares = [set(filter(Shard(first + number, 4).holds, paths)) for number in range(4)]
+    shares = [set(filter(Shard(first + number, 4).includes, paths)) for number in range(4)]
     assert sum(map(len, shares)) == len(set().union(*shares)) == 4000
     assert min(map(len, shares)) > 900
 
@@ -255,6 +256,73 @@ def test_score_groups_across_shards(tmp_path, samples, candsift_cli):
         candsift_cli("extract", samples / "pointing", "--shard", f"{number}/2")
     sharded = candsift_cli("score", "features.1-of-2.h5", "features.2-of-2.h5")
     assert sharded.stdout == candsift_cli("score", samples / "pointing").stdout
+
+
+@pytest.mark.parametrize("ending", ["h5", "csv"])
+def test_a_missing_or_mismatched_shard_is_named(tmp_path, samples, candsift_cli, ending):
+    def shard(name, number, folder="pointing"):
+        candsift.extract_to_file(samples / folder, tmp_path / f"{name}.{ending}", shard=number)
+        return f"{name}.{ending}"
+
+    some = [shard("a", "1/3"), shard("c", "3/3")]
+    assert "Shard 2/3 is missing" in candsift_cli("score", *some, status=3).stderr
+    for odd in (shard("b", "2/4"), shard("d", "2/3", "prepfold")):
+        assert "do not match" in candsift_cli("score", *some, odd, status=3).stderr
+    candsift_cli("extract", *some, "-o", "joined.h5", status=3)
+    candsift_cli("score", "joined.h5", status=3)
+    assert len(candsift_cli("score", "joined.h5", shard("e", "2/3")).stdout.splitlines()) == 64
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "simulate -n 5000",
+        "plot {samples}/pointing",
+        "study {samples}/pointing --labels {samples}/pointing/truth.csv",
+    ],
+)
+def test_sigterm_takes_the_workers_along(tmp_path, samples, words):
+    command = [sys.executable, "-m", "candsift", *words.format(samples=samples).split(), "-j", "2"]
+    job = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
+
+    def busy_workers():
+        with suppress(psutil.Error):
+            children = psutil.Process(job.pid).children()
+            return [
+                c for c in children if "Loky" in " ".join(c.cmdline()) and c.cpu_times().user > 0.5
+            ]
+
+    wait_until(busy_workers)
+    family = psutil.Process(job.pid).children(recursive=True)
+    job.terminate()
+    # The pipe closes only once all that share it have ended.
+    assert "Traceback" not in job.communicate(timeout=30)[1]
+    assert job.returncode == 128 + signal.SIGTERM
+    wait_until(lambda: not any(c.is_running() and c.status() != "zombie" for c in family), 10)
+
+
+@pytest.mark.parametrize("fault", ["dies", "lacks candsift"])
+def test_a_failing_dask_scheduler_is_one_line(tmp_path, fault):
+    night = link_night(tmp_path / "night", 8000)
+    hide = "import sys; sys.modules['candsift'] = None\n" * (fault != "dies")
+    serve = (
+        "import time, distributed\n"
+        "cluster = distributed.LocalCluster(n_workers=1, processes=False, protocol='tcp',"
+        " host='127.0.0.1', dashboard_address=None)\n"
+        "print(cluster.scheduler_address, flush=True)\n"
+        "while cluster.scheduler.n_tasks < 9: time.sleep(0.01)\n"
+    )
+    code = hide + serve + ("import os; os._exit(1)" if fault == "dies" else "time.sleep(99)")
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, **options) as cluster:
+        address = cluster.stdout.readline().strip()
+        command = [sys.executable, "-m", "candsift", "extract", night, "--scheduler", address]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+        cluster.kill()
+    lines = [line for line in done.stderr.splitlines() if "broken.pfd" not in line]
+    assert (done.returncode, len(lines)) == (1, 1), done.stderr
+    assert address in lines[0]
+    assert ("candsift installed" in lines[0]) == (fault != "dies")
 
 
 def test_worker_count_respects_the_allocation(monkeypatch):

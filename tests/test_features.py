@@ -13,9 +13,15 @@ from scipy.ndimage import uniform_filter1d
 import candsift
 from candsift import Candidate
 from candsift.compiling import sources_of
+from candsift.features import registry
 from candsift.features.driver import measure
-from candsift.features.registry import FEATURES, MEASURED_COLUMNS, PAPER_FEATURES, REGISTRY
+from candsift.features.registry import MEASURED_COLUMNS, PAPER_FEATURES
 
+AS_STORED = [
+    name
+    for family in (registry.OF_THE_STORED_FOLD | registry.OF_BOTH_FOLDS).values()
+    for name in family
+]
 seeds = st.integers(0, 2**32)
 
 
@@ -70,8 +76,8 @@ def test_features_ignore_phase_gain_and_offset(seed, shift, gain, offset):
         measure(from_cube(cube)),
         measure(from_cube(np.roll(gain * (cube + offset), shift, 2))),
     )
-    assert [after[name] for name in FEATURES] == pytest.approx(
-        [before[name] for name in FEATURES], rel=1e-5, abs=1e-5, nan_ok=True
+    assert [after[name] for name in AS_STORED] == pytest.approx(
+        [before[name] for name in AS_STORED], rel=1e-5, abs=1e-5, nan_ok=True
     )
 
 
@@ -79,7 +85,10 @@ def test_features_ignore_phase_gain_and_offset(seed, shift, gain, offset):
 def test_masked_rows_change_nothing(seed):
     candidate = from_cube(sum(pulsed(15, seed)))
     masked = replace(candidate, subints=np.vstack([np.full((5, 64), 3.0), candidate.subints]))
-    assert measure(masked) == pytest.approx(measure(candidate), nan_ok=True)
+    before, after = measure(candidate), measure(masked)
+    assert [after[name] for name in AS_STORED] == pytest.approx(
+        [before[name] for name in AS_STORED], nan_ok=True
+    )
 
 
 @pytest.mark.parametrize("shape", [(10, 4, 32), (32, 16, 64), (128, 64, 256), (1, 64, 128)])
@@ -130,7 +139,8 @@ def test_rows_that_do_not_fit_never_reach_a_kernel():
 
 
 def test_each_family_returns_the_names_that_the_registry_gives_it():
-    for family, entries in REGISTRY.items():
+    families = registry.OF_THE_STORED_FOLD | registry.OF_BOTH_FOLDS | registry.OF_THE_SECOND_LOOK
+    for family, entries in families.items():
         returned = get_type_hints(family)["return"]
         assert getattr(returned, "_fields", (family.__name__,)) == tuple(entries)
     assert set(measure(from_cube(sum(pulsed(9))))) == set(MEASURED_COLUMNS)

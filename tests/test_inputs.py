@@ -70,7 +70,7 @@ def test_tar_members_are_read_and_found_again(tmp_path, mode):
         f"{tmp_path}/night.bin/{name}" for name in ("beam/a.pfd", "beam/b.pfd", "c.pfd")
     ]
     assert candsift.read(table["path"][1]).period == candsift.read(FOLD).period
-    with pytest.raises(candsift.UnreadableError, match="not in the tar"):
+    with pytest.raises(candsift.UnreadableError, match="is not in"):
         candsift.read(tmp_path / "night.bin/d.pfd")
 
 
@@ -84,3 +84,59 @@ def test_cut_tar_keeps_its_start_and_is_reported(tmp_path, where):
     table = candsift.extract(path)
     assert names(table) == ["a.pfd", "night.tar"]
     assert "members may be missing" in table["error"][1]
+
+
+def test_whatever_holds_candidates_is_read_and_the_rest_is_counted(tmp_path, caplog):
+    (beam := tmp_path / "night/beam").mkdir(parents=True)
+    endings = ["ar2", "zap", "pazi", "FTp", "calib", "anything"]
+    for ending in endings:
+        shutil.copyfile(next(SAMPLES.glob("pulsarx/*.ar")), beam / f"a.{ending}")
+    for name in ("raw.fil", "other.fil", "lines.zap", "a.png", "a.log"):
+        (beam / name).write_text("not a candidate")
+    with tarfile.open(tmp_path / "outer.tar", "w") as tar:
+        tar.add(make_tar(beam / "inner.tar"), "inner.tar")
+        tar.add(beam / "a.FTp", "a.FTp")
+        tar.add(beam / "raw.fil", "raw.fil")
+    table = candsift.extract(tmp_path)
+    assert set(table["error"]) == {""}
+    assert sorted(names(table)) == sorted(
+        [*(f"a.{e}" for e in endings), "a.FTp", *["a.pfd", "b.pfd", "c.pfd"] * 2]
+    )
+    assert caplog.messages == ["Passed over files that are not candidates: 3 .fil, 1 .zap."]
+
+
+def test_a_beam_that_is_a_dangling_link_is_reported_until_it_is_mended(tmp_path, candsift_cli):
+    (tmp_path / "night").mkdir()
+    shutil.copy(FOLD, tmp_path / "night")
+    (tmp_path / "night/beam1").symlink_to(tmp_path / "disk")
+    assert "beam1: is a link to" in candsift_cli("extract", "night", status=3).stderr
+    candsift_cli("score", status=3)
+    (tmp_path / "disk").mkdir()
+    candsift_cli("extract", "night")
+    candsift_cli("score")
+
+
+def test_two_members_of_one_name_are_both_kept(tmp_path):
+    with tarfile.open(tmp_path / "night.tar", "w") as tar:
+        for fold in (FOLD, SAMPLES / "prepfold/topo.pfd"):
+            tar.add(fold, "a.pfd")
+    candsift.extract_to_file(tmp_path / "night.tar", tmp_path / "t.h5")
+    table = candsift.extract(tmp_path / "t.h5")
+    assert table["id"].n_unique() == 2
+    assert [candsift.read(path).id for path in table["path"]] == table["id"].to_list()
+
+
+def test_a_quoted_pattern_finds_tables_beside_other_input(tmp_path):
+    candsift.extract_to_file(SAMPLES / "prepfold/topo.pfd", tmp_path / "features.a.h5")
+    assert len(candsift.extract([tmp_path / "features.*.h5", FOLD])) == 2
+
+
+def test_a_typo_and_a_mended_tar_leave_no_error_behind(tmp_path, candsift_cli):
+    candsift_cli("extract", FOLD, "nigth", status=3)
+    candsift_cli("score")
+    os.truncate(make_tar(tmp_path / "night.tar"), 12_000)
+    candsift_cli("extract", "night.tar", status=3)
+    candsift_cli("extract", FOLD)
+    candsift_cli("score", status=3)
+    candsift_cli("extract", make_tar(tmp_path / "night.tar"))
+    assert len(candsift_cli("score").stdout.splitlines()) == 5

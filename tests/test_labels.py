@@ -51,8 +51,11 @@ def test_folders_label_their_files_but_a_common_parent_does_not():
     assert attach_labels(table(paths)).y.tolist() == [1, 0]
 
 
-def test_label_file_finds_files_that_have_moved(tmp_path):
-    data = from_file(tmp_path, "Label;Path\nRFI;/cluster/beam2/a.pfd\npulsar;b.ar\n")
+def test_label_file_finds_files_that_have_moved_once_it_is_told_where(tmp_path, caplog):
+    text = "Label;Path\nRFI;/cluster/beam2/a.pfd\npulsar;b.ar\n"
+    assert from_file(tmp_path, text).table["path"].to_list() == PATHS[2:]
+    assert "--moved /cluster=/night" in caplog.text
+    data = from_file(tmp_path, text, moved={"/cluster": "/night"})
     assert (data.table["path"].to_list(), data.y.tolist()) == (PATHS[1:], [0, 1])
 
 
@@ -62,7 +65,7 @@ def test_candyjar_classification(tmp_path):
 
 
 def test_groups_come_from_the_label_file(tmp_path):
-    text = "path,label,survey\nbeam1/a.pfd,1,x\nbeam2/a.pfd,0,y\nb.ar,0,x\n"
+    text = "path,label,survey\n/night/beam1/a.pfd,1,x\n/night/beam2/a.pfd,0,y\nb.ar,0,x\n"
     assert from_file(tmp_path, text, group_by="Survey").groups.tolist() == [1, 2, 1]
 
 
@@ -71,9 +74,15 @@ def test_groups_come_from_the_label_file(tmp_path):
     [
         ("path,label\nz.pfd,1\n", "match no candidate"),
         ("path,label\nbeam3/a.pfd,1\n", "match no candidate"),
+        ("path,label\nbeam1/a.pfd,1\n", "another folder"),
+        ("path,is_rfi\nb.ar,1\n", "--positive 0"),
+        ("path,labels_version\nb.ar,1\n", "needs the columns"),
+        ("path,alice,bob\nb.ar,1,0\nc.ar,0,1\n", "any of the columns"),
+        ("path,class,my_label\nb.ar,1,0\n", "any of the columns"),
+        ("rank,score,verdict,path\n1,0.9,pulsar,b.ar\n", "needs the columns"),
         ("path,label\na.pfd,1\n", "could be"),
-        ("path,label\nb.ar,1\nbeam2/b.ar,RFI\n", "contradictory"),
-        ("path,label\nb.ar,1\nbeam1/a.pfd,1\n", "only one class"),
+        ("path,label\nb.ar,1\n/night/beam2/b.ar,RFI\n", "contradictory"),
+        ("path,label\nb.ar,1\n/night/beam1/a.pfd,1\n", "only one class"),
         ("x,y\n1,0\n", "needs the columns path and label"),
     ],
 )
@@ -92,3 +101,32 @@ def test_a_plot_finds_its_candidate_whatever_the_ending(tmp_path, ending):
     (tmp_path / "labels.csv").write_text("png,classification\nplots/c.png,RFI\n")
     data = attach_labels(table([*PATHS[:2], f"/night/c.{ending}"]), tmp_path / "labels.csv")
     assert data.table["path"].to_list() == [f"/night/c.{ending}"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "column"),
+    [
+        ("path,is_rfi\nb.ar,0\n/night/beam1/a.pfd,1\n", {"positive": "0"}, "is_rfi"),
+        (
+            "rank,score,verdict,path,mine\n1,1,pulsar,/night/beam1/a.pfd,0\n2,0,nonpulsar,b.ar,1\n",
+            {},
+            "mine",
+        ),
+        ("path,verdict\nb.ar,pulsar\n/night/beam1/a.pfd,rfi\n", {}, "verdict"),
+        ("id,path,label\n1,b.ar,1\n2,/night/beam1/a.pfd,0\n", {}, "label"),
+        ("path,mine,labels_version\nb.ar,1,1\n/night/beam1/a.pfd,0,1\n", {}, "mine"),
+    ],
+)
+def test_the_users_own_column_is_used_and_named(tmp_path, caplog, text, options, column):
+    caplog.set_level("INFO", "candsift")
+    assert from_file(tmp_path, text, **options).y.tolist() == [0, 1]
+    assert f"Labels: column {column} of" in caplog.text
+
+
+@pytest.mark.parametrize(("utc", "count"), [("2023-02-25T12:00:00", 1), ("2023-02-26T12:00:00", 0)])
+@pytest.mark.parametrize("plot", ["plots/b.png", "run/beam2/b.png"])
+def test_a_plots_start_time_tells_the_nights_apart(tmp_path, utc, count, plot):
+    (tmp_path / "l.csv").write_text(
+        f"utc,png,classification\n{utc},{plot},RFI\n,/night/beam1/a.png,1\n"
+    )
+    assert len(attach_labels(table(mjd=60000.5), tmp_path / "l.csv").y) == 1 + count

@@ -138,3 +138,28 @@ def test_file_that_has_gone_is_still_listed(tmp_path, samples, candsift_cli, pag
     candsift_cli("review", "ranked.csv", status=3)
     page.goto((tmp_path / "review.html").as_uri())
     expect(page.locator("#summary")).to_contain_text("No such file")
+
+
+def test_labels_follow_content_and_version_1s_are_adopted_once(
+    tmp_path, samples, candsift_cli, page
+):
+    def open_night(name):
+        shutil.copyfile(samples / f"prepfold/{name}.pfd", tmp_path / "cand_1.pfd")
+        candsift_cli("score", "cand_1.pfd", "-o", "ranked.csv")
+        candsift_cli("review", "ranked.csv")
+        page.goto((tmp_path / "review.html").as_uri())
+
+    open_night("rfi_dm0")
+    page.evaluate(
+        "(key) => localStorage.setItem(key, 'RFI')", f"candsift.label.{tmp_path}/cand_1.pfd"
+    )
+    page.reload()
+    first = export(page, tmp_path / "labels.csv")
+    assert first.select("id", "label").rows() == [
+        (candsift.read(tmp_path / "cand_1.pfd").id, "RFI")
+    ]
+    open_night("topo")
+    page.set_input_files("#import-file", tmp_path / "labels.csv")
+    expect(page.locator("#message")).to_contain_text("1 are not on this page")
+    expect(page.locator("#summary")).not_to_contain_text("RFI")
+    assert export(page, tmp_path / "again.csv").equals(first)

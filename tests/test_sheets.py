@@ -9,6 +9,7 @@ from matplotlib.image import imread
 import candsift
 from candsift.reports import sheet
 from candsift.reports.panels import panels, spin_plane
+from candsift.reports.refined import refined, signal_values
 
 
 def test_sheets_for_every_kind_of_fold(tmp_path, samples, candsift_cli):
@@ -41,9 +42,32 @@ def test_reused_figure_keeps_nothing_of_the_last_candidate(tmp_path, samples):
 
 
 def test_panels_show_the_pulse_and_the_mask(samples):
-    shown = panels(candsift.read(samples / "prepfold/ignorechan.pfd"), 64, 64)
+    shown = panels(refined(candsift.read(samples / "prepfold/ignorechan.pfd")), 64, 64)
     assert abs(shown.profile.argmax() - 32) <= 1
     assert np.flatnonzero(np.isnan(shown.subbands).all(axis=1)).tolist() == [2, 3]
     assert shown.band_mhz == (300, 400)
     plane = spin_plane(shown, with_derivative=True)
     assert np.unravel_index(plane.argmax(), plane.shape) == pytest.approx((20, 20), abs=1)
+
+
+def test_a_wide_pulse_is_drawn_against_the_off_pulse_noise():
+    random = np.random.default_rng(0)
+    rows = 8 * (1 + np.sin(2 * np.pi * np.arange(64) / 64)) / np.sqrt(
+        32
+    ) * 4 + random.standard_normal((32, 64))
+    nothing = np.empty(0)
+    wide = candsift.Candidate(
+        "pfd", rows.sum(axis=0), rows, rows[:0], nothing, nothing, nothing, 1.0, 9.0
+    )
+    assert np.ptp(panels(refined(wide), 64, 64).profile) == pytest.approx(64, rel=0.12)
+
+
+def test_what_was_cleaned_and_stored_is_shown_only_where_it_differs(samples):
+    seen = refined(candsift.read(samples / "hard/under_line.pfd"))
+    values, shown = signal_values(seen, {}), panels(seen, 64, 64)
+    assert values["Cleaned"] == "2 of 32 sub-bands dropped"
+    assert "DM 66.58" in values["Stored"]
+    assert np.isnan(shown.subbands).all(axis=1).sum() == 2
+    assert shown.dm_trials[shown.dm_curve.argmax()] == pytest.approx(60, abs=0.2)
+    plain = signal_values(refined(candsift.read(samples / "prepfold/nosearch.pfd")), {})
+    assert not {"Cleaned", "Stored"} & set(plain)

@@ -27,13 +27,13 @@ def test_every_kind_occurs(table):
 
 
 def test_measured_snr_follows_the_injected(table):
-    plain = table.filter(pl.col("true_snr").is_between(10, 50), label="pulsar", rfi_on_top=0)
+    plain = table.filter(pl.col("true_snr").is_between(10, 50), label="pulsar", case="plain")
     assert 0.8 < (plain["log_snr"].exp() / (1 + plain["true_snr"])).median() < 1.05
 
 
 def test_searched_noise_is_as_strong_as_real_noise(table, real):
     simulated, observed = (
-        table.filter(kind="noise"),
+        table.filter(kind="noise", case="plain"),
         real.filter(pl.col("snr") < 10, label="nonpulsar"),
     )
     for share in (0.25, 0.5, 0.9):
@@ -45,7 +45,7 @@ def test_searched_noise_is_as_strong_as_real_noise(table, real):
 @pytest.mark.parametrize("file_format", ["pfd", "phcx"])
 def test_search_recovers_a_pulsars_dm(file_format):
     survey = Survey(file_format, 350, 100, 4096, 1e-4, 300, 64, 16, 16)
-    found = simulated_table(Plan(0, 1.0, lambda _: survey), 40)
+    found = simulated_table(Plan(0, 1.0, lambda _: survey, case="plain"), 40)
     assert (found["dm"] / found["true_dm"] - 1).abs().median() < 0.02
 
 
@@ -69,7 +69,8 @@ def test_files_give_the_features_that_training_saw(tmp_path):
     )
 
 
-def test_someone_elses_labels_are_not_overwritten(tmp_path):
-    (tmp_path / "labels.csv").write_text("path,label\n")
-    with pytest.raises(candsift.CandsiftError, match="exists"):
-        write_simulated(Plan(), 1, tmp_path)
+def test_errors_hold_two_thirds_of_the_true_values():
+    plain = simulated_table(Plan(8, 1.0, case="plain"), 700).filter(pl.col("true_snr") >= 10)
+    for name in ("period", "dm"):
+        misses = (plain[f"refined_{name}"] - plain[f"true_{name}"]).abs()
+        assert 0.6 <= (misses / plain[f"refined_{name}_error"]).drop_nans().lt(1).mean() <= 0.76

@@ -7,6 +7,7 @@ import joblib
 import numpy as np
 import polars as pl
 import pytest
+from conftest import ROOT
 from sklearn import metrics as reference
 from sklearn.linear_model import LogisticRegression
 
@@ -139,3 +140,17 @@ def test_loading_a_pickle_runs_nothing(tmp_path):
 def test_wrong_recipe_is_named(choice):
     with pytest.raises(CandsiftError, match=next(iter(choice))):
         Recipe(**choice)
+
+
+@pytest.mark.parametrize("classifier", ["gbdt", "lr", "rf"])
+@pytest.mark.parametrize("selector", ["none", "kfrg"])
+@pytest.mark.parametrize(
+    ("name", "group_by"),
+    [("sparse", None), ("huge_values", None), ("feature_in_one_survey", "survey")],
+)
+def test_a_feature_that_some_fold_lacks(name, group_by, selector, classifier):
+    data = candsift.attach_labels(
+        candsift.extract(ROOT / f"tests/awkward/{name}.csv"), group_by=group_by
+    )
+    model = candsift.train(data, Recipe(classifier, selector))
+    assert reference.roc_auc_score(data.y, np.nan_to_num(model.score(data.table))) > 0.75

@@ -3,13 +3,14 @@
 import gc
 import logging
 import os
+import signal
 import sys
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from candsift.errors import CandsiftError
+from candsift.errors import CandsiftError, WouldReplaceError
 
 COMMANDS = (
     "extract",
@@ -58,6 +59,13 @@ for _name in COMMANDS:
     app.command(_name)(getattr(import_module(f"candsift.cli.{_name}"), _name))
 
 
+def _terminate(number: int, _frame: object) -> None:
+    """Take the workers along, and unwind as for Ctrl-C, so that no scratch file is left."""
+    for worker in import_module("multiprocessing").active_children():
+        worker.kill()
+    sys.exit(128 + number)
+
+
 def main() -> None:
     """Run a command. Exit status: 0 done, 1 failed, 2 wrong usage, 3 some inputs unreadable."""
     # Importing makes no garbage, yet collecting it took a tenth of a short run.
@@ -66,6 +74,9 @@ def main() -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    # A cluster that fails is reported in one line. Dask would add its own tracebacks.
+    os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
+    signal.signal(signal.SIGTERM, _terminate)
     try:
         try:
             app(prog_name="candsift")
@@ -77,4 +88,4 @@ def main() -> None:
         sys.exit(0)
     except (CandsiftError, OSError) as error:
         log.error("candsift: error: %s", error)
-        sys.exit(1)
+        sys.exit(2 if isinstance(error, WouldReplaceError) else 1)

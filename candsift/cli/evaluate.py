@@ -10,6 +10,7 @@ def evaluate(
     as_json: options.AsJson = False,
     label_column: options.LabelColumn = None,
     positive: options.Positive = None,
+    moved: options.MovedFolders = None,
     jobs: options.Jobs = None,
 ) -> None:
     """Measure a model against labels, at its own threshold.
@@ -26,7 +27,7 @@ def evaluate(
 
     classifier = load_model(model)
     data, unreadable = session.load_labelled(
-        inputs, labels, jobs, label_column=label_column, positive=positive
+        inputs, labels, jobs, moved=moved, label_column=label_column, positive=positive
     )
     data.require_pulsar_labels()
     figures = metrics(data.y, np.nan_to_num(classifier.score(data.table)), classifier.threshold)

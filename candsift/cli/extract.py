@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import BadParameter, Exit, Option
 
-from candsift.cli.options import Inputs, Jobs, Scheduler
+from candsift.cli.options import AllowEmpty, Force, Inputs, Jobs, Scheduler
 from candsift.errors import CandsiftError
 from candsift.pipeline.shards import Shard
 
@@ -28,6 +28,8 @@ def extract(
         str | None,
         Option(metavar="I/N", help="Do only share I of N, by default into features.I-of-N.h5."),
     ] = None,
+    allow_empty: AllowEmpty = False,
+    force: Force = False,
 ) -> None:
     """Measure candidates into a feature table.
 
@@ -51,11 +53,16 @@ def extract(
     workers = start_workers(inputs, jobs, scheduler)
 
     from candsift.cli import session
-    from candsift.pipeline.extraction import extract_to_file
+    from candsift.pipeline.to_file import extract_to_file
+    from candsift.reports import own_files
 
-    session.refuse_to_overwrite(output, [] if output.suffix == ".h5" else inputs)
+    # A table may be its own input: its stale rows are then redone.
+    others = [each for each in inputs if Path(each).suffix != output.suffix]
+    session.check_outputs([(output, own_files.FEATURE_TABLE)], others, force)
     try:
-        done = extract_to_file(inputs, output, shard=share, workers=workers)
+        done = extract_to_file(
+            inputs, output, shard=share, force=force, allow_empty=allow_empty, workers=workers
+        )
     except KeyboardInterrupt:
         log.warning("Interrupted. The same command carries on from here.")
         raise Exit(INTERRUPTED) from None
@@ -65,4 +72,4 @@ def extract(
     if done.unchanged:
         parts.append(f"skipped {done.unchanged:,} unchanged" + " (resumed)" * done.resumed)
     log.info("%s: %s.", output, ", ".join(parts))
-    session.finish(done.unreadable)
+    session.finish(done.unreadable + done.missing_shards)

@@ -30,11 +30,11 @@ CatalogFile = Annotated[
 ]
 LabelFile = Annotated[
     Path | None,
-    Option("--labels", metavar="FILE", help="A CSV of path and label, or CandyJar's classes."),
+    Option("--labels", metavar="FILE", help="A CSV of id, path and label, or CandyJar's classes."),
 ]
 LabelColumn = Annotated[
     str | None,
-    Option(metavar="NAME", help="By name, or by number from 1. [default: by name, else the last]"),
+    Option(metavar="NAME", help="By name, or by number from 1. [default: the evident one]"),
 ]
 Positive = Annotated[
     str | None, Option(metavar="LABEL", help="The label to look for, if it is not a usual word.")
@@ -46,3 +46,15 @@ GroupBy = Annotated[
 Maxlen = Annotated[int, Option(min=1, metavar="N", help="The most features that KFRG chooses.")]
 Seed = Annotated[int, Option(min=0, max=2**31, metavar="N", help="For every random choice.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Force = Annotated[bool, Option("--force", help="Let an output replace a file of another kind.")]
+AllowEmpty = Annotated[
+    bool, Option("--allow-empty", help="If there are no candidates, write none and exit 0.")
+]
+MovedFolders = Annotated[
+    list[str] | None,
+    Option(
+        "--moved",
+        metavar="OLD=NEW",
+        help="A folder that labels with no id name, and where it is now.",
+    ),
+]

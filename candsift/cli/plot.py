@@ -34,8 +34,14 @@ def plot(
     from candsift.cores import worker_count
     from candsift.errors import CandsiftError
     from candsift.learning.model import load_model
+    from candsift.pipeline.first_run import compile_once
     from candsift.pipeline.workers import start_workers
-    from candsift.reports.ranked_file import checked_ranked, is_ranked
+    from candsift.reports.ranked_file import (
+        checked_ranked,
+        is_ranked,
+        with_files_found,
+        with_header,
+    )
     from candsift.reports.sheets import draw_sheets
     from candsift.sifting.catalog import chosen_catalog
     from candsift.sifting.ranking import rank
@@ -43,10 +49,12 @@ def plot(
     table, unreadable = session.load_table(inputs, start_workers(inputs, jobs))
     if "path" not in table.columns:
         raise CandsiftError(f"{inputs[0]}: names no candidate files to draw")
-    if is_ranked(table):
-        ranked = checked_ranked(table, Path(inputs[0]))
+    if is_ranked(with_header(table)):
+        ranked = checked_ranked(table, Path(inputs[0])).head(top or len(table))
+        ranked = with_files_found(ranked, Path(inputs[0]))
     else:
         ranked = rank(table, load_model(model), catalog=chosen_catalog(catalog))
+    compile_once(jobs)
     drawn, failed = draw_sheets(ranked.head(top or len(ranked)), output, worker_count(jobs))
     log.info("%s: drew %s.", output, session.counted(drawn, "sheet"))
     session.finish(unreadable + failed)

@@ -9,9 +9,8 @@ from pathlib import Path
 import polars as pl
 from typer import BadParameter
 
-from candsift.atomic import replacing
 from candsift.cli.session import counted
-from candsift.readers.names import has_candidate_ending
+from candsift.reports.ranked_file import can_write, write_ranked
 from candsift.sifting.ranking import short_list
 from candsift.tables.delimited import write_delimited
 
@@ -23,19 +22,18 @@ _WIDE_TERMINAL = 150
 
 def check_output_name(path: Path | None) -> None:
     """A slip such as `-o *.pfd` or `-o features.h5` must not cost a file."""
-    if path and (
-        has_candidate_ending(str(path))
-        or path.suffix.lower() in (".h5", ".hdf5", ".arff", ".joblib")
-    ):
-        raise BadParameter(f"the ranked list is CSV, so {path} is no name for it", param_hint="-o")
+    if path and not can_write(path):
+        formats = "CSV, .tsv, .json, .jsonl or .parquet"
+        raise BadParameter(
+            f"a ranked list is {formats}, so {path} is no name for it", param_hint="-o"
+        )
 
 
 def write(ranked: pl.DataFrame, path: Path) -> None:
     if str(path) == "-":
         pipe(ranked)
-        return
-    with replacing(path) as scratch, scratch.open("wb") as stream:
-        write_delimited(stream, [ranked])
+    else:
+        write_ranked(ranked, path)
 
 
 def pipe(ranked: pl.DataFrame) -> None:

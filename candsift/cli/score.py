@@ -1,5 +1,6 @@
 """candsift score"""
 
+import logging
 import os
 import sys
 from pathlib import Path
@@ -8,7 +9,18 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from candsift.cli.extract import DEFAULT_TABLE
-from candsift.cli.options import CatalogFile, Jobs, ModelName, OptionalInputs, Scheduler
+from candsift.cli.options import (
+    AllowEmpty,
+    CatalogFile,
+    Force,
+    Jobs,
+    ModelName,
+    MovedFolders,
+    OptionalInputs,
+    Scheduler,
+)
+
+log = logging.getLogger(__name__)
 
 
 def score(
@@ -16,7 +28,8 @@ def score(
     model: ModelName = None,
     catalog: CatalogFile = None,
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="Write the ranked list as CSV.")
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="The list: CSV, .json or .parquet."),
     ] = None,
     one_per_group: Annotated[
         bool, Option("--one-per-group", help="Only the best detection of each signal.")
@@ -41,6 +54,9 @@ def score(
             metavar="FILE", help="Also write CandyJar's candidates.csv, or add our score to it."
         ),
     ] = None,
+    moved: MovedFolders = None,
+    allow_empty: AllowEmpty = False,
+    force: Force = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -55,7 +71,9 @@ def score(
     """
     if not inputs and not os.path.exists(DEFAULT_TABLE):
         raise BadParameter(f"none given, and there is no {DEFAULT_TABLE} here", param_hint="INPUT")
-    inputs = inputs or [DEFAULT_TABLE]
+    if not inputs:
+        inputs = [DEFAULT_TABLE]
+        log.info("Reading %s.", os.path.abspath(DEFAULT_TABLE))
 
     from candsift.pipeline.workers import start_workers
 
@@ -64,24 +82,36 @@ def score(
     from candsift.cli import ranked_view, session
     from candsift.cores import worker_count
     from candsift.learning.model import load_model
+    from candsift.reports import own_files
     from candsift.sifting import exports
     from candsift.sifting.birdies import read_birdies
     from candsift.sifting.catalog import chosen_catalog
-    from candsift.sifting.ranking import rank, short_list
+    from candsift.sifting.ranking import empty_list, rank, short_list
 
-    for target in (output, pics):
-        session.refuse_to_overwrite(target, [*inputs, model, catalog, candyjar, *(birdies or [])])
     ranked_view.check_output_name(output)
+    session.check_outputs(
+        [
+            (output, own_files.RANKED_LIST),
+            (pics, own_files.PICS_LIST),
+            (candyjar, own_files.CANDYJAR_TABLE),
+        ],
+        [*inputs, model, catalog, *(birdies or [])],
+        force,
+    )
+    folders = session.moved_folders(moved)
     classifier, pulsars = load_model(model), chosen_catalog(catalog)
     if new_only and pulsars is None:
         raise BadParameter("it needs a catalogue; give --catalog", param_hint="--new-only")
     lines = [line for path in birdies or [] for line in read_birdies(path)]
 
-    table, unreadable = session.load_table(inputs, workers)
+    table, unreadable = session.load_table(inputs, workers, allow_empty=allow_empty)
     threads = worker_count(jobs) if len(table) > 10_000 else 1
-    ranked = rank(
-        table, classifier, catalog=pulsars, birdies=lines, radius_deg=radius, jobs=threads
-    )
+    if table.is_empty():
+        ranked = empty_list()
+    else:
+        ranked = rank(
+            table, classifier, catalog=pulsars, birdies=lines, radius_deg=radius, jobs=threads
+        )
     del table
     listed = short_list(
         ranked,
@@ -95,8 +125,8 @@ def score(
         ranked_view.write(listed, output)
     if pics:
         exports.write_pics(listed, pics)
-    if candyjar and candyjar.exists():
-        exports.add_to_candyjar(ranked, candyjar)
+    if candyjar and own_files.is_of_kind(candyjar, own_files.CANDYJAR_TABLE):
+        exports.add_to_candyjar(ranked, candyjar, folders.items())
     elif candyjar:
         exports.write_candyjar(listed, candyjar)
     if not output and sys.stdout.isatty():

@@ -30,8 +30,10 @@ def select(
     as_json: options.AsJson = False,
     label_column: options.LabelColumn = None,
     positive: options.Positive = None,
+    moved: options.MovedFolders = None,
     group_by: options.GroupBy = None,
     seed: options.Seed = 0,
+    force: options.Force = False,
     jobs: options.Jobs = None,
 ) -> None:
     """Choose the features that best tell the classes apart.
@@ -48,9 +50,17 @@ def select(
     from candsift.cli import session
     from candsift.cores import worker_count
     from candsift.learning.training import fit_selector, selected_names
+    from candsift.reports import own_files
 
+    session.check_outputs([(fitness_plot, own_files.PICTURE)], [*(inputs or []), labels], force)
     data, unreadable = session.load_labelled(
-        inputs, labels, jobs, label_column=label_column, positive=positive, group_by=group_by
+        inputs,
+        labels,
+        jobs,
+        moved=moved,
+        label_column=label_column,
+        positive=positive,
+        group_by=group_by,
     )
     recipe = Recipe(
         classifier,
@@ -67,7 +77,9 @@ def select(
     chosen = selected_names(fitted, data.features)
     if fitness_plot:
         with replacing(fitness_plot) as scratch:
-            fitted.plot_fitness().figure.savefig(scratch, format="png")
+            fitted.plot_fitness().figure.savefig(
+                scratch, format="png", metadata={"Software": own_files.PICTURE_SIGNATURE}
+            )
     if as_json:
         result: dict[str, Any] = {
             "selector": selector,

@@ -11,9 +11,10 @@ from typing import Any
 import polars as pl
 import typer
 
-from candsift.errors import CandsiftError
-from candsift.pipeline.extraction import extract
+from candsift.errors import CandsiftError, WouldReplaceError
+from candsift.pipeline.extraction import gather
 from candsift.pipeline.workers import Workers, start_workers
+from candsift.reports.own_files import Kind, check_replaceable
 from candsift.tables.columns import readable_rows
 from candsift.tables.label_files import labelled_files, read_labels
 from candsift.tables.labelled import Labelled, attach_labels
@@ -23,43 +24,86 @@ log = logging.getLogger(__name__)
 SOME_UNREADABLE = 3
 
 
-def load_table(inputs: Sequence[str], workers: Workers) -> tuple[pl.DataFrame, int]:
-    """The rows that could be read, and how many could not."""
-    table = extract(inputs, workers=workers)
+def load_table(
+    inputs: Sequence[str], workers: Workers, *, allow_empty: bool = False
+) -> tuple[pl.DataFrame, int]:
+    """The rows that could be read, and how many inputs were unreadable, missing or out of date."""
+    table, doubts = gather(inputs, workers=workers, allow_empty=allow_empty)
     readable = readable_rows(table)
-    if readable.is_empty():
+    if readable.is_empty() and not (allow_empty and table.is_empty()):
         raise CandsiftError("the input holds no readable candidate")
-    return readable, len(table) - len(readable)
+    return readable, len(table) - len(readable) + doubts
 
 
 def load_labelled(
-    inputs: Sequence[str] | None, labels: Path | None, jobs: int | None, **options: str | None
+    inputs: Sequence[str] | None,
+    labels: Path | None,
+    jobs: int | None,
+    *,
+    moved: list[str] | None,
+    label_column: str | None,
+    positive: str | None,
+    group_by: str | None = None,
 ) -> tuple[Labelled, int]:
     """With no inputs, the candidates are those that the label file names."""
-    if labels:
-        given = read_labels(labels, options["label_column"])  # Its faults are best known at once.
-        inputs = inputs or labelled_files(given, labels)
+    folders = moved_folders(moved)
+    # Read first, as its faults are best known at once.
+    given = read_labels(labels, label_column, positive) if labels else None
+    if given is not None and not inputs:
+        inputs = labelled_files(given, folders.items())
         if not inputs:
-            raise CandsiftError(f"{labels}: no candidate in it has a label")
+            raise CandsiftError(f"{labels}: no candidate in it has a path and a label")
     if not inputs:
         raise typer.BadParameter("give candidates or a table, or --labels", param_hint="INPUT")
     table, unreadable = load_table(inputs, start_workers(inputs, jobs))
-    source = inputs[0] if len(inputs) == 1 else "the input"
-    return attach_labels(table, labels, source=source, **options), unreadable
+    data = attach_labels(
+        table,
+        given,
+        label_column=label_column,
+        positive=positive,
+        group_by=group_by,
+        moved=folders,
+        source=inputs[0] if len(inputs) == 1 else "the input",
+    )
+    return data, unreadable
 
 
-def refuse_to_overwrite(output: Path | None, inputs: Iterable[str | Path | None]) -> None:
-    if output and output.is_dir():
-        raise typer.BadParameter(f"{output} is a folder", param_hint="-o")
-    if output and output.is_file():
-        for given in filter(None, inputs):
-            if os.path.isfile(given) and output.samefile(given):
-                raise typer.BadParameter(f"{output} is also an input", param_hint="-o")
+def moved_folders(given: list[str] | None) -> dict[str, str]:
+    pairs = [text.partition("=") for text in given or []]
+    if not all(old and new for old, _, new in pairs):
+        raise typer.BadParameter(
+            "give the old folder and the new, as OLD=NEW", param_hint="--moved"
+        )
+    return {old: os.path.expanduser(new) for old, _, new in pairs}
 
 
-def finish(unreadable: int) -> None:
-    if unreadable:
-        log.warning("%s could not be read; each is named above.", counted(unreadable, "file"))
+def check_outputs(
+    outputs: Iterable[tuple[Path | None, Kind]], inputs: Iterable[str | Path | None], force: bool
+) -> None:
+    """Before any work. Not even `force` lets an output replace an input, or another output."""
+    given = [os.path.realpath(each) for each in inputs if each]
+    for path, kind in outputs:
+        if path and str(path) != "-":
+            if (
+                (real := os.path.realpath(path)) in given
+                and not os.path.isdir(real)
+                and not real.startswith("/dev/")
+            ):
+                raise typer.BadParameter(f"{path} is also an input, or another output")
+            given.append(real)
+            try:
+                check_replaceable(path, kind, force=force)
+            except WouldReplaceError as error:
+                raise typer.BadParameter(str(error)) from error
+
+
+def finish(problems: int) -> None:
+    if problems:
+        log.warning(
+            "%s could not be read, or %s missing or out of date; see above.",
+            counted(problems, "input"),
+            "is" if problems == 1 else "are",
+        )
         raise typer.Exit(SOME_UNREADABLE)
 
 

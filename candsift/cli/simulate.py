@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from candsift.cli.options import Jobs, Seed
+from candsift.cli.options import Force, Jobs, Seed
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +20,7 @@ def simulate(
     file_format: Annotated[Literal["pfd", "phcx", "both"], Option("--format")] = "both",
     pulsar_share: Annotated[float, Option(min=0, max=1, metavar="X")] = 0.25,
     seed: Seed = 0,
+    force: Force = False,
     jobs: Jobs = None,
 ) -> None:
     """Write simulated candidates into pulsars/ and RFI/, with labels.csv.
@@ -28,11 +29,14 @@ def simulate(
     Example:
       candsift simulate -n 200 -o simulated/ --format pfd
     """
+    from candsift.cli import session
     from candsift.compiling import announce_first_run
     from candsift.cores import worker_count
+    from candsift.reports import own_files
     from candsift.simulation.candidates import Plan, write_simulated
     from candsift.simulation.survey import random_survey
 
+    session.check_outputs([(output / "labels.csv", own_files.SIMULATED_LABELS)], [], force)
     announce_first_run()
     survey = partial(random_survey, file_format=None if file_format == "both" else file_format)
     labels = write_simulated(Plan(seed, pulsar_share, survey), count, output, worker_count(jobs))

@@ -23,8 +23,10 @@ def study(
     ] = None,
     label_column: options.LabelColumn = None,
     positive: options.Positive = None,
+    moved: options.MovedFolders = None,
     group_by: options.GroupBy = None,
     seed: options.Seed = 0,
+    force: options.Force = False,
     jobs: options.Jobs = None,
 ) -> None:
     """Repeat both papers' experiments on your data.
@@ -37,10 +39,17 @@ def study(
     from candsift.cli import session
     from candsift.cores import worker_count
     from candsift.learning.study import run_study
-    from candsift.reports.study_report import write_study
+    from candsift.reports.study_report import check_folder, write_study
 
+    check_folder(output, force=force)
     data, unreadable = session.load_labelled(
-        inputs, labels, jobs, label_column=label_column, positive=positive, group_by=group_by
+        inputs,
+        labels,
+        jobs,
+        moved=moved,
+        label_column=label_column,
+        positive=positive,
+        group_by=group_by,
     )
     output.mkdir(parents=True, exist_ok=True)  # Better to fail now than after the work.
     results = run_study(data, repeats=repeats, seed=seed, jobs=worker_count(jobs), verbose=True)

@@ -37,8 +37,10 @@ def train(
     maxlen: options.Maxlen = 8,
     label_column: options.LabelColumn = None,
     positive: options.Positive = None,
+    moved: options.MovedFolders = None,
     group_by: options.GroupBy = None,
     seed: options.Seed = 0,
+    force: options.Force = False,
     jobs: options.Jobs = None,
 ) -> None:
     """Train a model on labelled candidates, or adapt the bundled one.
@@ -58,10 +60,17 @@ def train(
     from candsift.cores import worker_count
     from candsift.learning import adaptation, training
     from candsift.learning.model import load_model
+    from candsift.reports import own_files
 
-    session.refuse_to_overwrite(output, [*(inputs or []), labels])
+    session.check_outputs([(output, own_files.MODEL)], [*(inputs or []), labels], force)
     data, unreadable = session.load_labelled(
-        inputs, labels, jobs, label_column=label_column, positive=positive, group_by=group_by
+        inputs,
+        labels,
+        jobs,
+        moved=moved,
+        label_column=label_column,
+        positive=positive,
+        group_by=group_by,
     )
     if adapt:
         bundled = load_model()

@@ -18,6 +18,7 @@ from candsift.learning.explanation import STEPS, Effects
 from candsift.learning.familiarity import Familiarity
 from candsift.learning.graph import Graph, log_odds
 from candsift.learning.top_scale import TopScale
+from candsift.provenance import named_with_checksum
 from candsift.tables.columns import plain, rows_lacking
 
 CORRECTION_STEEPNESS = 6.0
@@ -59,6 +60,8 @@ class Model:
     top_scale: TopScale | None = None
     fallback: "Model | None" = None
     """For the rows of a table from before the features that `graph` needs."""
+    source: str = ""
+    """The name of its file, and the start of that file's SHA-256."""
 
     def __repr__(self) -> str:
         count = len(self.features)
@@ -162,9 +165,9 @@ def load_model(path: str | Path | None = None) -> Model:
     try:
         if file.stat().st_size > _MAX_BYTES:
             raise CandsiftError(f"is past the limit of {_MAX_BYTES >> 20:,} MiB for a model")
-        model = parse_model(file.read_bytes())
+        model = parse_model(data := file.read_bytes())
         model.graph.check()
-        return model
+        return replace(model, source=named_with_checksum(file, data))
     except OSError as error:
         raise CandsiftError(f"{file}: cannot be read: {error.strerror}") from error
     except CandsiftError as error:

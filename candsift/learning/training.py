@@ -15,7 +15,7 @@ from candsift.learning.metrics import metrics, threshold_for_recall
 from candsift.learning.model import Model
 from candsift.learning.recipe import Recipe
 from candsift.learning.resampling import oversampled
-from candsift.selection.base import Selector
+from candsift.selection.base import Selector, with_no_empty_column
 from candsift.selection.validation import Folds, best_f1_cut, make_folds, thinned
 from candsift.tables.labelled import Labelled, feature_matrix
 
@@ -117,7 +117,7 @@ def _fit_once(X: np.ndarray, y: np.ndarray, recipe: Recipe, share_of_data: float
         X, y = X[rows], y[rows]
     if recipe.resampler != "none":
         X, y = oversampled(X, y, recipe.resampler, recipe.seed)
-    return kind.make(recipe.seed).fit(X, y)
+    return kind.make(recipe.seed).fit(with_no_empty_column(X), y)
 
 
 def _folds(data: Labelled, recipe: Recipe) -> Folds:

@@ -1,7 +1,6 @@
 """The work that one worker does at a time: files in, rows of numbers out."""
 
 import math
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
@@ -13,10 +12,8 @@ from candsift.errors import UnreadableError
 from candsift.features.driver import measure
 from candsift.features.registry import MEASURED_COLUMNS
 from candsift.readers.files import content_of, parse_named
+from candsift.readers.stamps import Stamp, real_path_of, stamp_of
 
-Stamp = tuple[int, int]
-"""A file's size in bytes and when it was last changed, in microseconds."""
-NO_STAMP = (-1, -1)
 _BYTES_AT_A_TIME, _FILES_AT_A_TIME = 400_000, 16
 _NO_NUMBERS = (math.nan,) * len(MEASURED_COLUMNS)
 _in_table_order = itemgetter(*MEASURED_COLUMNS)
@@ -35,19 +32,13 @@ Item = str | Member
 
 class Rows(NamedTuple):
     paths: list[str]
+    real_paths: list[str]
+    ids: list[str]
     formats: list[str]
     errors: list[str]
     stamps: np.ndarray
     numbers: np.ndarray
     seconds: float
-
-
-def stamp_of(path: str) -> Stamp:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return NO_STAMP
-    return status.st_size, status.st_mtime_ns // 1000
 
 
 def path_of(item: Item) -> str:
@@ -61,7 +52,7 @@ def measure_batch(items: Sequence[Item]) -> Rows:
     processor's cache, which saves a fifth of the time.
     """
     started = time.perf_counter()
-    paths, formats, errors, stamps, numbers = [], [], [], [], []
+    paths, ids, formats, errors, stamps, numbers = [], [], [], [], [], []
     for members in _few_at_a_time(map(_member, items)):
         candidates = [_attempt(parse_named, member.path, member.content) for member in members]
         for member, candidate in zip(members, candidates, strict=True):
@@ -69,10 +60,14 @@ def measure_batch(items: Sequence[Item]) -> Rows:
             paths.append(member.path)
             stamps.append(member.stamp)
             formats.append("" if isinstance(row, str) else candidate.format)
+            ids.append("" if isinstance(row, str) else candidate.id)
             errors.append(printable(row) if isinstance(row, str) else "")
             numbers.append(_NO_NUMBERS if isinstance(row, str) else _in_table_order(row))
+    real_paths = [printable(real) if (real := real_path_of(path)) else "" for path in paths]
     seconds = time.perf_counter() - started
-    return Rows(paths, formats, errors, np.array(stamps), np.array(numbers, float), seconds)
+    return Rows(
+        paths, real_paths, ids, formats, errors, np.array(stamps), np.array(numbers, float), seconds
+    )
 
 
 def _member(item: Item) -> Member:

@@ -7,8 +7,9 @@ from concurrent.futures import Future
 from contextlib import suppress
 
 from candsift.errors import UnreadableError
-from candsift.pipeline.batches import NO_STAMP, Item, Member, Rows, measure_batch, path_of
+from candsift.pipeline.batches import Item, Member, Rows, measure_batch, path_of
 from candsift.pipeline.workers import Workers
+from candsift.readers.stamps import stamp_of
 
 log = logging.getLogger(__name__)
 
@@ -57,4 +58,4 @@ def _alone(item: Item, workers: Workers) -> Rows:
         with suppress(*workers.deaths):
             return workers.submit([item]).result()
     cause = "killed the worker that read it (out of memory, or a crash)"
-    return measure_batch([Member(path_of(item), NO_STAMP, UnreadableError(cause))])
+    return measure_batch([Member(path := path_of(item), stamp_of(path), UnreadableError(cause))])

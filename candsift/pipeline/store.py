@@ -19,16 +19,18 @@ import polars as pl
 from candsift.atomic import replacing
 from candsift.errors import CandsiftError
 from candsift.features.registry import FEATURE_VERSION
-from candsift.pipeline.batches import NO_STAMP, Stamp
+from candsift.pipeline import merging
+from candsift.pipeline.users_columns import UsersColumns
 from candsift.readers.names import identity
+from candsift.readers.stamps import NO_STAMP, Stamp
 from candsift.tables import write_table
 from candsift.tables.columns import SCHEMA, with_every_column
-from candsift.tables.files import HDF5_ENDINGS, writer_for
+from candsift.tables.files import HDF5_ENDINGS
 
 log = logging.getLogger(__name__)
 
 _SAVE_EVERY_S = 1.0
-_KEYS = ["path", "feature_version", "file_bytes", "file_modified_us", "missing_columns", "error"]
+_KEYS = ["path", "feature_version", "missing_columns", "error", "id", *Stamp._fields]
 
 
 def parts_folder(table: Path) -> Path:
@@ -36,32 +38,37 @@ def parts_folder(table: Path) -> Path:
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, afresh: bool) -> None:
         self._path, self._folder = path, parts_folder(path)
         self._parts = sorted(self._folder.glob("[0-9]*.arrow"))
         self._unsaved: list[pl.DataFrame] = []
         self._saved_at = time.monotonic()
         self._adds_to_table = path.suffix.lower() in HDF5_ENDINGS
         self._has_old_rows = self._adds_to_table and path.exists() and path.stat().st_size > 0
+        self._has_old_rows &= not afresh
+        self.shards = ""
         if self._has_old_rows:
-            from candsift.tables.hdf5 import check_rewritable
+            from candsift.tables.hdf5 import hdf5_shards
 
-            check_rewritable(path)
-        self.replaces_a_table = path.exists() and not self._adds_to_table
+            self.shards = hdf5_shards(path)
+        self.replaces_a_table = path.exists() and not self._has_old_rows
         self.resumed = bool(self._parts)
         self.changed = self.unchanged = 0
         # Hashed, as a million tuples would take three times the memory.
         self._stamps: dict[str, int] = {}
+        self._n_old_rows, self._has_failures = 0, False
         for keys in self._chunks(_KEYS.__contains__):
-            for name, version, size, modified, missing, error in keys.select(_KEYS).iter_rows():
+            self._n_old_rows += len(keys)
+            for name, version, missing, error, own_id, *stamp in keys.select(_KEYS).iter_rows():
+                self._has_failures |= bool(error)
                 if not error:
-                    is_current = version == FEATURE_VERSION and not missing
-                    self._stamps[identity(name)] = hash((size, modified)) if is_current else 0
+                    is_current = version == FEATURE_VERSION and own_id and not missing
+                    self._stamps[identity(name)] = hash(tuple(stamp)) if is_current else 0
 
-    def might_hold(self, path: str) -> bool:
+    def might_have(self, path: str) -> bool:
         return bool(self._stamps) and identity(path) in self._stamps
 
-    def holds(self, path: str, stamp: Stamp) -> bool:
+    def has_current(self, path: str, stamp: Stamp) -> bool:
         """Whether the file is stored as it now is. Ask once for each file."""
         stored = self._stamps.pop(identity(path), None)
         is_same = stored == hash(stamp) and stamp != NO_STAMP
@@ -88,49 +95,45 @@ class Store:
         """Forget the rows that have not been saved."""
         self._unsaved = []
 
-    def finish(self) -> None:
-        """Replace the table, unless there is nothing to add to it."""
-        if self._parts or self._unsaved or not self._has_old_rows:
-            write_table(self._path, self._merged())
+    def finish(self, was_sought: Callable[[str], bool], shards: str) -> None:
+        """Replace the table, unless nothing in it would change."""
+        has_news = bool(self._parts or self._unsaved) or shards != self.shards
+        if has_news or self._stamps or self._has_failures or not self._has_old_rows:
+            contents, is_kept = self._standing_rows(was_sought)
+            if has_news or not is_kept.all() or not self._has_old_rows:
+                write_table(self._path, self._merged(contents, is_kept), shards)
         for part in self._parts:
             part.unlink()
 
-    def _latest_rows(self) -> pl.Series:
-        """Whether each stored row is its file's latest, and belongs in the table."""
-        # What an earlier command left unfinished belongs only in a table that is added to.
-        foreign = [] if self._adds_to_table else list(self._stamps)
-        self._stamps = {}
-        is_gone = ((pl.col("file_bytes") < 0) & (pl.col("error") != "")).fill_null(False)
-        rows = pl.concat(
-            chunk.select(
-                key=pl.Series(map(identity, chunk["path"].to_list()), dtype=pl.String), gone=is_gone
-            )
-            for chunk in self._chunks(_KEYS.__contains__)
+    def _standing_rows(self, was_sought: Callable[[str], bool]) -> tuple[pl.Series, pl.Series]:
+        """Each stored row's content, and whether the row belongs in the table."""
+        chunks = self._chunks(merging.KEY_COLUMNS.__contains__)
+        keys = merging.with_content(pl.concat(map(merging.keys_of, chunks)))
+        keys = keys.with_row_index("number").with_columns(
+            is_old=pl.col("number") < self._n_old_rows
         )
-        # A file that has since been deleted keeps the row that it had.
-        rows = rows.with_row_index().sort("gone", descending=True, maintain_order=True)
-        is_kept = pl.col("key").is_last_distinct() & ~pl.col("key").is_in(foreign)
-        return rows.select(is_kept.sort_by("index")).to_series()
+        contents, numbers = keys["content"].hash() * keys["content"].is_not_null(), keys["number"]
+        if not self._adds_to_table:  # What an earlier command left unfinished does not belong.
+            keys = keys.filter(~(pl.col("is_old") & pl.col("place").is_in(list(self._stamps))))
+        is_kept = numbers.is_in(merging.standing(keys, self._stamps, was_sought).implode())
+        self._stamps = {}
+        return contents, is_kept
 
-    def _users_columns(self) -> pl.DataFrame | None:
-        """Columns that are not ours, such as labels, which a file keeps when it is redone."""
-        own = [
-            chunk.select("path", *names)
-            for chunk in self._chunks(lambda name: name == "path" or name not in SCHEMA)
-            if (names := [name for name in chunk.columns if name not in SCHEMA])
-        ]
-        return pl.concat(own, how="diagonal_relaxed").unique("path", keep="last") if own else None
-
-    def _merged(self) -> Iterator[pl.DataFrame]:
-        """Each file's latest row. Unreadable files come last, so that resuming keeps the order."""
-        is_kept, users_columns = self._latest_rows(), self._users_columns()
+    def _merged(self, contents: pl.Series, is_kept: pl.Series) -> Iterator[pl.DataFrame]:
+        """Unreadable files come last, so that resuming keeps the order."""
+        users = UsersColumns(
+            self._chunks(lambda name: name in ("path", "id") or name not in SCHEMA), contents
+        )
+        if lost := users.count_lost(contents.filter(is_kept)):
+            log.warning(
+                "%s: %s files now hold other candidates, so your own columns are empty there.",
+                self._path,
+                f"{lost:,}",
+            )
         start, failures = 0, []
         for chunk in self._chunks():
-            kept = chunk.filter(is_kept.slice(start, len(chunk)))
-            start += len(chunk)
-            kept = kept.select(list(SCHEMA))
-            if users_columns is not None:
-                kept = kept.join(users_columns, "path", "left", maintain_order="left")
+            rows = slice(start, start := start + len(chunk))
+            kept = users.added_to(chunk.select(list(SCHEMA)), contents[rows]).filter(is_kept[rows])
             has_failed = kept["error"].fill_null("") != ""
             failures.append(kept.filter(has_failed))
             yield kept.filter(~has_failed)
@@ -148,18 +151,16 @@ class Store:
 
 
 @contextmanager
-def storing(path: Path) -> Iterator[Store]:
-    """A store for the table, which no other job writes meanwhile. Rows added are never lost."""
-    writer_for(path)
+def storing(path: Path, *, afresh: bool = False) -> Iterator[Store]:
+    """A store that no other job writes meanwhile. Until its `finish`, rows added are never lost."""
     path = Path(os.path.realpath(path))
     with _locked(parts_folder(path), path):
         scratch = f".{glob.escape(path.name[-100:])}.*.tmp"
         for left_by_a_kill in [*path.parent.glob(scratch), *parts_folder(path).glob(".*.tmp")]:
             left_by_a_kill.unlink()
-        store = Store(path)
+        store = Store(path, afresh)
         try:
             yield store
-            store.finish()
         except BaseException:
             with suppress(CandsiftError):  # The disk may be full; the first error says so.
                 store.save()

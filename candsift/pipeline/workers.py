@@ -1,6 +1,5 @@
 """Where batches run: in this process, in worker processes, or on a Dask cluster."""
 
-import logging
 import multiprocessing
 import os
 import threading
@@ -12,14 +11,11 @@ from queue import SimpleQueue
 from typing import Any, Protocol
 
 from candsift.cores import worker_count
-from candsift.errors import CandsiftError
-from candsift.extras import require
 from candsift.pipeline.batches import Item, Rows, measure_batch
+from candsift.pipeline.cluster import DaskCluster
 from candsift.pipeline.first_run import compile_once, load_kernels
 from candsift.pipeline.processes import started
 from candsift.readers.names import has_candidate_ending
-
-log = logging.getLogger(__name__)
 
 _FILES_WORTH_A_WORKER = 8
 
@@ -111,38 +107,6 @@ class LocalProcesses:
         with theirs:
             self._processes.append(started(_serve, theirs, warm))
         return ours
-
-
-class DaskCluster:
-    def __init__(self, address: str) -> None:
-        distributed = require("distributed", extra="cluster", purpose="--scheduler")
-        self.deaths: tuple[type[BaseException], ...] = (distributed.KilledWorker,)
-        try:
-            self._client = distributed.Client(address, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise CandsiftError(f"{address}: no Dask scheduler answers: {error}") from error
-        if not self._client.nthreads():
-            log.info("Waiting for the first worker of %s.", address)
-
-    @property
-    def count(self) -> int:
-        return max(self._client.scheduler_info().get("total_threads", 0), 4)
-
-    def submit(self, batch: list[Item]) -> Any:
-        return self._client.submit(_Task(batch), pure=False)
-
-    def close(self) -> None:
-        self._client.close()
-
-
-class _Task:
-    """Keeps a batch whole. Dask would search a list's every path for the name of a task."""
-
-    def __init__(self, batch: list[Item]) -> None:
-        self._batch = batch
-
-    def __call__(self) -> Rows:
-        return measure_batch(self._batch)
 
 
 def _serve(pipe: Connection, warm: bool) -> None:

@@ -1,4 +1,4 @@
-"""Read candidates by path, from plain files and from inside tars."""
+"""Read candidates by path, from plain files and from inside tars and zip files."""
 
 import os
 import stat
@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from candsift.candidate import Candidate
 from candsift.errors import UnreadableError
-from candsift.readers import limits, tars
+from candsift.readers import containers, limits
 from candsift.readers.formats import parse, reader_of
 
 # Without O_NONBLOCK, opening a named pipe would wait for ever.
@@ -22,15 +22,6 @@ def read(path: str | os.PathLike[str]) -> Candidate:
     """
     name = os.fspath(path)
     return parse_named(name, content_of(name))
-
-
-def read_each(paths: Iterable[str]) -> Iterator[tuple[str, Candidate | UnreadableError]]:
-    """Read many candidates, in any order, going through each tar once."""
-    for path, content in contents(paths):
-        try:
-            yield path, parse_named(path, content)
-        except UnreadableError as error:
-            yield path, error
 
 
 def parse_named(path: str, content: bytes | UnreadableError) -> Candidate:
@@ -49,23 +40,24 @@ def content_of(path: str) -> bytes | UnreadableError:
         return next(contents([path]))[1]
 
 
-def contents(paths: Iterable[str]) -> Iterator[tars.Member]:
+def contents(paths: Iterable[str]) -> Iterator[containers.Member]:
     """Each path's bytes, or why there are none. Members of tars come last."""
-    in_tars: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    packed: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for path in paths:
         try:
             yield path, file_bytes(path)
         except UnreadableError as error:
-            if tar := tars.containing_tar(path):
-                in_tars[tar][tar + os.path.normpath(path[len(tar) :])] = path
+            if tar := containers.container_of(path):
+                packed[tar][tar + os.path.normpath(path[len(tar) :])] = path
             else:
                 yield path, error
-    for tar, wanted in in_tars.items():
-        cause = f"is not in the tar {tar}"
-        for member, content in tars.members(tar, wanted.__contains__):
+    for tar, wanted in packed.items():
+        cause = f"is not in {tar}"
+        for member, content in containers.members(tar, wanted.__contains__):
             if member not in wanted:
-                cause = f"lies in a file that {content!s}"
-                break
+                is_above = any(path.startswith(member + "/") for path in wanted)
+                cause = f"lies in a file that {content!s}" if is_above else cause
+                continue
             yield wanted.pop(member), content
             if not wanted:
                 break

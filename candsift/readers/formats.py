@@ -3,11 +3,12 @@
 import math
 from importlib import import_module
 
-from isal import isal_zlib
+import xxhash
 
 from candsift.candidate import Candidate
 from candsift.errors import UnreadableError
 from candsift.readers import limits, psrfits
+from candsift.readers.compression import inflated, is_compressed
 from candsift.readers.reader import Reader
 
 # A format's module is named here and nowhere else. .pfd has no magic number, so it comes last.
@@ -16,17 +17,16 @@ _DECLARED: list[Reader] = [import_module(f"candsift.readers.{name}").READER for 
 READERS = {reader.name: reader for reader in _DECLARED}
 ENDINGS = tuple(ending for reader in reversed(_DECLARED) for ending in reader.endings)
 TITLES = ", ".join(reader.title for reader in reversed(_DECLARED))
-GZIP_MAGIC = b"\x1f\x8b"
-_GZIP_WINDOW_BITS = 31
-_MOST_GZIP_MEMBERS = 4096
+ID_PATTERN = r"^c[0-9a-f]{20}$"
 
 
 def parse(data: bytes) -> Candidate:
     """The candidate in a file's content. Raises UnreadableError with the cause."""
-    if data.startswith(GZIP_MAGIC):
-        data = _inflate(data)
+    data = inflated(data)
     if reader := reader_of(data):
-        return _checked(reader.parse(data))
+        candidate = _checked(reader.parse(data))
+        object.__setattr__(candidate, "id", fingerprint(data))  # `replace` would cost 8 µs.
+        return candidate
     if not data:
         raise UnreadableError("is empty")
     if psrfits.is_timer_archive(data):
@@ -35,6 +35,11 @@ def parse(data: bytes) -> Candidate:
             "convert it with: pam -a PSRFITS -e fits FILE"
         )
     raise UnreadableError(f"is not in a candidate format ({TITLES})")
+
+
+def fingerprint(inflated_data: bytes) -> str:
+    """80 bits, after a letter so that no spreadsheet takes them for a number."""
+    return "c" + xxhash.xxh3_128_hexdigest(inflated_data)[:20]
 
 
 def reader_of(start: bytes) -> Reader | None:
@@ -46,25 +51,13 @@ def reader_of(start: bytes) -> Reader | None:
 
 def is_recognised(start: bytes) -> bool:
     """Whether a file that starts like this is meant to be a candidate."""
-    return start.startswith(GZIP_MAGIC) or reader_of(start) is not None
+    return is_compressed(start) or reader_of(start) is not None
 
 
-def _inflate(data: bytes) -> bytes:
-    """GzipFile does the same, but takes a third longer over a small file."""
-    members, size = [], 0
-    while data:
-        stream = isal_zlib.decompressobj(_GZIP_WINDOW_BITS)
-        try:
-            members.append(stream.decompress(data, limits.MAX_INFLATED_BYTES + 1 - size))
-        except isal_zlib.error as error:  # type: ignore[misc]
-            raise UnreadableError(f"is a damaged gzip file: {error}") from error
-        limits.check_bytes(
-            "inflates to", size := size + len(members[-1]), limits.MAX_INFLATED_BYTES
-        )
-        data = stream.unused_data.lstrip(b"\0")
-        if not stream.eof or len(members) > _MOST_GZIP_MEMBERS:
-            raise UnreadableError("is a damaged gzip file: it is cut short, or has no end")
-    return b"".join(members)
+def is_surely_candidate(start: bytes) -> bool:
+    """For a file whose name gives no hint, so that any XML or FITS file will not do."""
+    reader = reader_of(start)
+    return reader.is_sure(start) if reader else psrfits.is_timer_archive(start)
 
 
 def _checked(candidate: Candidate) -> Candidate:

@@ -1,14 +1,15 @@
-"""Turn what the user named into lists of candidate files, tars and tables."""
+"""Turn what the user named into lists of candidate files, containers and tables."""
 
 import glob
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from candsift.errors import CandsiftError, UnreadableError
-from candsift.readers import names, tars
+from candsift.readers import containers, names
 from candsift.readers.formats import is_recognised
 
 Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -19,10 +20,20 @@ class Found:
     """Absolute paths, each once, in the order given."""
 
     files: list[str] = field(default_factory=list)
-    tars: list[str] = field(default_factory=list)
+    containers: list[str] = field(default_factory=list)
     tables: list[str] = field(default_factory=list)
+    folders: list[str] = field(default_factory=list)
     unreadable: list[UnreadableError] = field(default_factory=list)
-    tars_passed_over: int = 0
+    passed_over: Counter[str] = field(default_factory=Counter)
+    """By ending: what lay in folders and containers, and was no candidate or side file."""
+
+    @property
+    def has_candidates(self) -> bool:
+        return bool(self.files or self.containers or self.unreadable)
+
+
+Sorted = Iterator[tuple[list[str], str]]
+"""Paths, each after the list of `Found` that it belongs in."""
 
 
 def find_inputs(inputs: Inputs) -> Found:
@@ -30,13 +41,11 @@ def find_inputs(inputs: Inputs) -> Found:
     found, seen = Found(), set()
     for given in _with_lists_read(listed(inputs)):
         path = names.absolute(given)
-        if os.path.isdir(path):
-            kind, paths = found.files, _walk(path, found)
-        elif not os.path.lexists(path) and (matches := sorted(glob.glob(given, recursive=True))):
-            kind, paths = found.files, _files_among(matches, found)
+        if not os.path.lexists(path) and (matches := sorted(glob.glob(given, recursive=True))):
+            paths = _matched(given, list(map(names.absolute, matches)), found)
         else:
-            kind, paths = _list_for(path, found), iter([path])
-        for each in paths:
+            paths = _named(path, found)
+        for kind, each in paths:
             if (key := names.identity(each)) not in seen:
                 seen.add(key)
                 kind.append(each)
@@ -74,20 +83,39 @@ def _lines(stream: Iterable[str], folder: str) -> Iterator[str]:
             yield beside if is_beside else path
 
 
+def _named(path: str, found: Found) -> Sorted:
+    if os.path.isdir(path):
+        yield from _walk(path, found)
+    else:
+        yield _list_for(path, found), path
+
+
+def _matched(pattern: str, matches: list[str], found: Found) -> Sorted:
+    """`night/*` is taken as its folder would be, but `features.*.h5` as if each were named."""
+    is_all_side_files = all(map(names.is_side_file, matches))
+    for path in matches:
+        if is_all_side_files or not pattern.endswith("*") or os.path.isdir(path):
+            yield from _named(path, found)
+        else:
+            yield from _among([path], found)
+
+
 def _list_for(path: str, found: Found) -> list[str]:
     """Where a named file belongs. Whatever is nothing else goes to the readers, which say why."""
-    if names.has_candidate_ending(path) or names.is_companion(path) or not os.path.isfile(path):
+    if names.has_candidate_ending(path) or not os.path.isfile(path):
         return found.files
     start = _start_of(path)
-    if start.startswith(b"\x89HDF"):
+    if start.startswith((b"\x89HDF", b"PAR1")):
         return found.tables
-    if tars.is_tar(path):
-        return found.tars
+    if names.has_container_ending(path) or containers.is_container(path):
+        return found.containers
     is_text = b"\0" not in start or start.startswith((b"\xff\xfe", b"\xfe\xff"))
-    return found.tables if is_text and not is_recognised(start) else found.files
+    is_table = is_text and not is_recognised(start) and not names.is_plot_or_note(path)
+    return found.tables if is_table else found.files
 
 
-def _walk(top: str, found: Found) -> Iterator[str]:
+def _walk(top: str, found: Found) -> Sorted:
+    found.folders.append(top)
     visited = set()
 
     def note(error: OSError) -> None:
@@ -102,22 +130,24 @@ def _walk(top: str, found: Found) -> Iterator[str]:
         visited.add(real)
         subfolders.sort()
         prefix = os.path.join(folder, "")
-        yield from _candidates_among((prefix + name for name in sorted(files)), found)
+        yield from _among((prefix + name for name in sorted(files)), found)
 
 
-def _files_among(matches: list[str], found: Found) -> Iterator[str]:
-    for path in map(names.absolute, matches):
-        yield from _walk(path, found) if os.path.isdir(path) else _candidates_among([path], found)
-
-
-def _candidates_among(paths: Iterable[str], found: Found) -> Iterator[str]:
+def _among(paths: Iterable[str], found: Found) -> Sorted:
     for path in paths:
         if names.has_candidate_ending(path):
-            yield path
-        elif names.has_tar_ending(path):
-            found.tars_passed_over += 1
-        elif names.may_be_candidate(path) and is_recognised(_start_of(path)):
-            yield path
+            yield found.files, path
+        elif names.has_container_ending(path):
+            yield found.containers, path
+        elif names.is_side_file(path):
+            continue
+        elif not os.path.exists(path) and os.path.islink(path):  # It may be a whole beam.
+            cause = f"is a link to {os.readlink(path)}, which is missing"
+            found.unreadable.append(UnreadableError(cause, path))
+        elif names.is_candidate_by_content(path, _start_of(path)):
+            yield found.files, path
+        else:
+            found.passed_over[names.ending_of(path)] += 1
 
 
 def _start_of(path: str) -> bytes:
@@ -125,6 +155,6 @@ def _start_of(path: str) -> bytes:
         if not os.path.isfile(path):
             return b""
         with Path(path).open("rb") as stream:
-            return stream.read(2048)
+            return stream.read(names.START_BYTES)
     except OSError:
         return b""

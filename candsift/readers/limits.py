@@ -6,6 +6,8 @@ from candsift.errors import UnreadableError
 
 MAX_FILE_BYTES = 2 << 30
 MAX_INFLATED_BYTES = 128 << 20
+MAX_NESTED_BYTES = 64 << 30
+MAX_NESTING = 4
 MAX_XML_BYTES = 16 << 20
 MAX_CUBE_VALUES = 1 << 28
 MIN_BINS = 4

@@ -6,38 +6,60 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import takewhile
 
-from candsift.readers.formats import ENDINGS
+from candsift.readers import compression
+from candsift.readers.formats import ENDINGS, is_recognised, is_surely_candidate
 
 PICTURE_ENDINGS = ("png", "ps", "eps", "pdf", "jpg", "jpeg")
-STEM_ENDINGS = (*ENDINGS, "gz", *PICTURE_ENDINGS)
+STEM_ENDINGS = (*ENDINGS, *compression.ENDINGS, *PICTURE_ENDINGS)
 """What may differ between the names of a candidate, its packed copy and its plot."""
+START_BYTES = 8640
+"""Enough of a file to tell its kind: a PSRFITS header can fill three blocks."""
 
-_NOTE_ENDINGS = ("bestprof", "dmcurve", "polycos", "json", "inf", "cands", "md", "log")
+# What searches, folding programs and we ourselves leave beside candidates.
+_NOTE_ENDINGS = (
+    *("bestprof", "dmcurve", "polycos", "inf", "cands", "candfile", "cand", "txtcand", "par"),
+    *("md", "log", "html", "joblib", "db", "md5", "meta", "birds", "zaplist"),
+)
+_TABLE_ENDINGS = ("txt", "csv", "tsv", "arff", "json", "jsonl", "parquet", "h5", "hdf5")
 _LONGEST_ENDING = 24
-_CANDIDATE = re.compile(rf"\.({'|'.join(ENDINGS)})(\.gz)?\Z", re.IGNORECASE)
+_PACKED = rf"(\.({'|'.join(compression.ENDINGS)}))?\Z"
+_CANDIDATE = re.compile(rf"\.({'|'.join(ENDINGS)}){_PACKED}", re.IGNORECASE)
 _PERHAPS = re.compile(rf"\.({'|'.join(ENDINGS)})[^a-z/][^/]*\Z", re.IGNORECASE)
-_COMPANION = re.compile(rf"\.({'|'.join(PICTURE_ENDINGS + _NOTE_ENDINGS)})(\.gz)?\Z", re.IGNORECASE)
-_TAR = re.compile(r"\.(tar(\.\w+)?|tgz|tbz2?|txz)\Z", re.IGNORECASE)
+_SIDE_FILE = re.compile(
+    rf"\.({'|'.join(PICTURE_ENDINGS + _NOTE_ENDINGS + _TABLE_ENDINGS)}){_PACKED}", re.IGNORECASE
+)
+_CONTAINER = re.compile(rf"\.(tar{_PACKED}|(tgz|tbz2?|txz|zip)\Z)", re.IGNORECASE)
+_ENDING = re.compile(rf"\.[^./]{{1,{_LONGEST_ENDING}}}{_PACKED}", re.IGNORECASE)
 
 
 def has_candidate_ending(path: str) -> bool:
     return _CANDIDATE.search(path[-_LONGEST_ENDING:]) is not None and not _is_apple_double(path)
 
 
-def may_be_candidate(path: str) -> bool:
-    """A name such as x.pfd.36scrunch, which only the content can settle."""
-    return (
-        _PERHAPS.search(path) is not None and not is_companion(path) and not _is_apple_double(path)
+def has_container_ending(path: str) -> bool:
+    return _CONTAINER.search(path[-_LONGEST_ENDING:]) is not None and not _is_apple_double(path)
+
+
+def is_side_file(path: str) -> bool:
+    """A plot, a note or a table, which in a folder is passed over without a word."""
+    is_macos_note = _is_apple_double(path) or path.endswith("/.DS_Store")
+    return _SIDE_FILE.search(path[-_LONGEST_ENDING:]) is not None or is_macos_note
+
+
+def is_plot_or_note(path: str) -> bool:
+    return path.rpartition(".")[2].lower() in PICTURE_ENDINGS + _NOTE_ENDINGS
+
+
+def is_candidate_by_content(path: str, start: bytes) -> bool:
+    """For another ending, such as x.pfd.36scrunch or any that PSRCHIVE's `-e` gives."""
+    return is_surely_candidate(start) or (
+        _PERHAPS.search(path) is not None and is_recognised(start)
     )
 
 
-def is_companion(path: str) -> bool:
-    """A plot or a note that folding programs leave beside a candidate."""
-    return _COMPANION.search(path[-_LONGEST_ENDING:]) is not None
-
-
-def has_tar_ending(path: str) -> bool:
-    return _TAR.search(path[-_LONGEST_ENDING:]) is not None
+def ending_of(path: str) -> str:
+    found = _ENDING.search(os.path.basename(path))
+    return found[0] if found else "with no ending"
 
 
 def absolute(path: str) -> str:

@@ -173,4 +173,5 @@ READER = Reader(
     dm_curve="S/N",
     recognises=_recognises,
     parse=_parse,
+    is_sure=lambda start: b"<phcf" in start,
 )

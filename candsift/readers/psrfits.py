@@ -1,6 +1,7 @@
 """Fold-mode PSRFITS archives, as PulsarX, dspsr and PSRCHIVE write them."""
 
 import math
+import re
 import struct
 
 import numpy as np
@@ -17,6 +18,7 @@ from candsift.readers.sky import position_from_text
 
 # prepfold's default search: 2 × 3 × bins + 1 trial DMs, 2 bins apart at the lowest frequency.
 _DM_RANGE, _DM_STEP_BINS = 3, 2
+_FOLD_MODE = re.compile(rb"OBS_MODE= *'(PSR|FOLD)")
 _VALUES_AT_ONCE = 1 << 20
 
 
@@ -207,10 +209,11 @@ def _dm_curve(
 READER = Reader(
     name="psrfits",
     title="PSRFITS",
-    endings=("ar", "rf", "cf", "fit", "fits", "psrfits"),
+    endings=("ar", "ar2", "rf", "cf", "fit", "fits", "psrfits"),
     period_epoch=MIDDLE,
     dm_curve="Reduced χ²",
     recognises=_recognises,
     parse=_parse,
+    is_sure=lambda start: _FOLD_MODE.search(start) is not None,
     check_start=_refuse_unless_folded,
 )

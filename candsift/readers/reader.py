@@ -23,5 +23,7 @@ class Reader:
     recognises: Callable[[bytes], bool]
     """From the start of a file."""
     parse: Callable[[bytes], Candidate]
+    is_sure: Callable[[bytes], bool] = lambda start: False
+    """Whether a start that it recognises can only be a candidate's, whatever the file's name."""
     check_start: Callable[[bytes], None] | None = None
     """Refuses a large file by its first bytes, so that the rest need not be read."""

@@ -140,7 +140,7 @@ def _best_of_trials(
             peak = value if value > peak else peak
         if peak > best:
             best, best_trial = peak, trial
-    return best, best_trial
+    return float(best), best_trial
 
 
 @step

@@ -24,8 +24,8 @@ def describe(path: Path) -> dict[str, str]:
     if path.suffix in (".joblib", ".pkl") or _starts_like_a_model(path):
         return _model(path)
     found = find_inputs([path])
-    if found.tars:
-        raise CandsiftError(f"{path}: is a tar; name a member, as {path}/MEMBER")
+    if found.containers:
+        raise CandsiftError(f"{path}: is a tar or a zip file; name a member, as {path}/MEMBER")
     return _table(path) if found.tables else _candidate(path)
 
 
@@ -42,7 +42,7 @@ def _candidate(path: Path) -> dict[str, str]:
     seen = refined(candidate)
     numbers = seen.numbers
     return (
-        {"Candidate": str(path), "Format": candidate.format}
+        {"Candidate": str(path), "Format": candidate.format, "ID": candidate.id}
         | signal_values(seen, {})
         | observation_values(candidate)
         | {name: f"{numbers[name]:<10.4g} {feature.meaning}" for name, feature in FEATURES.items()}

@@ -1,14 +1,59 @@
-"""A ranked list read back from disk."""
+"""A ranked list on disk, and its candidates' files."""
 
 import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import IO
 
 import polars as pl
 
-from candsift.errors import CandsiftError
-from candsift.readers.names import absolute
+from candsift.atomic import replacing
+from candsift.candidate import Candidate
+from candsift.errors import CandsiftError, UnreadableError
+from candsift.readers.files import content_of, contents, parse_named
+from candsift.readers.moves import Moves
+from candsift.readers.names import absolute, has_candidate_ending
+from candsift.readers.stamps import NO_STAMP, stamp_of
+from candsift.tables.columns import RANKED_COLUMNS, sought_in
+from candsift.tables.delimited import write_delimited
 
 _NUMBERS = ("rank", "score", "period", "dm", "snr", "group", "group_best")
+_WRITERS: dict[str, Callable[[pl.DataFrame, IO[bytes]], object]] = {
+    ".tsv": lambda ranked, stream: write_delimited(stream, [ranked], "\t"),
+    ".json": lambda ranked, stream: stream.write(ranked.write_json().encode()),
+    ".jsonl": pl.DataFrame.write_ndjson,
+    ".parquet": pl.DataFrame.write_parquet,
+}
+# Endings that promise another format than CSV.
+_NOT_WRITTEN = (
+    *(".h5", ".hdf5", ".arff", ".joblib", ".xlsx", ".xls", ".ods", ".html", ".xml", ".png"),
+    *(".gz", ".bz2", ".xz", ".zip", ".tar", ".feather", ".arrow", ".npy", ".npz", ".pkl"),
+)
+
+
+def can_write(path: Path) -> bool:
+    return not has_candidate_ending(str(path)) and path.suffix.lower() not in _NOT_WRITTEN
+
+
+def write_ranked(ranked: pl.DataFrame, path: Path) -> None:
+    """In the format of its ending; CSV for any other."""
+    with replacing(path) as scratch, scratch.open("wb") as stream:
+        if write := _WRITERS.get(path.suffix.lower()):
+            write(ranked, stream)
+        else:
+            write_delimited(stream, [ranked])
+
+
+def with_header(table: pl.DataFrame) -> pl.DataFrame:
+    """A list that `head`, `grep` or `tail` took the header from is known by its first columns."""
+    if table.columns[:4] != ["column_1", "column_2", "column_3", "path"]:
+        return table
+    if not table["column_3"].cast(pl.String).is_in(["pulsar", "nonpulsar"]).all():
+        return table
+    # An empty column is left out as it is read, so each is named by its number.
+    names = {f"column_{number}": name for number, name in enumerate(RANKED_COLUMNS, 1)}
+    return table.rename(names, strict=False)
 
 
 def is_ranked(table: pl.DataFrame) -> bool:
@@ -16,18 +61,50 @@ def is_ranked(table: pl.DataFrame) -> bool:
 
 
 def checked_ranked(table: pl.DataFrame, source: Path) -> pl.DataFrame:
-    """With paths that work from here, even if someone made them relative to the list."""
+    """Its candidates, best first, however the list has been sorted."""
+    table = with_header(table)
     if not is_ranked(table):
         raise CandsiftError(
-            f"{source}: is not a ranked list, which has the columns path and score; "
+            f"{source}: is not a ranked list, whose header has the columns path and score; "
             "make one with: candsift score INPUT -o ranked.csv"
         )
     table = table.filter(pl.col("path").cast(pl.String) != "")
     if table.is_empty():
         raise CandsiftError(f"{source}: lists no candidate files")
-    paths = [
-        absolute(path if os.path.exists(path) else os.path.join(source.parent, path))
-        for path in table["path"]
-    ]
     numbers = pl.col(name for name in _NUMBERS if name in table.columns)
-    return table.with_columns(numbers.cast(pl.Float64, strict=False), path=pl.Series(paths))
+    table = table.with_columns(numbers.cast(pl.Float64, strict=False).fill_nan(None))
+    # Lists that were joined have the same ranks, so the score comes first.
+    keys = [-pl.col("score"), *(["rank"] if "rank" in table.columns else [])]
+    return table.sort(keys, nulls_last=True, maintain_order=True)
+
+
+def with_files_found(ranked: pl.DataFrame, source: Path) -> pl.DataFrame:
+    """With paths that work from here, even if they are relative or the files have moved."""
+    moves, paths = Moves(source), []
+    for sought in sought_in(ranked):
+        path = sought.path
+        path = absolute(path if os.path.exists(path) else os.path.join(source.parent, path))
+        # A member is not read here: each would mean going through its tar again.
+        is_there = (
+            sought.is_in(content_of(path)) if os.path.isfile(path) else stamp_of(path) != NO_STAMP
+        )
+        paths.append(path if is_there else moves.found(sought._replace(path=path)) or path)
+    return ranked.with_columns(path=pl.Series(paths))
+
+
+def candidates_of(ranked: pl.DataFrame) -> Iterator[tuple[int, Candidate | UnreadableError]]:
+    """Each row's number and its candidate, in any order. Other content there is refused."""
+    sought = list(sought_in(ranked))
+    rows = defaultdict(list)
+    for row, each in enumerate(sought):
+        rows[each.path].append(row)
+    for path, content in contents(rows):
+        try:
+            candidate = parse_named(path, content)
+        except UnreadableError as error:
+            yield from ((row, error) for row in rows[path])
+            continue
+        replaced = UnreadableError("now holds another candidate than the one that was ranked", path)
+        yield from (
+            (row, candidate if sought[row].is_it(candidate) else replaced) for row in rows[path]
+        )

@@ -12,17 +12,18 @@ import polars as pl
 from candsift.candidate import Candidate, Floats
 from candsift.errors import UnreadableError
 from candsift.progress import progress
-from candsift.readers.files import read_each
 from candsift.readers.names import PICTURE_ENDINGS, STEM_ENDINGS
 from candsift.reports.pages import write_page
 from candsift.reports.panels import panels, spin_plane, spin_reach
+from candsift.reports.ranked_file import candidates_of
 from candsift.reports.refined import observation_values, refined, signal_values
+from candsift.tables.columns import ids_in
 from candsift.tables.label_files import LABELS_VERSION
 
 log = logging.getLogger(__name__)
 
 _COLUMNS = (
-    *("rank", "score", "verdict", "path", "period", "dm", "snr"),
+    *("rank", "score", "verdict", "id", "path", "period", "dm", "snr"),
     *("known_pulsar", "known_harmonic", "group", "group_best", "flags", "reason"),
 )
 _MOST_BINS = 128
@@ -37,24 +38,26 @@ def write_review(ranked: pl.DataFrame, path: Path, total: int | None = None) -> 
 
     Those are still listed, with the cause in place of their panels.
     """
-    ranked = ranked.unique("path", keep="first", maintain_order=True).fill_nan(None)
-    rows = {row["path"]: row for row in ranked.iter_rows(named=True)}
-    entries = {
-        name: {key: _plain(row.get(key)) for key in _COLUMNS} | {"rank": row.get("rank") or place}
-        for place, (name, row) in enumerate(rows.items(), 1)
-    }
+    ranked = ranked.with_columns(id=ids_in(ranked)).unique(
+        ["path", "id"], keep="first", maintain_order=True
+    )
+    rows = ranked.fill_nan(None).to_dicts()
+    entries = [
+        {key: _plain(row.get(key)) for key in _COLUMNS} | {"rank": row.get("rank") or place}
+        for place, row in enumerate(rows, 1)
+    ]
     failures = 0
     with progress("Reading", len(rows)) as advance:
-        for name, content in read_each(rows):
+        for row, content in candidates_of(ranked):
             if isinstance(content, UnreadableError):
                 log.warning("%s", content)
-                entries[name]["error"] = content.cause
+                entries[row]["error"] = content.cause
                 failures += 1
             else:
-                entries[name] |= _packed(content, rows[name])
+                entries[row] |= _packed(content, rows[row]) | {"id": content.id}
             advance(1)
     page = {
-        "candidates": list(entries.values()),
+        "candidates": entries,
         "labelsVersion": LABELS_VERSION,
         "endings": {"stem": STEM_ENDINGS, "picture": PICTURE_ENDINGS},
     }

@@ -16,10 +16,10 @@ from matplotlib.ticker import MaxNLocator
 
 from candsift.atomic import replacing
 from candsift.candidate import Candidate, Floats
+from candsift.reports.own_files import PICTURE_SIGNATURE
 from candsift.reports.panels import panels, spin_plane, spin_reach
 from candsift.reports.refined import Refined, observation_values, refined, signal_values
 
-SIGNATURE = "candsift sheet"
 _GREYS = colormaps["gray_r"].with_extremes(bad="#dbe7f3")
 _INK, _MARK, _STORED = "#111111", "#c2410c", "#9ca3af"
 _LINE_LETTERS = 140
@@ -36,7 +36,7 @@ def draw_sheet(candidate: Candidate, ranked: Mapping[str, Any], path: Path) -> N
             scratch,
             pixels,
             format="png",
-            metadata={"Software": SIGNATURE},
+            metadata={"Software": PICTURE_SIGNATURE},
             pil_kwargs={"compress_level": 1},
         )
 

@@ -1,10 +1,12 @@
 """Draw the sheets of many candidates, on all cores."""
 
+import itertools
 import logging
 import os
 import warnings
 import zlib
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +14,11 @@ import polars as pl
 from joblib import Parallel, delayed
 
 from candsift.candidate import Candidate
-from candsift.errors import UnreadableError
+from candsift.errors import UnreadableError, WouldReplaceError
 from candsift.progress import progress
-from candsift.readers.files import read_each
-from candsift.reports.sheet import SIGNATURE, draw_sheet
+from candsift.reports.own_files import PICTURE, check_replaceable
+from candsift.reports.ranked_file import candidates_of
+from candsift.reports.sheet import draw_sheet
 
 log = logging.getLogger(__name__)
 
@@ -24,12 +27,12 @@ _SHEETS_WORTH_WORKERS = 16
 
 def draw_sheets(ranked: pl.DataFrame, folder: Path, jobs: int = 1) -> tuple[int, int]:
     """One PNG for each row of a ranked list. Returns how many were drawn, and how many were not."""
-    rows = {row["path"]: row for row in ranked.iter_rows(named=True)}
-    uses = Counter(os.path.basename(path).lower() for path in rows)
+    rows = ranked.to_dicts()
+    uses = Counter(os.path.basename(path).lower() for path in ranked["path"])
     parallel = Parallel(jobs if len(rows) >= _SHEETS_WORTH_WORKERS else 1, return_as="generator")
     tasks = (
-        delayed(_draw)(content, rows[path], _target(folder, path, uses))
-        for path, content in read_each(rows)
+        delayed(_draw)(content, rows[row], _target(folder, rows[row]["path"], uses))
+        for row, content in candidates_of(ranked)
     )
     failures = 0
     with progress("Drawing", len(rows)) as advance:
@@ -55,9 +58,8 @@ def _target(folder: Path, path: str, uses: Counter[str]) -> Path:
     name = os.path.basename(path)
     if uses[name.lower()] > 1:
         name = f"{name}.{zlib.crc32(path.encode()):08x}"
-    target = folder / f"{name}.png"
-    if target.is_file():
-        with target.open("rb") as stream:
-            if SIGNATURE.encode() not in stream.read(512):
-                return folder / f"{name}.candsift.png"
+    for target in (folder / f"{name}{'.candsift' * count}.png" for count in itertools.count()):
+        with suppress(WouldReplaceError):
+            check_replaceable(target, PICTURE, force=False)
+            break
     return target

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 from candsift.atomic import replacing
 from candsift.learning.classifiers import PAPER_CLASSIFIERS
 from candsift.learning.study import Study, study_rows
+from candsift.reports import own_files
 from candsift.reports import study_figures as figures
 from candsift.reports import study_tables as tables
 from candsift.reports.pages import write_page
@@ -19,8 +21,22 @@ from candsift.tables import write_table
 
 _PER_CENT = (*tables.MEASURES, "accuracy", "majority_rate", "reduction")
 _MOST_ROWS_SHOWN = 60
+_FILE_NAMES = re.compile(
+    r"((figure|table)\d_\w+|precision_recall|(selector_)?runs|ga_\w+)\.(csv|png)"
+)
 Section = tuple[str, str, str, pl.DataFrame | None, Figure | None]
 """A file's name, a title, a caption, and a table, a figure or both."""
+
+
+def check_folder(folder: Path, *, force: bool) -> None:
+    """The files beside a study's report are its own. In any other folder, none may be replaced."""
+    report = folder / "report.html"
+    own_files.check_replaceable(report, own_files.STUDY_REPORT, force=force)
+    if folder.is_dir() and not report.is_file():
+        someone_elses = own_files.Kind("of an earlier study", lambda path, start: False)
+        for path in folder.iterdir():
+            if _FILE_NAMES.fullmatch(path.name):
+                own_files.check_replaceable(path, someone_elses, force=force)
 
 
 def write_study(study: Study, folder: Path) -> Path:

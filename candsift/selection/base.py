@@ -62,6 +62,12 @@ def discrete_mask(X: np.ndarray, choice: Any) -> np.ndarray:
     return mask
 
 
+def with_no_empty_column(X: np.ndarray) -> np.ndarray:
+    """A sparse feature can be all NaN in one fold, where boosted trees fail. 0 tells as little."""
+    is_empty = np.isnan(X).all(axis=0)
+    return np.where(is_empty, 0, X) if is_empty.any() else X
+
+
 def gaps_filled(X: np.ndarray) -> np.ndarray:
     """A copy with each NaN replaced by its column's middle value, or by 0 in an empty column."""
     filled = X.copy()

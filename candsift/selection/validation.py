@@ -10,6 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
+from candsift.selection.base import with_no_empty_column
+
 Folds = list[tuple[np.ndarray, np.ndarray]]
 
 
@@ -123,7 +125,7 @@ class SubsetScorer:
         X = self.X[:, features]
         outputs = []
         for train, test in self.folds:
-            fitted = clone(self.estimator).fit(X[train], self.y[train])
+            fitted = clone(self.estimator).fit(with_no_empty_column(X[train]), self.y[train])
             if not self.ranks_two_classes:
                 outputs.append(fitted.predict(X[test]))
             elif hasattr(fitted, "predict_proba"):

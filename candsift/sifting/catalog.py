@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from candsift.candidate import Floats
 from candsift.errors import CandsiftError
+from candsift.provenance import named_with_checksum
 from candsift.readers.sky import sexagesimal
 from candsift.sifting import tolerances
 from candsift.sifting.detections import directions
@@ -49,6 +50,7 @@ class Pulsars(NamedTuple):
 class Catalog:
     names: list[str]
     pulsars: Pulsars
+    source: str = ""
 
 
 def chosen_catalog(given: Path | None) -> Catalog | None:
@@ -63,7 +65,9 @@ def read_catalog(path: str | Path) -> Catalog:
     try:
         if os.path.getsize(path) > _MAX_BYTES:
             raise CandsiftError(f"is past the limit of {_MAX_BYTES >> 20} MiB for a catalogue")
-        return parse_catalog(Path(path).read_text(encoding="utf-8-sig", errors="replace"))
+        data = Path(path).read_bytes()
+        catalog = parse_catalog(data.decode("utf-8-sig", "replace"))
+        return replace(catalog, source=named_with_checksum(path, data))
     except OSError as error:
         raise CandsiftError(f"{path}: cannot be read: {error.strerror}") from error
     except CandsiftError as error:

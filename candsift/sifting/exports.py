@@ -11,13 +11,16 @@ import polars as pl
 from candsift.atomic import replacing
 from candsift.candidate import LIGHT_M_PER_S
 from candsift.errors import CandsiftError
-from candsift.sifting.measurements import numbers_in
+from candsift.tables.candidate_index import CandidateIndex, Moved
+from candsift.tables.columns import ids_in, numbers_in
 from candsift.tables.delimited import spreadsheet_safe
-from candsift.tables.label_files import CandidateIndex
+from candsift.tables.numerals import number
 
 log = logging.getLogger(__name__)
 
 OUR_COLUMN = "candsift_score"
+ID_COLUMN = "candsift_id"
+_NO_ID = "None"
 # CandyJar shows only four columns as scores. These two are optional, so one may be free.
 _OPTIONAL_SCORES = (
     "pics_meerkat_l_sband_combined_best_recall",
@@ -83,6 +86,7 @@ def write_candyjar(ranked: pl.DataFrame, path: Path) -> None:
             "filterbank_path": "None",
             "candidate_tarball_path": "None",
             OUR_COLUMN: scores,
+            ID_COLUMN: ids_in(ranked).replace("", _NO_ID),
         }
     )
     rows = rows.with_columns(spreadsheet_safe(rows.select("source_name")))
@@ -90,7 +94,7 @@ def write_candyjar(ranked: pl.DataFrame, path: Path) -> None:
         scratch.write_text(rows.write_csv(quote_style="never"), encoding="utf-8")
 
 
-def add_to_candyjar(ranked: pl.DataFrame, path: Path) -> None:
+def add_to_candyjar(ranked: pl.DataFrame, path: Path, moved: Moved = ()) -> None:
     """Add our score to each row whose plot names a candidate. No one else's value is changed."""
     text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
     names, *rows = [line.split(",") for line in text.split("\n") if line.strip(", \t")] or [[]]
@@ -100,25 +104,45 @@ def add_to_candyjar(ranked: pl.DataFrame, path: Path) -> None:
             f"{path}: exists, but is not a CandyJar table: it needs a first line with png_path, "
             "and the same number of commas on every line"
         )
-    index, scores = CandidateIndex(ranked["path"].to_list()), _filled(ranked, "score", 0)
-    found = [index.find(row[places["png_path"]].strip(' "'), path.parent) for row in rows]
-    unmatched = sum(len(fits) != 1 for fits in found)
-    if rows and unmatched == len(rows):
-        raise CandsiftError(f"{path}: no png_path in it matches the name of one of the candidates")
+    index, scores = CandidateIndex(ranked, moved), _filled(ranked, "score", 0)
+    found = [
+        _candidate_of(
+            dict(zip(places, (row[i].strip(' "') for i in places.values()), strict=True)),
+            index,
+            path,
+        )
+        for row in rows
+    ]
+    unmatched = found.count(None)
+    if rows and len(ranked) and unmatched == len(rows):
+        raise CandsiftError(
+            f"{path}: no png_path in it matches one of the candidates, "
+            "so it was left as it was. If they have moved, give --moved OLD=NEW"
+        )
     if unmatched:
         log.warning("%s: %d rows match no one candidate, and got no new score.", path, unmatched)
 
-    for name in _our_columns(places, rows, path):
+    ids = ids_in(ranked).replace("", _NO_ID).to_list()
+    for name in (*_our_columns(places, rows, path), ID_COLUMN):
+        values, nothing = (ids, _NO_ID) if name == ID_COLUMN else (scores, "NaN")
         if name not in places:
             places[name] = len(names)
             names.append(name)
-            rows = [[*row, "NaN"] for row in rows]  # CandyJar fails on an empty number.
-        for row, fits in zip(rows, found, strict=True):
-            if len(fits) == 1:
-                row[places[name]] = str(scores[fits[0]])
+            rows = [[*row, nothing] for row in rows]  # CandyJar fails on an empty number.
+        for row, candidate in zip(rows, found, strict=True):
+            if candidate is not None:
+                row[places[name]] = str(values[candidate])
     with replacing(path) as scratch:
         lines = (",".join(row) + "\n" for row in [names, *rows])
         scratch.write_text("".join(lines), encoding="utf-8", errors="surrogateescape")
+
+
+def _candidate_of(row: dict[str, str], index: CandidateIndex, table: Path) -> int | None:
+    if row.get(ID_COLUMN, _NO_ID) not in (_NO_ID, ""):
+        fits = index.with_id(row[ID_COLUMN])
+    else:
+        fits = index.at_path(row["png_path"], table.parent, number(row.get("mjd_start", "")))
+    return fits[0] if fits and index.are_one(fits) else None
 
 
 def _filled(ranked: pl.DataFrame, name: str, placeholder: float) -> np.ndarray:

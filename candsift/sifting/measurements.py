@@ -11,7 +11,7 @@ from candsift.candidate import Floats
 from candsift.features.registry import BOTH_FOLDS_FEATURES
 from candsift.readers.formats import READERS
 from candsift.readers.reader import MIDDLE
-from candsift.tables.columns import rows_lacking
+from candsift.tables.columns import has_numbers, numbers_in, rows_lacking
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +87,7 @@ class Measurements:
                     values = np.where(is_refined, refined, values)
                 is_known = values > 0 if name in _POSITIVE else ~np.isnan(values)
                 columns[name] = np.where(is_known, values, without.stand_in)
-                if not _has_numbers(table, name) or rows_lacking(table, [name]).any():
+                if not has_numbers(table, name) or rows_lacking(table, [name]).any():
                     lacking[name] = without.effect
         has_dm = ~np.isnan(columns["log_dm"]) | ("log_dm" in lacking)
         if "format" not in table.columns:
@@ -129,20 +129,6 @@ def _is_refined(table: pl.DataFrame) -> np.ndarray:
             is_edited = np.abs(now - measured) > _EDITED
             is_refined &= ~(is_edited & (np.abs(refined - measured) < np.abs(refined - now)))
     return is_refined
-
-
-def numbers_in(table: pl.DataFrame, name: str) -> Floats:
-    """A column as floats, with NaN for whatever is not a finite number."""
-    if not _has_numbers(table, name):
-        return np.full(len(table), np.nan)
-    values = table[name].cast(pl.Float64).to_numpy()
-    return np.where(np.isfinite(values), values, np.nan)
-
-
-def _has_numbers(table: pl.DataFrame, name: str) -> bool:
-    return name in table.columns and (
-        table[name].dtype.is_numeric() or table[name].dtype == pl.Boolean
-    )
 
 
 def _period_epochs(table: pl.DataFrame) -> Floats:

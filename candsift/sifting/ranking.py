@@ -6,34 +6,31 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from candsift import provenance
 from candsift.errors import CandsiftError
+from candsift.features.registry import HEADER_COLUMNS
 from candsift.learning.model import Model, load_model
 from candsift.sifting import grouping, tolerances
 from candsift.sifting.birdies import Birdie, is_birdie, is_mains
 from candsift.sifting.catalog import Catalog
 from candsift.sifting.detections import Detections, detections
 from candsift.sifting.known import Matches, match_known, no_matches
-from candsift.sifting.measurements import Measurements, numbers_in
+from candsift.sifting.measurements import Measurements
 from candsift.sifting.multibeam import is_multibeam
 from candsift.sifting.reasons import reasons
-from candsift.tables.columns import readable_rows
+from candsift.tables.columns import (
+    RANKED_COLUMNS,
+    SCHEMA,
+    ids_in,
+    numbers_in,
+    readable_rows,
+    texts_in,
+)
 from candsift.tables.labelled import feature_matrix
 
 log = logging.getLogger(__name__)
 
-_CARRIED = ("format", "ra", "dec", "mjd", "duration_s", "period_derivative")
-_REFINED = (
-    "refined_period",
-    "refined_dm",
-    "refined_snr",
-    "refined_period_error",
-    "refined_dm_error",
-    "refined_period_derivative",
-    "refined_period_derivative_error",
-    "dropped_subbands",
-    "zero_dm_subints",
-    "loud_cells",
-)
+_CARRIED = [name for name in RANKED_COLUMNS if name in HEADER_COLUMNS]
 
 
 def rank(
@@ -77,8 +74,7 @@ def rank(
             # Rounded, so that scores that print alike are the ties that S/N breaks.
             "score": exact_scores.round(6),
             "verdict": pl.Series(["nonpulsar", "pulsar"]).gather(is_pulsar.astype(int)),
-            "path": table["path"].cast(pl.String) if "path" in table.columns else "",
-            **{name: numbers_in(table, name) for name in ("period", "dm", "snr")},
+            "path": texts_in(table, "path"),
             "known_pulsar": pl.Series(["", *(catalog.names if catalog else [])]).gather(
                 matches.pulsar + 1
             ),
@@ -93,8 +89,10 @@ def rank(
             ),
             "known_chance": matches.chance,
             "known_separation_deg": np.degrees(np.arccos(np.minimum(matches.cosine, 1))).round(4),
-            **{name: table[name] for name in _CARRIED if name in table.columns},
-            **{name: numbers_in(table, name) for name in _REFINED},
+            "format": texts_in(table, "format"),
+            **{name: numbers_in(table, name) for name in _CARRIED},
+            "id": ids_in(table),
+            "real_path": texts_in(table, "real_path"),
             **({} if "path" in table.columns else {"row": np.arange(1, len(table) + 1)}),
         }
     ).fill_nan(None)
@@ -102,7 +100,26 @@ def rank(
         "score", "snr", "path", descending=[True, True, False], nulls_last=True, maintain_order=True
     )
     ranked = ranked.with_row_index("rank", 1)
-    return ranked.with_columns(group=pl.first("rank").over("group").rank("dense"))
+    ranked = ranked.with_columns(
+        group=pl.first("rank").over("group").rank("dense"), **_made_by(model, catalog)
+    )
+    return ranked.select(name for name in RANKED_COLUMNS if name in ranked.columns)
+
+
+def empty_list() -> pl.DataFrame:
+    """With the columns and types of any other."""
+    row = pl.DataFrame(schema=SCHEMA).clear(1).with_columns(pl.col(pl.Float64).fill_null(1.0))
+    return rank(row).clear()
+
+
+def _made_by(model: Model, catalog: Catalog | None) -> dict[str, pl.Expr]:
+    """The same in every row, so that the list stays a plain table and any part of it tells."""
+    return {
+        "candsift_version": pl.lit(provenance.version()),
+        "model": pl.lit(model.source),
+        "threshold": pl.lit(round(model.threshold, 6)),
+        "catalogs": pl.lit(catalog.source if catalog else ""),
+    }
 
 
 def short_list(

@@ -17,10 +17,9 @@ from numpy.random import Generator
 
 from candsift.atomic import replacing
 from candsift.candidate import Candidate
-from candsift.errors import CandsiftError
 from candsift.features.driver import measure
 from candsift.progress import progress
-from candsift.readers.formats import parse
+from candsift.readers.formats import fingerprint, parse
 from candsift.simulation.folding import fold
 from candsift.simulation.interference import non_pulsar
 from candsift.simulation.pulsars import pulsar
@@ -32,7 +31,6 @@ from candsift.tables import write_table
 from candsift.tables.label_files import LABELS_VERSION
 
 _BATCH = 200
-_LABELS_START = "path,label,kind,true_snr"
 
 
 @dataclass(frozen=True)
@@ -96,8 +94,6 @@ def simulated_table(plan: Plan, count: int, jobs: int = 1) -> pl.DataFrame:
 def write_simulated(plan: Plan, count: int, folder: Path, jobs: int = 1) -> Path:
     """Write files into pulsars/ and RFI/, and return the path of their label file."""
     labels = folder / "labels.csv"
-    if labels.exists() and not labels.read_bytes().startswith(_LABELS_START.encode()):
-        raise CandsiftError(f"{labels}: exists, and is not a simulation's; choose another folder")
     write_table(labels, _in_batches(partial(_written_row, plan, folder.absolute()), count, jobs))
     return labels
 
@@ -142,7 +138,11 @@ def _written_row(plan: Plan, folder: Path, index: int) -> dict[str, Any]:
     path = f"{subfolder}/sim{plan.seed}_{index:07d}.{made.survey.format}"
     with replacing(folder / path) as scratch:
         scratch.write_bytes(made.content)
-    return {"path": path} | made.truth | {"labels_version": LABELS_VERSION}
+    return (
+        {"path": path}
+        | made.truth
+        | {"id": fingerprint(made.content), "labels_version": LABELS_VERSION}
+    )
 
 
 def _in_batches(

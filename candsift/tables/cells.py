@@ -3,7 +3,7 @@
 import polars as pl
 
 from candsift.errors import CandsiftError
-from candsift.tables.columns import SCHEMA, label_columns
+from candsift.tables.columns import SCHEMA, TEXT_COLUMNS, label_columns
 from candsift.tables.numerals import is_number, numbers
 
 MISSING = ("", "?", "-", "--", "*", "na", "n/a", "#n/a", "nan", "null", "none", "<na>")
@@ -37,7 +37,7 @@ def typed(
 
 
 def _holds_numbers(name: str, values: list[str]) -> bool:
-    if SCHEMA.get(name) == pl.String:
+    if name in TEXT_COLUMNS:
         return False
     given = [value for value in values if not is_missing(value)]
     count = sum(map(is_number, given))

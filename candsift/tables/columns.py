@@ -1,27 +1,40 @@
 """What a column's name says about its role."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
 from candsift.features.registry import FEATURES, MEASURED_COLUMNS
+from candsift.readers.formats import ID_PATTERN
+from candsift.readers.moves import Sought
+from candsift.readers.stamps import Stamp
 
 SCHEMA = pl.Schema(
     {"path": pl.String(), "format": pl.String()}
     | dict.fromkeys(MEASURED_COLUMNS, pl.Float64())
-    | dict.fromkeys(("feature_version", "file_bytes", "file_modified_us"), pl.Int64())
-    | dict.fromkeys(("missing_columns", "error"), pl.String())
+    | dict.fromkeys(("feature_version", *Stamp._fields), pl.Int64())
+    | dict.fromkeys(("id", "real_path", "missing_columns", "error"), pl.String())
 )
 """An extracted table. `error` is empty, or says why the file has no numbers.
 `missing_columns` names those that a row came without, where NaN would hide that."""
 
-_RANKED_COLUMNS = (
-    *("rank", "score", "verdict", "known_pulsar", "known_harmonic", "flags", "reason"),
-    *("group", "group_best"),
+RANKED_COLUMNS = (
+    *("rank", "score", "verdict", "path", "period", "dm", "snr", "known_pulsar", "known_harmonic"),
+    *("group", "flags", "reason", "group_best", "group_size", "group_harmonic", "known_chance"),
+    *("known_separation_deg", "format", "ra", "dec", "mjd", "duration_s", "period_derivative"),
+    *("refined_period", "refined_dm", "refined_snr", "refined_period_error", "refined_dm_error"),
+    *("refined_period_derivative", "refined_period_derivative_error"),
+    *("dropped_subbands", "zero_dm_subints", "loud_cells", "id", "real_path"),
+    *("candsift_version", "model", "threshold", "catalogs", "row"),
 )
-_SPELLINGS = {name.lower(): name for name in (*SCHEMA, *_RANKED_COLUMNS)}
+FORMER_PATH = "former_path"
+"""In memory only: where a table had a file that has been found somewhere else."""
+SHARD = "shard"
+TEXT_COLUMNS = {name for name, kind in SCHEMA.items() if kind == pl.String} | {"candsift_version"}
+
+_SPELLINGS = {name.lower(): name for name in (*SCHEMA, *RANKED_COLUMNS[:13])}
 _PATH_NAMES = re.compile(
     r"png(_path)?|(file|cand|candidate|pfd|archive)_?(name|path|file)?|name", re.IGNORECASE
 )
@@ -97,7 +110,61 @@ def stacked(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 def with_every_column(table: pl.DataFrame) -> pl.DataFrame:
-    return stacked([pl.DataFrame(schema=SCHEMA), table])
+    return stacked([pl.DataFrame(schema=SCHEMA), with_own_ids_only(table)])
+
+
+def with_own_ids_only(table: pl.DataFrame) -> pl.DataFrame:
+    """Version 1 left the name `id` to users, so what they put there is kept as `user_id`."""
+    if "id" not in table.columns or table["id"].dtype == pl.Null:
+        return table
+    is_ours = table["id"].dtype == pl.String and "real_path" in table.columns
+    return table if is_ours else table.rename({"id": "user_id"})
+
+
+def ids_in(table: pl.DataFrame) -> pl.Series:
+    """Each row's fingerprint, or "". Someone's own serial numbers are none."""
+    ids = texts_in(table, "id").str.strip_chars().str.to_lowercase()
+    return ids.zip_with(ids.str.contains(ID_PATTERN), pl.Series([""]))
+
+
+def texts_in(table: pl.DataFrame, name: str) -> pl.Series:
+    if name not in table.columns:
+        return pl.repeat("", len(table), eager=True).alias(name)
+    return table[name].cast(pl.String).fill_null("")
+
+
+def numbers_in(table: pl.DataFrame, name: str) -> np.ndarray:
+    """A column as floats, with NaN for whatever is not a finite number."""
+    if not has_numbers(table, name):
+        return np.full(len(table), np.nan)
+    values = table[name].cast(pl.Float64).to_numpy()
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def has_numbers(table: pl.DataFrame, name: str) -> bool:
+    return name in table.columns and (
+        table[name].dtype.is_numeric() or table[name].dtype == pl.Boolean
+    )
+
+
+def sought_in(table: pl.DataFrame) -> Iterator[Sought]:
+    """What it takes to find each row's file, and to know it."""
+    columns = pl.DataFrame(
+        {
+            "path": texts_in(table, "path"),
+            "real_path": texts_in(table, "real_path"),
+            "id": ids_in(table),
+            "period": numbers_in(table, "period"),
+            "dm": numbers_in(table, "dm"),
+        }
+    )
+    return map(Sought._make, columns.select(Sought._fields).iter_rows())
+
+
+def own_columns(names: Sequence[str]) -> set[str]:
+    """Those that candsift wrote. Outside a ranked list, a `verdict` is someone's own."""
+    is_ranked = "score" in names and "verdict" in names
+    return set(names) & {*SCHEMA, FORMER_PATH, SHARD, "labels_version", *RANKED_COLUMNS * is_ranked}
 
 
 def rows_lacking(table: pl.DataFrame, names: Iterable[str]) -> np.ndarray:

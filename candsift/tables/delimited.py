@@ -21,6 +21,7 @@ from candsift.tables.numerals import is_number, uses_decimal_comma
 _SEPARATORS = "\t;,| "
 # "#DIV/0!" and "#1.pfd" are cells, not comments.
 _COMMENT = r"^#(#|\s|$)"
+_TOTALS = r"(?i)^\s*(grand |sub)?(total|sum|average|mean|count)s?:?\s*$"
 _SAMPLE_LINES = 200
 _MAX_COLUMNS = 100_000
 Row = tuple[int, list[str]]
@@ -46,6 +47,7 @@ def read_delimited(path: Path) -> pl.DataFrame:
                 f"{len(first)}; a cell that holds {separator!r} needs quotes"
             )
     names = _names(first if has_header else [], width, body, path)
+    body = [cells for cells in body if not any(re.match(_TOTALS, cell) for cell in cells)] or body
     sample = {name: [row[i] for row in body if i < len(row)] for i, name in names.items()}
 
     scanned = _scan(path, lines[first_line], separator, first_line, width)
@@ -61,17 +63,22 @@ def read_delimited(path: Path) -> pl.DataFrame:
             (text, first[i]) for text, i in zip(texts, names, strict=True) if any(first[i : i + 1])
         ]
         is_data &= pl.any_horizontal(text.ne_missing(title) for text, title in titled[:4])
+    if "path" in names.values():  # A spreadsheet's totals, in its first column or among the paths.
+        titles = (text.str.contains(_TOTALS) for text in (texts[0], pl.col("path")))
+        is_data &= ~pl.any_horizontal(titles).fill_null(False)
     decimal_comma = uses_decimal_comma(chain(*body), separator, str(path))
     return typed(scanned.filter(is_data), sample, decimal_comma, str(path))
 
 
-def write_delimited(stream: IO[bytes], chunks: Iterable[pl.DataFrame]) -> None:
+def write_delimited(
+    stream: IO[bytes], chunks: Iterable[pl.DataFrame], separator: str = ","
+) -> None:
     for place, chunk in enumerate(chunks):
         # polars would hide why a write failed, such as a closed pipe or a full disk.
         for start in range(0, max(len(chunk), 1), 50_000):
             buffer = io.BytesIO()
             rows = spreadsheet_safe(chunk.slice(start, 50_000)).fill_nan(None)
-            rows.write_csv(buffer, include_header=place == start == 0)
+            rows.write_csv(buffer, include_header=place == start == 0, separator=separator)
             stream.write(buffer.getbuffer())
 
 
@@ -79,7 +86,7 @@ def spreadsheet_safe(table: pl.DataFrame) -> pl.DataFrame:
     """No text that a spreadsheet would run as a formula. A path still finds its file."""
     return table.with_columns(
         pl.col(name)
-        .str.replace(r"^([=+\-@\t\r])", "./$1" if name == "path" else "'$1")
+        .str.replace(r"^([=+\-@\t\r])", "./$1" if name.endswith("path") else "'$1")
         .replace("", None)
         for name, kind in table.schema.items()
         if kind == pl.String
@@ -133,6 +140,8 @@ def _is_comment(cells: list[str]) -> bool:
 
 
 def _is_header(first: list[str], body: list[list[str]]) -> bool:
+    if any(map(has_candidate_ending, first)):
+        return False
     counts_up = len(first) > 3 and first == [str(i) for i in range(len(first))]  # As pandas writes.
     if counts_up or any(map(names_files, first)):
         return True

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -11,6 +12,7 @@ import polars as pl
 from candsift.atomic import replacing
 from candsift.errors import CandsiftError
 from candsift.tables.arff import read_arff, write_arff
+from candsift.tables.columns import SHARD
 from candsift.tables.delimited import read_delimited, write_delimited
 
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
@@ -19,7 +21,7 @@ Writer = Callable[[IO[bytes], Iterable[pl.DataFrame]], None]
 
 
 def read_table(path: str | Path) -> pl.DataFrame:
-    """A table in HDF5, ARFF, or text with any usual separator."""
+    """A table in HDF5, Parquet, JSON or ARFF, or text with any usual separator."""
     path = Path(path)
     try:
         with path.open("rb") as stream:
@@ -28,6 +30,10 @@ def read_table(path: str | Path) -> pl.DataFrame:
             from candsift.tables.hdf5 import read_hdf5
 
             return read_hdf5(path)
+        if start.startswith(b"PAR1"):
+            return pl.read_parquet(path, glob=False)
+        if found := re.match(rb'\s*(\[)?\s*(\{\s*"|\]\s*$)', start):
+            return (pl.read_json if found[1] else pl.read_ndjson)(path, infer_schema_length=None)
         if b"\0" in start:
             raise UnicodeError
         if re.search(rb"(?i)(^|[\r\n\xbf])[ \t]*@(relation|attribute)\s", start):
@@ -44,9 +50,13 @@ def read_table(path: str | Path) -> pl.DataFrame:
         raise CandsiftError(f"{path}: cannot be read as a table: {cause}") from error
 
 
-def write_table(path: str | Path, chunks: Iterable[pl.DataFrame]) -> None:
+def write_table(path: str | Path, chunks: Iterable[pl.DataFrame], shards: str = "") -> None:
     """Replace the file with the chunks' rows, holding one chunk at a time."""
-    write = writer_for(path)
+    write: Callable[..., None] = writer_for(path)
+    if shards and Path(path).suffix.lower() in HDF5_ENDINGS:
+        write = partial(write, shards=shards)
+    elif shards:
+        chunks = (chunk.with_columns(pl.lit(shards).alias(SHARD)) for chunk in chunks)
     with replacing(path) as scratch, scratch.open("wb+") as stream:
         write(stream, chunks)
 

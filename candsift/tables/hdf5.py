@@ -14,6 +14,7 @@ from candsift.features.registry import FEATURES
 
 FORMAT_VERSION = 1
 _VERSION_ATTRIBUTE = "candsift_format_version"
+_SHARDS_ATTRIBUTE = "candsift_shards"
 _CHUNK_ROWS = 50_000
 
 
@@ -35,23 +36,26 @@ def hdf5_chunks(path: Path, is_wanted: Callable[[str], bool]) -> Iterator[pl.Dat
             yield chunk.with_columns(unwanted)
 
 
-def check_rewritable(path: Path) -> None:
-    """Refuse a file that is not a table of ours, or holds what rewriting it would lose."""
-    with _opened(path) as (file, columns):
-        if _VERSION_ATTRIBUTE not in file.attrs:
-            raise CandsiftError(f"{path}: exists, and is not a candsift table; choose another name")
-        if "path" not in columns:
-            raise CandsiftError(f"{path}: has lost its path column, so it cannot be added to")
-        if others := (set(file) - set(columns)) | (set(file.attrs) - {_VERSION_ATTRIBUTE}):
-            raise CandsiftError(
-                f"{path}: holds {', '.join(sorted(others))}, which adding to it would lose; "
-                "choose another name"
-            )
+def hdf5_shards(path: Path) -> str:
+    with _opened(path) as (file, _):
+        return str(file.attrs.get(_SHARDS_ATTRIBUTE, ""))
 
 
-def write_hdf5(stream: IO[bytes], chunks: Iterable[pl.DataFrame]) -> None:
+def is_rewritable(path: Path) -> bool:
+    """Whether it is a table of ours, and holds nothing that rewriting it would lose."""
+    try:
+        with _opened(path) as (file, columns):
+            attributes = set(file.attrs) - {_SHARDS_ATTRIBUTE}
+            return attributes == {_VERSION_ATTRIBUTE} and {"path"} <= set(file) == set(columns)
+    except CandsiftError:
+        return False
+
+
+def write_hdf5(stream: IO[bytes], chunks: Iterable[pl.DataFrame], shards: str = "") -> None:
     with h5py.File(stream, "w", track_order=True, rdcc_nbytes=0) as file:
         file.attrs[_VERSION_ATTRIBUTE] = FORMAT_VERSION
+        if shards:
+            file.attrs[_SHARDS_ATTRIBUTE] = shards
         for chunk in chunks:
             for column in chunk:
                 _append(file, column)

@@ -1,126 +1,123 @@
-"""Label files: ours, the review page's and CandyJar's, matched to candidates by path."""
+"""Label files: ours, the review page's and CandyJar's. An ID alone attaches its label."""
 
-import filecmp
 import logging
-import os
-import re
-from collections import defaultdict
-from collections.abc import Sequence
+import shlex
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
 from candsift.errors import CandsiftError
 from candsift.readers.formats import ENDINGS
-from candsift.readers.names import PICTURE_ENDINGS, STEM_ENDINGS, common_length, identity
+from candsift.readers.moves import Moves, Sought
+from candsift.readers.stamps import NO_STAMP, stamp_of
+from candsift.tables.candidate_index import (
+    CandidateIndex,
+    Moved,
+    mjd_from_text,
+    whole_path,
+    without_picture_ending,
+)
+from candsift.tables.columns import ids_in, numbers_in, texts_in
 from candsift.tables.files import read_table
-from candsift.tables.labels import choose_label_column, meaning
+from candsift.tables.labels import check_sense, choose_label_column, meaning
 
 log = logging.getLogger(__name__)
 
-LABELS_VERSION = 1
-_PICTURE = re.compile(rf"\.({'|'.join(PICTURE_ENDINGS)})$", re.IGNORECASE)
-_ENDINGS = re.compile(rf"(\.({'|'.join(STEM_ENDINGS)}))+$", re.IGNORECASE)
+LABELS_VERSION = 2
 
 
-class CandidateIndex:
-    """Finds the candidate that another program's path means, even if the files have moved."""
-
-    def __init__(self, paths: Sequence[str]) -> None:
-        self._paths = paths
-        self._by_stem: defaultdict[str, list[int]] = defaultdict(list)
-        for row, path in enumerate(paths):
-            self._by_stem[_parts(path or "")[-1]].append(row)
-
-    def find(self, given: str, folder: Path) -> list[int]:
-        """The rows that fit a path relative to `folder` best. More than one is ambiguous."""
-        whole = os.path.join(folder.absolute(), given.replace("\\", "/"))
-        wanted = _parts(given)
-        rows = self._by_stem.get(wanted[-1], [])
-        if exact := [row for row in rows if identity(self._paths[row]) == identity(whole)]:
-            return exact[-1:]
-        is_picture = _PICTURE.search(given) is not None
-        if not is_picture and os.path.isfile(whole):
-            rows = [row for row in rows if _could_be_copy(whole, self._paths[row])]
-        shared = {row: _shared_end(wanted, _parts(self._paths[row])) for row in rows}
-        # Pictures are kept in folders of their own; otherwise the folder's name must agree.
-        least = 1 if is_picture else min(len(wanted), 2)
-        most = max([least, *shared.values()])
-        return [row for row, count in shared.items() if count == most]
+class LabelFile(NamedTuple):
+    path: Path
+    rows: pl.DataFrame
+    """With `id`, `path` and `label`, and whatever else the file has."""
 
 
-def read_labels(path: Path, label_column: str | None = None) -> pl.DataFrame:
-    """The file as a table with `path` and `label`, and whatever else it has."""
+def read_labels(
+    path: Path, label_column: str | None = None, positive: str | None = None
+) -> LabelFile:
     table = read_table(path)
-    if "labels_version" in table.columns and (table["labels_version"] > LABELS_VERSION).any():
+    if (numbers_in(table, "labels_version") > LABELS_VERSION).any():
         raise CandsiftError(f"{path}: was written by a newer candsift; upgrade to read it")
-    if "path" not in table.columns and table.columns[0] == "column_1":
+    if "path" not in table.columns and table.columns[:1] == ["column_1"]:
         table = table.rename({"column_1": "path"})
-    name = choose_label_column(table, label_column, str(path))
-    if "path" not in table.columns or name in (None, "path"):
+    name, ids, paths = (
+        choose_label_column(table, label_column, str(path)),
+        ids_in(table),
+        texts_in(table, "path"),
+    )
+    if name in (None, "path", "id") or not ("path" in table.columns or (ids != "").any()):
         raise CandsiftError(
-            f"{path}: needs the columns path and label; it has {', '.join(table.columns)}"
+            f"{path}: needs the columns path and label; it has {', '.join(table.columns[:12])}"
+            + ", …" * (table.width > 12)
         )
-    table = table.with_columns(pl.col("path").cast(pl.String), label=pl.col(name).cast(pl.String))
-    return table.filter(pl.col("path") != "")
+    check_sense(table[name], positive, str(path))
+    log.info("Labels: column %s of %s.", name, path)
+    table = table.with_columns(id=ids, path=paths, label=pl.col(name).cast(pl.String))
+    return LabelFile(path, table.filter((pl.col("path") != "") | (pl.col("id") != "")))
 
 
-def labelled_files(labels: pl.DataFrame, path: Path) -> list[str]:
+def labelled_files(file: LabelFile, moved: Moved = ()) -> list[str]:
     """The files that have a verdict, for when the user names no candidates."""
-    found = []
-    for given, label in labels.select("path", "label").iter_rows():
-        if meaning(label) is not None:
-            whole = str(path.parent / given)
-            bare = _PICTURE.sub("", whole)
+    path, labels = file
+    found, moves = [], Moves(path)
+    for own_id, given, label in labels.select("id", "path", "label").iter_rows():
+        if meaning(label) is not None and given:
+            bare = without_picture_ending(whole_path(given, path.parent, moved))
             choices = (bare, *(f"{bare}.{ending}" for ending in ENDINGS))
-            found.append(next(filter(os.path.isfile, choices), bare))
+            place = next((each for each in choices if stamp_of(each) != NO_STAMP), None)
+            found.append(place or moves.found(Sought(bare, id=own_id)) or bare)
     return found
 
 
-def match_labels(labels: pl.DataFrame, path: Path, candidates: Sequence[str]) -> list[int | None]:
+def match_labels(file: LabelFile, table: pl.DataFrame, moved: Moved = ()) -> list[int | None]:
     """For each candidate, its row of the label file."""
-    index = CandidateIndex(candidates)
-    matched: list[int | None] = [None] * len(candidates)
+    path, labels = file
+    index, candidates = CandidateIndex(table, moved), texts_in(table, "path")
+    matched: list[int | None] = [None] * len(table)
     verdicts = [meaning(label) for label in labels["label"]]
+    mjds = map(mjd_from_text, texts_in(labels, "utc"))
     strays = []
-    for row, given in enumerate(labels["path"]):
+    for row, (own_id, given, mjd) in enumerate(
+        zip(labels["id"], labels["path"], mjds, strict=True)
+    ):
         if verdicts[row] is None:
             continue
-        places = index.find(given, path.parent)
-        if len(places) > 1:
+        places = index.with_id(own_id) if own_id else index.at_path(given, path.parent, mjd)
+        if not index.are_one(places):
+            first, second = (candidates[place] for place in places[:2])
             raise CandsiftError(
-                f"{path}: {given} could be {candidates[places[0]]} or {candidates[places[1]]}; "
-                "give its path relative to the label file"
+                f"{path}: {given} could be {first} or {second}; "
+                "give its id, or its path relative to the label file"
             )
         if not places:
-            strays.append(given)
-            continue
-        earlier = matched[places[0]]
-        if earlier is not None and verdicts[earlier] != verdicts[row]:
-            raise CandsiftError(
-                f"{path}: contradictory labels: {given} is both "
-                f"{labels['label'][earlier]} and {labels['label'][row]}"
-            )
-        matched[places[0]] = row
-    if strays and all(row is None for row in matched):
-        raise CandsiftError(
-            f"{path}: its labels match no candidate. Paths are taken relative to the label file: "
-            f"it has {strays[0]}, and the first candidate is {next(iter(candidates), 'missing')}"
-        )
+            strays.append((own_id, given))
+        for place in places:
+            if (earlier := matched[place]) is not None and verdicts[earlier] != verdicts[row]:
+                raise CandsiftError(
+                    f"{path}: contradictory labels: {given or own_id} is both "
+                    f"{labels['label'][earlier]} and {labels['label'][row]}"
+                )
+            matched[place] = row
     if strays:
-        log.warning("%s: %d labels match no candidate, such as %s", path, len(strays), strays[0])
+        why = _why_stray(strays, path, index)
+        if all(row is None for row in matched):
+            raise CandsiftError(f"{path}: its labels match no candidate. {why}")
+        log.warning("%s: %d labels match no candidate. %s", path, len(strays), why)
     return matched
 
 
-def _parts(path: str) -> list[str]:
-    parts = re.split(r"[/\\]", _ENDINGS.sub("", path))
-    return [part for part in parts if part not in ("", ".", "..")] or [""]
-
-
-def _shared_end(first: list[str], second: list[str]) -> int:
-    shared = common_length([first[::-1], second[::-1]])
-    return len(first) if shared == len(second) else shared
-
-
-def _could_be_copy(first: str, second: str) -> bool:
-    return not os.path.isfile(second) or filecmp.cmp(first, second, shallow=False)
+def _why_stray(strays: list[tuple[str, str]], path: Path, index: CandidateIndex) -> str:
+    for own_id, given in strays:
+        if not own_id and (folders := index.likely_move(given, path.parent)):
+            return (
+                f"{given} names another folder than the candidate of that name, which may be of "
+                "another night. If the files have only moved, give --moved "
+                + shlex.quote("=".join(folders))
+            )
+    own_id, given = strays[0]
+    if not own_id:
+        return f"One is {given}; paths are taken relative to the label file."
+    if not index.has_every_id:
+        return "They have IDs, but some rows of the input have none; run candsift extract again."
+    return f"One is {given or own_id}: no candidate has the content that was labelled."

@@ -1,6 +1,7 @@
 """A table joined to its labels: what selection, training and evaluation start from."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,9 +11,20 @@ import polars as pl
 from candsift.errors import CandsiftError
 from candsift.features.registry import FORMAT_BOUND_FEATURES
 from candsift.tables import label_files, labels
-from candsift.tables.columns import bookkeeping_columns, feature_columns, plain, readable_rows
+from candsift.tables.columns import (
+    FORMER_PATH,
+    bookkeeping_columns,
+    feature_columns,
+    ids_in,
+    numbers_in,
+    plain,
+    readable_rows,
+    texts_in,
+)
 
 log = logging.getLogger(__name__)
+
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
@@ -73,14 +85,18 @@ def feature_matrix(table: pl.DataFrame, names: list[str]) -> np.ndarray:
 
 def attach_labels(
     table: pl.DataFrame,
-    label_file: str | Path | None = None,
+    label_file: str | Path | label_files.LabelFile | None = None,
     *,
     label_column: str | None = None,
     positive: str | None = None,
     group_by: str | None = None,
+    moved: Mapping[str, str] | None = None,
     source: str = "the input",
 ) -> Labelled:
-    """Labels come from the label file if given, else from a column, else from folder names."""
+    """Labels come from the label file if given, else from a column, else from folder names.
+
+    `moved` gives, for a folder that the label file names, where it now is.
+    """
     table = readable_rows(table)
     if table.is_empty():
         raise CandsiftError(f"{source}: has no readable candidates")
@@ -88,23 +104,28 @@ def attach_labels(
     if label_file:
         if "path" not in table.columns:
             raise CandsiftError(f"{source}: has no column of file names to match the labels to")
-        label_file = Path(label_file)
-        given = label_files.read_labels(label_file, label_column)
-        rows = label_files.match_labels(given, label_file, table["path"].to_list())
-        given = given.select(pl.all().gather(pl.Series(rows, dtype=pl.UInt32)))
-        words, source = [labels.meaning(label) for label in given["label"]], str(label_file)
-        grouping = table.with_columns(given.drop("path"))
+        if not isinstance(label_file, label_files.LabelFile):
+            label_file = label_files.read_labels(Path(label_file), label_column, positive)
+        rows = label_files.match_labels(label_file, table, (moved or {}).items())
+        given = label_file.rows.select(pl.all().gather(pl.Series(rows, dtype=pl.UInt32)))
+        words, source = [labels.meaning(label) for label in given["label"]], str(label_file.path)
+        grouping = table.with_columns(given.drop("path", "id"))
     elif column := labels.choose_label_column(table, label_column, source):
-        log.info("Labels: column %s.", column)
+        labels.check_sense(table[column], positive, source)
+        log.info("Labels: column %s of %s.", column, source)
         words = labels.column_labels(table, column, source)
         words = _once_per_file(table, words, source)
     else:
-        words = labels.folder_labels(table["path"].to_list()) if "path" in table.columns else []
+        as_stored = (
+            texts_in(table, FORMER_PATH).replace("", None).fill_null(texts_in(table, "path"))
+        )
+        words = labels.folder_labels(as_stored.to_list())
         if not any(words):
             raise CandsiftError(
                 f"{source}: has no labels. Give --labels FILE, a table with a label column, "
                 "or folders named pulsars/ and RFI/"
             )
+        log.info("Labels: the folders' names.")
     y, classes = labels.class_numbers(words, positive, source)
     groups, group_column = _groups(grouping, group_by, source) if group_by else (None, None)
     data = Labelled(table, [], y, classes, groups, source)
@@ -124,15 +145,17 @@ def _once_per_file(table: pl.DataFrame, words: list[str | None], source: str) ->
     """A file listed twice could land on both sides of a split, so only its first row counts."""
     if "path" not in table.columns:
         return words
-    first: dict[str, str] = {}
-    for row, (path, word) in enumerate(zip(table["path"], words, strict=True)):
+    first: dict[tuple[str, str], str] = {}
+    for row, (path, own_id, word) in enumerate(
+        zip(table["path"], ids_in(table), words, strict=True)
+    ):
         if path and word:
-            if first.get(path, word) != word:
+            if first.get(key := (path, own_id), word) != word:
                 raise CandsiftError(
-                    f"{source}: contradictory labels: {path} is both {first[path]} and {word}"
+                    f"{source}: contradictory labels: {path} is both {first[key]} and {word}"
                 )
-            words[row] = None if path in first else word
-            first[path] = word
+            words[row] = None if key in first else word
+            first[key] = word
     return words
 
 
@@ -140,7 +163,14 @@ def _usable(table: pl.DataFrame, names: list[str]) -> list[str]:
     if "format" in table.columns and table["format"].n_unique() > 1:
         names = [name for name in names if name not in FORMAT_BOUND_FEATURES]
         log.info("Left out L5 to L8, which differ in meaning between the input's formats.")
-    return [name for name in names if table[name].drop_nulls().drop_nans().n_unique() > 1]
+    if huge := [name for name in names if (np.abs(numbers_in(table, name)) > _FLOAT32_MAX).any()]:
+        log.warning("Values beyond ±3.4e38 count as missing, in: %s.", ", ".join(huge))
+    values = (feature_matrix(table, [name]) for name in names)
+    return [name for name, own in zip(names, values, strict=True) if _varies(own[~np.isnan(own)])]
+
+
+def _varies(values: np.ndarray) -> bool:
+    return bool(len(values)) and values.min() < values.max()
 
 
 def _groups(table: pl.DataFrame, wanted: str, source: str) -> tuple[np.ndarray, str | None]:

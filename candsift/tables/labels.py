@@ -11,7 +11,7 @@ import polars as pl
 from candsift.errors import CandsiftError
 from candsift.readers.names import common_length
 from candsift.tables.cells import MISSING
-from candsift.tables.columns import SCHEMA, label_columns, plain
+from candsift.tables.columns import SCHEMA, label_columns, own_columns, plain
 from candsift.tables.numerals import with_decimal_points
 
 PULSAR, NONPULSAR = "pulsar", "nonpulsar"
@@ -21,6 +21,11 @@ _PULSAR_WORDS = re.compile(
 )
 _OTHER_WORDS = re.compile(r"(non?|nota?)(pulsars?|psrs?)|rfi|noise|no|n|false|f|neg(atives?)?")
 _NO_VERDICT_WORDS = re.compile(r"unknown|disputed|uncat|unlabell?ed|unsure|uncertain|maybe")
+_YES_OR_NO = re.compile(r"[01](\.0*)?|y(es)?|no?|t(rue)?|f(alse)?|pos(itive)?|neg(ative)?")
+_CONTRARY_NAMES = re.compile(
+    r"rfi|noise|interference|junk|bad|fake|false|reject|spurious|(^|_|is)no[nt]"
+)
+_OTHER_QUESTIONS = re.compile(r"(is|has|was)_(?!(a_)?(pulsar|psr|real|good|true|positive|cand))\w+")
 _MOST_CLASSES = 30
 
 
@@ -58,11 +63,10 @@ def _nearest_label(folders: list[str]) -> str | None:
 
 
 def choose_label_column(table: pl.DataFrame, wanted: str | None, source: str) -> str | None:
-    """The column asked for, or the one named like a label, or the last unless it is ours."""
+    """The column asked for, or else the only one that can be meant. It is never one of ours."""
     names = table.columns
     if wanted is None:
-        fallback = [] if names[-1] in SCHEMA else names[-1:]
-        return next(iter(label_columns(names) or fallback), None)
+        return _evident_column(table, source)
     by_name = {plain(name): name for name in names}
     if plain(wanted) in by_name and not wanted.startswith("-"):
         return by_name[plain(wanted)]
@@ -70,6 +74,39 @@ def choose_label_column(table: pl.DataFrame, wanted: str | None, source: str) ->
     if re.fullmatch(r"-?[1-9]\d*", number) and abs(int(number)) <= len(names):
         return names[int(number) - (int(number) > 0)]
     raise CandsiftError(f"{source}: has no column {wanted!r}; it has {_some(names)}")
+
+
+def _evident_column(table: pl.DataFrame, source: str) -> str | None:
+    ours = own_columns(table.columns)
+    theirs = [name for name in table.columns if name not in ours]
+    named = label_columns(theirs)
+    choices = [name for name in named if plain(name) in ("label", "classification")] or named
+    if not choices and ours & {"score", "feature_version", "labels_version"}:
+        choices = [
+            name for name in theirs if _could_be_labels(table[name]) and _has_any(table[name])
+        ]
+    elif not choices and theirs and theirs[-1] == table.columns[-1]:
+        # Beside file names, any column of verdicts could be it. Among features, it is the last.
+        rivals = [name for name in theirs[:-1] if "path" in ours and _are_verdicts(table[name])]
+        choices = [theirs[-1], *rivals]
+    if len(choices) > 1 and len({tuple(_meanings(table[name])) for name in choices}) > 1:
+        raise CandsiftError(
+            f"{source}: the labels could be in any of the columns {_some(choices)}, which differ; "
+            "name one with --label-column"
+        )
+    return next(iter(choices), None)
+
+
+def check_sense(column: pl.Series, positive: str | None, source: str) -> None:
+    """A yes or a 1 means a pulsar, unless the column's name says that it means something else."""
+    name = plain(column.name)
+    is_contrary = _CONTRARY_NAMES.search(name) or _OTHER_QUESTIONS.fullmatch(name)
+    words = {str(value).strip().lower() for value in column.drop_nulls().unique()}
+    if positive is None and is_contrary and any(map(_YES_OR_NO.fullmatch, words)):
+        raise CandsiftError(
+            f"{source}: cannot tell whether a yes or a 1 in column {column.name} means a pulsar; "
+            "give the pulsars' value with --positive, such as --positive 0"
+        )
 
 
 def column_labels(table: pl.DataFrame, name: str, source: str) -> list[str | None]:
@@ -82,8 +119,22 @@ def column_labels(table: pl.DataFrame, name: str, source: str) -> list[str | Non
             f"{source}: column {name} has {column.n_unique():,} different values, "
             f"so it holds no labels; try {hint}"
         )
+    return _meanings(column)
+
+
+def _meanings(column: pl.Series) -> list[str | None]:
     meanings = {value: meaning(value) for value in column.drop_nulls().unique() if value == value}
     return [meanings.get(value) for value in column]
+
+
+def _has_any(column: pl.Series) -> bool:
+    return any(map(meaning, column.drop_nulls().unique()))
+
+
+def _are_verdicts(column: pl.Series) -> bool:
+    if not _could_be_labels(column):
+        return False
+    return set(map(meaning, column.drop_nulls().unique())) - {None} == {PULSAR, NONPULSAR}
 
 
 def class_numbers(

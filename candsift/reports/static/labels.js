@@ -1,4 +1,4 @@
-// Labels: kept in the browser by each candidate's path, and exchanged as CSV.
+// Labels: kept in the browser by each candidate's ID, and exchanged as CSV.
 
 const CLASSES = [
   { key: "1", name: "T1_CAND", text: "Tier 1" },
@@ -11,38 +11,58 @@ const CLASSES = [
 ];
 const OTHER_WORDS = { PULSAR: "T1_CAND", 1: "T1_CAND", NONPULSAR: "NOISE", 0: "NOISE" };
 
+const OUR_ID = /^c[0-9a-f]{20}$/;
+const PICTURE_FOLDER = /^(plot|png|fig|figure|image|picture)s?$/i;
+
+// A label belongs to a candidate's content. Only one that has no ID goes by its path.
+const keyOf = (candidate) => candidate.id || candidate.path;
+
 class Labels {
-  constructor(paths, version, endings, warn) {
-    this.paths = paths;
+  constructor(candidates, version, endings, warn) {
+    this.candidates = candidates;
+    this.paths = new Map(candidates.map((each) => [keyOf(each), each.path]));
     this.endings = endings;
     this.version = version;
     this.warn = warn;
-    this.byPath = new Map();
+    this.byKey = new Map();
     this.history = [];
+    this.adoptVersion1();
     this.reload();
+  }
+
+  // Version 1 kept labels by path. Each goes to the first content that is seen there, and no other.
+  adoptVersion1() {
+    this.withStorage((storage) => {
+      for (const { id, path } of this.candidates) {
+        const label = id && storage.getItem(this.entryOf(path));
+        if (!label || storage.getItem(`candsift.adopted.${path}`)) continue;
+        if (!storage.getItem(this.entryOf(id))) storage.setItem(this.entryOf(id), label);
+        storage.setItem(`candsift.adopted.${path}`, id);
+      }
+    });
   }
 
   reload() {
     this.withStorage((storage) => {
-      for (const path of this.paths) this.byPath.set(path, storage.getItem(this.keyOf(path)) || "");
+      for (const key of this.candidates.map(keyOf)) this.byKey.set(key, storage.getItem(this.entryOf(key)) || "");
     });
   }
 
-  get(path) {
-    return this.byPath.get(path) || "";
+  get(key) {
+    return this.byKey.get(key) || "";
   }
 
   count() {
-    return [...this.byPath.values()].filter(Boolean).length;
+    return [...this.byKey.values()].filter(Boolean).length;
   }
 
-  // Several [path, label] pairs are one step to undo.
+  // Several [key, label] pairs are one step to undo.
   set(changes) {
-    this.history.push(changes.map(([path]) => [path, this.get(path)]));
+    this.history.push(changes.map(([key]) => [key, this.get(key)]));
     this.apply(changes);
   }
 
-  // Returns the first path that was changed back.
+  // Returns the first key that was changed back.
   undo() {
     const changes = this.history.pop();
     if (changes) this.apply(changes);
@@ -52,10 +72,10 @@ class Labels {
   toCsv() {
     // A spreadsheet would run a cell that starts like a formula; "./" keeps it a path.
     const cell = (path) => `"${path.replace(/^[=+\-@\t\r]/, "./$&").replaceAll('"', '""')}"`;
-    const lines = [...this.byPath]
+    const lines = [...this.byKey]
       .filter(([, label]) => label)
-      .map(([path, label]) => `${cell(path)},${label},${this.version}\n`);
-    return "path,label,labels_version\n" + lines.join("");
+      .map(([key, label]) => `${cell(this.paths.get(key))},${label},${OUR_ID.test(key) ? key : ""},${this.version}\n`);
+    return "path,label,id,labels_version\n" + lines.join("");
   }
 
   // Reads our export or CandyJar's. Labels of candidates on other pages go on to the next export.
@@ -65,34 +85,36 @@ class Labels {
     const [pathName, labelName] = [/^(path|png|png_path|file|filename)$/i, /^(label|classification)$/i];
     const top = rows.findIndex((row) => place(row, pathName) >= 0 && place(row, labelName) >= 0);
     if (top < 0) throw new Error("it has no columns named path and label");
-    const [pathAt, labelAt] = [place(rows[top], pathName), place(rows[top], labelName)];
-    const find = pathFinder(this.paths, this.endings);
-    const changes = new Map();
+    const [pathAt, labelAt, idAt] = [pathName, labelName, /^id$/i].map((name) => place(rows[top], name));
+    const find = keyFinder(this.candidates, this.endings);
+    const [changes, onThisPage] = [new Map(), new Set(this.candidates.map(keyOf))];
     let elsewhere = 0;
     for (const row of rows.slice(top + 1)) {
       const word = (row[labelAt] || "").toUpperCase();
       const label = CLASSES.some((each) => each.name === word) ? word : OTHER_WORDS[word];
       if (!row[pathAt] || !word || /^(UNCAT|UNKNOWN|DISPUTED)$/.test(word)) continue;
       if (!label) throw new Error(`"${row[labelAt]}" is not a label`);
-      const path = find(row[pathAt]);
-      if (!path) elsewhere += 1;
-      changes.set(path || row[pathAt], label);
+      const id = (row[idAt] || "").toLowerCase();
+      const key = OUR_ID.test(id) ? id : find(row[pathAt]) ?? row[pathAt];
+      if (!onThisPage.has(key)) elsewhere += 1;
+      if (!this.paths.has(key)) this.paths.set(key, row[pathAt]);
+      changes.set(key, label);
     }
     if (changes.size) this.set([...changes]);
     return { imported: changes.size, elsewhere };
   }
 
   // One entry a candidate, so that two open pages cannot overwrite each other's work.
-  keyOf(path) {
-    return `candsift.label.${path}`;
+  entryOf(key) {
+    return `candsift.label.${key}`;
   }
 
   apply(changes) {
-    for (const [path, label] of changes) this.byPath.set(path, label);
+    for (const [key, label] of changes) this.byKey.set(key, label);
     this.withStorage((storage) => {
-      for (const [path, label] of changes) {
-        if (label) storage.setItem(this.keyOf(path), label);
-        else storage.removeItem(this.keyOf(path));
+      for (const [key, label] of changes) {
+        if (label) storage.setItem(this.entryOf(key), label);
+        else storage.removeItem(this.entryOf(key));
       }
     });
   }
@@ -106,22 +128,22 @@ class Labels {
   }
 }
 
-// Finds a candidate by its path or, where that is unambiguous, by its or its plot's name.
-function pathFinder(paths, endings) {
+// Finds a candidate by its path, or by a name that has no folder and is its alone. A name in another
+// folder may be another night's.
+function keyFinder(candidates, endings) {
   const [stem, picture] = [endings.stem, endings.picture].map((list) => new RegExp(`(\\.(${list.join("|")}))+$`, "i"));
-  const parts = (path) => path.replace(stem, "").split(/[/\\]/);
-  const exact = new Set(paths);
-  const byName = new Map();
-  for (const path of paths) {
-    const name = parts(path).at(-1);
-    byName.set(name, [...(byName.get(name) || []), path]);
+  const parts = (path) => path.replace(stem, "").split(/[/\\]/).filter((part) => part !== ".");
+  const keys = new Map();
+  for (const each of candidates) {
+    for (const name of [each.path, parts(each.path).join("/"), parts(each.path).at(-1)]) {
+      keys.set(name, (keys.get(name) ?? new Set()).add(keyOf(each)));
+    }
   }
   return (given) => {
-    if (exact.has(given)) return given;
-    const [name, folder] = parts(given).reverse();
-    const needsFolder = folder && folder !== "." && !picture.test(given);
-    const fits = (byName.get(name) || []).filter((path) => !needsFolder || parts(path).at(-2) === folder);
-    return fits.length === 1 ? fits[0] : undefined;
+    const names = parts(given);
+    const isBesidePlots = names.length === 2 && picture.test(given) && PICTURE_FOLDER.test(names[0]);
+    const fits = keys.get(given) ?? keys.get(isBesidePlots ? names[1] : names.join("/"));
+    return fits?.size === 1 ? [...fits][0] : undefined;
   };
 }
 

@@ -8,14 +8,14 @@ const COLUMNS = [
   ["S/N", (each) => -each.snr],
   ["Group", (each) => each.group],
   ["Notes", (each) => remarks(each) || `~${fileName(each)}`],
-  ["Label", (each, labels) => labels.get(each.path) || "~"],
+  ["Label", (each, labels) => labels.get(keyOf(each)) || "~"],
 ];
 
 class Review {
   constructor({ candidates, labelsVersion, endings }) {
     for (const each of candidates) each.group ??= `alone ${each.path}`;
     this.candidates = candidates;
-    this.labels = new Labels(candidates.map((each) => each.path), labelsVersion, endings, this.say);
+    this.labels = new Labels(candidates, labelsVersion, endings, this.say);
     this.scatter = new Scatter(byId("scatter"), candidates, (each) => this.reveal(each), (box) => this.setBox(box));
     this.opened = new Set();
     this.sort = { column: 0, direction: 1 };
@@ -40,7 +40,7 @@ class Review {
       const text = [each.path, each.known_pulsar, each.flags, each.reason].join(" ").toLowerCase();
       return words.every((word) => text.includes(word))
         && (!verdict || each.verdict === verdict)
-        && (!label || (this.labels.get(each.path) || "none") === label)
+        && (!label || (this.labels.get(keyOf(each)) || "none") === label)
         && (!least || each.score >= Number(least))
         && !(hidesKnown && each.known_pulsar)
         && !(hidesFlagged && each.flags && each.flags !== "unfamiliar")
@@ -92,14 +92,14 @@ class Review {
   label(name, wholeGroup) {
     if (!this.current) return;
     const others = wholeGroup ? this.candidates.filter((each) => each.group === this.current.group) : [];
-    this.labels.set([...new Set([this.current, ...others])].map((each) => [each.path, name]));
+    this.labels.set([...new Set([this.current, ...others])].map((each) => [keyOf(each), name]));
     this.current = this.rows[this.place() + 1]?.candidate ?? this.current;
     this.arrange();
   }
 
   undo() {
-    const path = this.labels.undo();
-    const candidate = this.candidates.find((each) => each.path === path);
+    const key = this.labels.undo();
+    const candidate = this.candidates.find((each) => keyOf(each) === key);
     this.arrange();
     if (candidate) this.reveal(candidate);
   }

@@ -46,7 +46,7 @@ function drawList(view) {
       cell(fixed(candidate.snr, candidate.snr < 100 ? 1 : 0)),
       group,
       cell(remarks(candidate) || fileName(candidate)),
-      labelChip(view.labels.get(candidate.path)),
+      labelChip(view.labels.get(keyOf(candidate))),
     );
     row.classList.toggle("current", candidate === view.current);
     row.classList.toggle("member", isMember);
@@ -72,7 +72,7 @@ function drawDetail(view) {
     element("span", { className: candidate.verdict }, `Score ${fixed(candidate.score, 3)}: ${candidate.verdict}`),
     candidate.reason ? ` (${candidate.reason})` : "",
     candidate.error ? `. No panels: the file ${candidate.error}.` : "",
-    labelChip(view.labels.get(candidate.path)),
+    labelChip(view.labels.get(keyOf(candidate))),
   );
   if (candidate.error) return;
   byId("header").replaceChildren(...candidate.header.map(
@@ -98,7 +98,7 @@ function drawGallery(view) {
       onclick: () => (candidate === view.current ? view.toggleGallery() : view.pick(candidate)),
     },
     element("div", {}, element("span", { className: candidate.verdict }, `#${candidate.rank} `),
-      labelChip(view.labels.get(candidate.path)), ` ${remarks(candidate) || fixed(candidate.score, 3)}`),
+      labelChip(view.labels.get(keyOf(candidate))), ` ${remarks(candidate) || fixed(candidate.score, 3)}`),
     element("canvas"),
     element("div", {}, `${fixed(1000 * candidate.period, 1)} ms, DM ${fixed(candidate.dm, 0)}`),
   ));

@@ -1,0 +1,164 @@
+"""Tars, plain or compressed, and zip files, read as a stream. Either may hold the other.
+
+A member's path is night.tar/member. A second member of one name has `#2` after it.
+"""
+
+import lzma
+import os
+import posixpath
+import shutil
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import IO, NamedTuple
+
+from candsift.errors import UnreadableError
+from candsift.readers import limits, names
+
+Member = tuple[str, bytes | UnreadableError]
+# zipfile raises the last two for a password, and for a compression that it lacks.
+_DAMAGE = (
+    *(tarfile.TarError, zipfile.BadZipFile, EOFError, OSError, zlib.error, lzma.LZMAError),
+    *(RuntimeError, NotImplementedError),
+)
+_ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
+
+
+class _Entry(NamedTuple):
+    name: str
+    size: int
+    open: Callable[[], IO[bytes] | None]
+    link_to: str = ""
+
+
+def is_container(path: str) -> bool:
+    try:
+        with open(path, "rb") as stream:
+            # A file that starts with a block of zeros opens as a tar of nothing.
+            return _is_zip(stream) or tarfile.open(fileobj=stream).next() is not None
+    except _DAMAGE:
+        return False
+
+
+def container_of(path: str) -> str | None:
+    """The file that a member's path passes through, if any."""
+    while (parent := os.path.dirname(path)) != path:
+        path = parent
+        if os.path.exists(path):
+            return path if os.path.isfile(path) else None
+    return None
+
+
+def members(
+    path: str, wanted: Callable[[str], bool], passed_over: Counter[str] | None = None
+) -> Iterator[Member]:
+    """The path and content of each wanted candidate. Damage is given under the container's path."""
+    try:
+        with open(path, "rb") as stream:
+            yield from _members(
+                path, stream, wanted, Counter() if passed_over is None else passed_over, 1
+            )
+    except OSError as error:
+        yield path, UnreadableError(f"cannot be read: {error.strerror}")
+
+
+def _members(
+    root: str,
+    stream: IO[bytes],
+    wanted: Callable[[str], bool],
+    passed_over: Counter[str],
+    depth: int,
+) -> Iterator[Member]:
+    kind, entries = ("zip file", _zip_entries) if _is_zip(stream) else ("tar", _tar_entries)
+    uses: Counter[str] = Counter()
+    try:
+        for entry in entries(stream):
+            # Rooted first, so that no name leads out of the container.
+            name = root + posixpath.normpath("/" + entry.name.lstrip("/"))
+            if names.is_side_file(name):
+                continue
+            uses[name] += 1
+            path = name if uses[name] == 1 else f"{name}#{uses[name]}"
+            try:
+                if names.has_container_ending(name):
+                    yield from _nested(path, entry, wanted, passed_over, depth)
+                elif names.has_candidate_ending(name):
+                    if wanted(path):
+                        yield path, _opened(entry, limits.MAX_FILE_BYTES).read()
+                elif entry.link_to:
+                    passed_over["links"] += 1
+                else:
+                    content = _opened(entry, limits.MAX_NESTED_BYTES)
+                    if not names.is_candidate_by_content(
+                        name, start := content.read(names.START_BYTES)
+                    ):
+                        passed_over[names.ending_of(name)] += 1
+                    elif wanted(path):
+                        limits.check_bytes("is", entry.size, limits.MAX_FILE_BYTES)
+                        yield path, start + content.read()
+            except UnreadableError as error:
+                yield path, error
+    except _DAMAGE as error:
+        cause = f"is a damaged or cut-short {kind}, so members may be missing: {error}"
+        yield root, UnreadableError(cause)
+
+
+def _nested(
+    path: str, entry: _Entry, wanted: Callable[[str], bool], passed_over: Counter[str], depth: int
+) -> Iterator[Member]:
+    if depth >= limits.MAX_NESTING:
+        raise UnreadableError(f"is packed more than the limit of {limits.MAX_NESTING} deep")
+    # Going back in a compressed stream would inflate it again from its start.
+    with tempfile.SpooledTemporaryFile(limits.MAX_INFLATED_BYTES) as copy:
+        shutil.copyfileobj(_opened(entry, limits.MAX_NESTED_BYTES), copy)
+        copy.seek(0)
+        yield from _members(path, copy, wanted, passed_over, depth + 1)
+
+
+def _opened(entry: _Entry, most_bytes: int) -> IO[bytes]:
+    limits.check_bytes("is", entry.size, most_bytes)
+    if (stream := entry.open()) is None:
+        raise UnreadableError(
+            f"is a link to {entry.link_to}, not a file; "
+            "pack it with: tar --dereference --hard-dereference"
+        )
+    return stream
+
+
+def _is_zip(stream: IO[bytes]) -> bool:
+    start = stream.read(4)
+    stream.seek(0)
+    return start in _ZIP_MAGICS
+
+
+def _zip_entries(stream: IO[bytes]) -> Iterator[_Entry]:
+    with zipfile.ZipFile(stream) as packed:
+        for member in packed.infolist():
+            if not member.is_dir():
+                yield _Entry(member.filename, member.file_size, partial(packed.open, member))
+
+
+def _tar_entries(stream: IO[bytes]) -> Iterator[_Entry]:
+    with tarfile.open(fileobj=stream) as tar:
+        while (member := tar.next()) is not None:
+            tar.members.clear()  # type: ignore[attr-defined]  # Or memory would grow.
+            if member.isfile():
+                yield _Entry(member.name, member.size, partial(tar.extractfile, member))
+            elif not member.isdir():
+                yield _Entry(member.name, 0, lambda: None, member.linkname or "a device")
+        _check_end(tar)
+
+
+def _check_end(tar: tarfile.TarFile) -> None:
+    """tarfile stops in silence at a bad or missing header; a whole tar ends in zeros."""
+    stream = tar.fileobj
+    assert stream is not None
+    if stream.tell() - tar.offset < tarfile.BLOCKSIZE:
+        raise tarfile.ReadError("it has no proper end")
+    while rest := stream.read(1 << 20):
+        if rest.strip(b"\0"):
+            raise tarfile.ReadError("it has no proper end, or another tar follows it")

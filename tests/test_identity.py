@@ -1,0 +1,246 @@
+"""A candidate is its content: through moves, copies, packing and reused names."""
+
+import bz2
+import gzip
+import json
+import lzma
+import os
+import random
+import shutil
+import tarfile
+import zipfile
+from itertools import count
+
+import h5py
+import polars as pl
+import pytest
+from conftest import ROOT, SAMPLES
+
+import candsift
+from candsift.pipeline.workers import ThisProcess
+from candsift.tables import read_table, write_table
+
+PULSAR, RFI, NOISE = (SAMPLES / f"prepfold/{name}.pfd" for name in ("topo", "rfi_dm0", "noise"))
+FOLDS = sorted(SAMPLES.glob("pointing/*.pfd"))
+NAME = "beam0/cand_1.pfd"
+
+
+def place(source, target):
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source, target)
+    return target
+
+
+def id_of(path):
+    return candsift.read(path).id
+
+
+def test_id_survives_renaming_and_packing(tmp_path):
+    for ending, module in (("gz", gzip), ("bz2", bz2), ("xz", lzma)):
+        (tmp_path / f"other.pfd.{ending}").write_bytes(module.compress(PULSAR.read_bytes()))
+    with tarfile.open(tmp_path / "inner.tgz", "w:gz") as tar:
+        tar.add(tmp_path / "other.pfd.xz", "x.pfd.xz")
+    with zipfile.ZipFile(tmp_path / "night.zip", "w") as packed:
+        packed.write(tmp_path / "inner.tgz", "beam/inner.tgz")
+    table = candsift.extract(tmp_path)
+    assert table["id"].to_list() == [id_of(PULSAR)] * 5 != [id_of(RFI)] * 5
+    assert [id_of(path) for path in table["path"]] == table["id"].to_list()
+
+
+@pytest.mark.parametrize("with_id", [True, False])
+def test_night_1s_label_does_not_land_on_night_2(tmp_path, candsift_cli, with_id):
+    place(PULSAR, tmp_path / "night2" / NAME)
+    columns = {"path": f"night1/{NAME}", "label": "RFI"} | ({"id": id_of(RFI)} if with_id else {})
+    pl.DataFrame(columns).write_csv(tmp_path / "labels.csv")
+    refused = candsift_cli("train", "night2", "--labels", "labels.csv", "--adapt", status=1).stderr
+    assert "match no candidate" in refused
+    assert ("--moved" in refused) != with_id
+
+
+def test_a_label_attaches_by_its_id_and_nothing_else(tmp_path):
+    table = candsift.extract([place(PULSAR, tmp_path / "a.pfd"), place(RFI, tmp_path / "b.pfd")])
+    (tmp_path / "labels.csv").write_text(f"id,path,label\n{id_of(RFI)},a.pfd,RFI\n")
+    assert candsift.attach_labels(table, tmp_path / "labels.csv").table["id"].to_list() == [
+        id_of(RFI)
+    ]
+
+
+def test_moved_maps_an_old_folder(tmp_path, candsift_cli):
+    place(PULSAR, tmp_path / "new" / NAME)
+    (tmp_path / "labels.csv").write_text(f"path,label\n/old/{NAME},pulsar\n")
+    found = candsift_cli("evaluate", "--labels", "labels.csv", "--moved", "/old=new", "--json")
+    assert json.loads(found.stdout)["tp"] == 1
+
+
+@pytest.mark.parametrize("night", ["night1", "night2"])
+def test_candyjar_keeps_another_nights_row(tmp_path, candsift_cli, night):
+    place(RFI, tmp_path / "night1" / NAME)
+    candsift_cli("score", "night1", "--candyjar", "candidates.csv")
+    before = (tmp_path / "candidates.csv").read_text()
+    shutil.rmtree(tmp_path / "night1")
+    place(PULSAR, tmp_path / night / NAME)
+    candsift_cli("score", night, "--candyjar", "candidates.csv", status=1)
+    assert (tmp_path / "candidates.csv").read_text() == before
+
+
+@pytest.mark.parametrize("is_version_1", [False, True])
+def test_a_moved_project_finds_its_candidates(tmp_path, candsift_cli, is_version_1):
+    old, new = tmp_path / "old", tmp_path / "elsewhere/new"
+    for number, fold in enumerate(FOLDS[:4]):
+        place(fold, old / f"night/beam{number}/cand_1.pfd")
+    candsift_cli("extract", "night", cwd=old)
+    with h5py.File(old / "features.h5", "a") as file:
+        file["label"] = [1, 0, 0, 1]
+        for name in set(file) - {
+            "label",
+            *read_table(ROOT / "tests/released/1/features.h5").columns,
+        }:
+            if is_version_1:
+                del file[name]
+    candsift_cli("score", "-o", "ranked.csv", cwd=old)
+    new.parent.mkdir()
+    old.rename(new)
+
+    assert "drew 4 sheets" in candsift_cli("plot", "ranked.csv", cwd=new).stderr
+    candsift_cli("review", "ranked.csv", cwd=new)
+    assert all(map(os.path.isfile, candsift.extract(new / "features.h5")["path"]))
+    candsift_cli("extract", "night", cwd=new)
+    table = read_table(new / "features.h5")
+    assert table["label"].to_list() == [1, 0, 0, 1]
+    assert table["id"].to_list() == list(map(id_of, table["path"]))
+
+
+def test_staged_links_may_be_removed(tmp_path, candsift_cli):
+    (tmp_path / "staged/pulsars").mkdir(parents=True)
+    (tmp_path / "staged/pulsars/input.pfd").symlink_to(place(PULSAR, tmp_path / "store/a.pfd"))
+    (tmp_path / "staged/RFI").symlink_to(place(RFI, tmp_path / "rfi/b.pfd").parent)
+    candsift_cli("extract", "staged")
+    candsift_cli("score", "-o", "ranked.csv")
+    shutil.rmtree(tmp_path / "staged")
+    for source in ("ranked.csv", "features.h5"):
+        assert "drew 2 sheets" in candsift_cli("plot", source).stderr
+    assert sorted(candsift.attach_labels(candsift.extract(tmp_path / "features.h5")).y) == [0, 1]
+
+
+def test_other_content_under_the_name_is_not_drawn(tmp_path, candsift_cli):
+    candsift_cli("score", place(RFI, tmp_path / NAME), "-o", "ranked.csv")
+    place(PULSAR, tmp_path / NAME)
+    assert "another candidate" in candsift_cli("plot", "ranked.csv", status=3).stderr
+
+
+def test_score_names_its_table_and_notices_changed_files(tmp_path, candsift_cli):
+    path = place(RFI, tmp_path / NAME)
+    candsift_cli("extract", "beam0")
+    os.utime(path, (5, 5))
+    assert f"Reading {tmp_path}/features.h5" in candsift_cli("score").stderr
+    candsift_cli("extract", "beam0")
+    place(NOISE, path)  # Of the same size, and it is given the same time.
+    os.utime(path, (5, 5))
+    assert "1 files have changed" in candsift_cli("score", status=3).stderr
+    candsift_cli("extract", "features.h5")
+    assert id_of(NOISE) in candsift_cli("score").stdout
+
+
+def test_two_nights_tables_with_the_same_paths_keep_both(tmp_path, candsift_cli):
+    for number, fold in enumerate((PULSAR, RFI)):
+        candsift_cli("extract", place(fold, tmp_path / NAME), "-o", f"{number}.h5")
+    assert len(candsift_cli("score", "0.h5", "1.h5").stdout.splitlines()) == 3
+
+
+def test_a_users_own_id_column_of_version_1_is_kept(tmp_path):
+    old = read_table(ROOT / "tests/released/1/features.h5").with_columns(id=pl.Series([7, 8, 9]))
+    write_table(tmp_path / "t.h5", [old])
+    candsift.extract_to_file(FOLDS[0], tmp_path / "t.h5")
+    table = read_table(tmp_path / "t.h5")
+    assert table["user_id"].to_list() == [7, 8, 9, -1]
+    assert table.head(3).select(old.drop("id").columns).equals(old.drop("id"))
+
+
+class Survey:
+    """A folder that is changed at random, with a record of which content is where."""
+
+    def __init__(self, folder, seed):
+        self.folder, self.random, self.numbers = folder, random.Random(seed), count()
+        self.unused, self.at, self.packed = self.random.sample(FOLDS, 40), {}, {}
+        for _ in range(5):
+            self.add()
+
+    def free_name(self):
+        while (
+            path := self.folder
+            / f"night{self.random.randrange(4)}/cand_{self.random.randrange(9)}.pfd"
+        ) in self.at:
+            pass
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    def any_file(self):
+        return self.random.choice(sorted(self.at))
+
+    def add(self, path=None):
+        path = place(self.unused.pop(), path or self.free_name())
+        self.at[path] = id_of(path)
+
+    def replace(self):
+        self.add(self.any_file())
+
+    def move(self):
+        path = self.any_file()
+        self.at[path.rename(self.free_name())] = self.at.pop(path)
+
+    def swap(self):
+        first, second, aside = self.any_file(), self.any_file(), self.folder / "aside"
+        if first != second:
+            first.rename(aside), second.rename(first), aside.rename(second)
+            self.at[first], self.at[second] = self.at[second], self.at[first]
+
+    def copy(self):
+        path = self.any_file()
+        self.at[place(path, self.free_name())] = self.at[path]
+
+    def delete(self):
+        (path := self.any_file()).unlink()
+        del self.at[path]
+
+    def pack(self):
+        path, packed = self.any_file(), self.folder / f"{next(self.numbers)}.tgz"
+        with tarfile.open(packed, "w:gz") as tar:
+            tar.add(path, path.name)
+        path.unlink()
+        self.packed[packed / path.name] = self.at.pop(path)
+
+    def change(self):
+        changes = [self.add, self.replace, self.move, self.swap, self.copy, self.delete, self.pack]
+        self.random.choice(changes if len(self.at) > 2 else changes[:1])()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_label_strays_and_no_candidate_is_lost_or_doubled(tmp_path, seed):
+    survey, table_file, labels = Survey(tmp_path / "survey", seed), tmp_path / "t.h5", {}
+    before = {}
+    for _ in range(7):
+        candsift.extract_to_file(survey.folder, table_file, workers=ThisProcess())
+        rows = read_table(table_file)
+        present = {str(path): own for path, own in (survey.at | survey.packed).items()}
+        stored = dict(rows.select("path", "id").iter_rows())
+        assert len(stored) == len(rows)
+        assert present.items() <= stored.items()
+        # A deleted candidate keeps one row, unless its name has gone to another.
+        deleted = [own for path, own in stored.items() if path not in present]
+        assert len(deleted) == len(set(deleted) - set(present.values()))
+        assert {own for path, own in before.items() if path not in present} <= set(stored.values())
+
+        if "mine" in rows.columns:
+            assert all(mine in ("", own) for mine, own in rows.select("mine", "id").iter_rows())
+            assert set(rows.filter(pl.col("id").is_in(list(before.values())))["mine"]) != {""}
+        write_table(table_file, [rows.with_columns(mine="id")])
+        for path, own in survey.random.sample(sorted(present.items()), 2):
+            labels.setdefault(own, (path, survey.random.randrange(2)))
+        lines = [f"{own},{path},{label}\n" for own, (path, label) in labels.items()]
+        (tmp_path / "labels.csv").write_text("id,path,label\n" + "".join(lines))
+        data = candsift.attach_labels(rows, tmp_path / "labels.csv")
+        assert data.y.tolist() == [labels[own][1] for own in rows["id"] if own in labels]
+        assert data.table["id"].to_list() == [own for own in rows["id"] if own in labels]
+        before = stored
+        for _ in range(4):
+            survey.change()
