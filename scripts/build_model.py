@@ -13,6 +13,7 @@ from sklearn.model_selection import cross_val_predict
 
 from candsift.candidate import LIGHT_M_PER_S
 from candsift.cores import worker_count
+from candsift.dispersion import DISPERSION_S_MHZ2
 from candsift.features.registry import FEATURES, FORMAT_BOUND_FEATURES
 from candsift.learning.export import model_from_estimator
 from candsift.learning.metrics import metrics
@@ -25,7 +26,7 @@ from candsift.tables.labelled import Labelled, feature_matrix
 PULSAR_SHARE = 0.3
 # A pulsar that interference has pushed below this cannot be told from noise by anything.
 FAINTEST_SNR = 6.0
-FALSE_POSITIVE_RATE = 0.003
+FALSE_POSITIVE_RATE = 0.002
 SELECTION_ROWS = 60_000
 MAXLEN = 28
 TOP_SCALE_START = 0.95
@@ -63,7 +64,15 @@ def shows_its_pulsar() -> pl.Expr:
     drift_turns = (
         (pl.col("refined_period") - pl.col("true_period") + at_middle) * span_s / period**2
     )
-    is_on = drift_turns.abs() < 1.5 * pl.col("true_width_turns")
+    sweep_s = DISPERSION_S_MHZ2 * 2 * pl.col("bandwidth_mhz") / pl.col("centre_freq_mhz") ** 3
+    sweep_turns = (pl.col("refined_dm") - pl.col("true_dm")) * sweep_s / period
+    width = pl.col("true_width_turns")
+    is_on = (drift_turns.abs() < 2.5 * width) & (sweep_turns.fill_nan(0).abs() < 1.5 * width)
+    # Interference can share the pulsar's period and DM, but is then stronger than it, or narrow.
+    is_other = (pl.col("refined_snr") > 1.4 * pl.col("true_snr")) | (
+        pl.col("refined_band_coverage") < 0.45
+    )
+    is_on &= ~(pl.col("case").str.starts_with("under") & is_other)
     return (is_on & (pl.col("refined_snr") > 5)) | (
         pl.col("case").is_in(["plain", "misfolded"]) & (pl.col("true_snr") < 10)
     )
@@ -123,9 +132,9 @@ def main() -> None:
     features = selected_features(data, arguments.seed)
     X = feature_matrix(data.table, features)
     trees = HistGradientBoostingClassifier(
-        max_iter=350,
-        learning_rate=0.07,
-        max_leaf_nodes=40,
+        max_iter=400,
+        learning_rate=0.08,
+        max_leaf_nodes=48,
         max_depth=9,
         min_samples_leaf=40,
         l2_regularization=5,
@@ -134,7 +143,7 @@ def main() -> None:
         early_stopping=False,
         random_state=arguments.seed,
     )
-    scores = cross_val_predict(trees, X, data.y, cv=4, method="predict_proba")[:, 1]
+    scores = cross_val_predict(trees, X, data.y, cv=3, method="predict_proba")[:, 1]
     threshold = float(np.quantile(scores[data.y == 0], 1 - FALSE_POSITIVE_RATE))
     model = model_from_estimator(
         trees.fit(X, data.y),

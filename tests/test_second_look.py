@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 from conftest import SAMPLES
 from hypothesis import given
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 import candsift
 from candsift.candidate import Candidate, Cube
 from candsift.features.driver import measure
+from candsift.simulation.candidates import Plan, simulated_table
 
 PERIOD_S, SPAN_S, DM, WIDTH = 0.5, 600.0, 80.0, 0.04
 FREQS = np.linspace(350, 400, 16)
@@ -31,7 +33,7 @@ def noise(seed):
     return np.random.default_rng(seed).standard_normal((32, 16, 64))
 
 
-def folded(cube, dm=DM, **changes):
+def folded(cube, /, dm=DM, **changes):
     """As an unsearched fold stores it."""
     shifts = np.round(dm * DELAYS * 64).astype(int)
     aligned = np.stack([np.roll(cube[:, k], -shift, axis=1) for k, shift in enumerate(shifts)], 1)
@@ -135,7 +137,7 @@ def test_refined_values_ignore_gain_and_offset(seed, gain, offset):
 
 def test_an_orbit_that_the_fold_missed_is_taken_out():
     x = TIMES - 0.5
-    shifts = np.round(64 * 0.9 * (x**3 - 0.15 * x)).astype(int)
+    shifts = np.round(64 * 1.3 * (x**3 - 0.15 * x)).astype(int)
     cube = np.stack(
         [np.roll(rows, shift, axis=1) for rows, shift in zip(pulse(60), shifts, strict=True)]
     )
@@ -145,7 +147,7 @@ def test_an_orbit_that_the_fold_missed_is_taken_out():
 
 def test_the_dm_peak_is_sharp_for_a_pulsar_and_flat_for_a_line():
     line = np.zeros((32, 16, 64))
-    line[:, 5] = 4 * pulse(30)[:, 5]
+    line[:, 5:7] = 100 * pulse(30)[:, 5:7]
     sharpness = [measure(folded(noise(0) + each))["dm_sharpness"] for each in (pulse(30), line)]
     assert sharpness[0] > 0.4 > 0.25 > sharpness[1]
 
@@ -160,3 +162,26 @@ def test_acceleration_is_what_was_injected():
 def test_noise_excess_is_the_noise_over_the_folds_own_figure():
     found = measure(folded(3 * (noise(0) + pulse(20)), profile_variance=32.0 * 16))
     assert np.exp(found["log_noise_excess"]) == pytest.approx(3, rel=0.15)
+
+
+@given(seeds, st.integers(1, 12), st.integers(1, 12), st.integers(4, 40), st.booleans())
+def test_any_shape_and_any_mask_give_finite_refined_values(seed, parts, bands, bins, has_cube):
+    random = np.random.default_rng(seed)
+    cube = random.standard_normal((parts, bands, bins)) * random.lognormal(0, 2, (parts, bands, 1))
+    cube[:, :, random.integers(bins)] += random.choice([0, 5, 1e6])
+    cube[1:] *= random.random((parts - 1, bands, 1)) > random.choice([0, 0.5, 1])
+    count = bands * (bands > 1)
+    rows = cube.sum(axis=(0, 1)), cube.sum(axis=1), cube.sum(axis=0)[:count]
+    dms = np.arange(5.0 * (bands > 1))
+    stored = Candidate("pfd", *rows, FREQS[:count], dms, dms, PERIOD_S, 2.0, duration_s=SPAN_S)
+    found = measure(replace(stored, cube=Cube(cube, np.nan, (0.3, 0, 0)) if has_cube else None))
+    assert np.isfinite([found[f"refined_{name}"] for name in ("period", "dm", "snr")]).all()
+    assert not np.isinf(list(found.values())).any()
+
+
+def test_a_second_look_never_loses_most_of_a_stored_pulse():
+    table = simulated_table(Plan(9, 1.0, case="plain"), 500).filter(
+        pl.col("log_weakest_snr") > np.log1p(7), pl.col("snr") < 30
+    )
+    assert len(table) > 200
+    assert (table["refined_log_weakest_snr"].exp() - 1).min() > 4.5

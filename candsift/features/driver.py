@@ -17,7 +17,14 @@ from candsift.features.registry import (
     OF_THE_STORED_FOLD,
 )
 from candsift.features.rows import live_rows
-from candsift.features.second_look import MeasuredLook, SecondLook, better_look, refined_values
+from candsift.features.second_look import (
+    MeasuredLook,
+    SecondLook,
+    as_stored,
+    better_look,
+    has_lost_the_pulse,
+    refined_values,
+)
 from candsift.features.view import View
 from candsift.features.window import Window, best_window
 from candsift.refining.folding import NOWHERE
@@ -39,29 +46,22 @@ def examine(candidate: Candidate) -> tuple[dict[str, float], Look]:
     """A candidate's numbers, and its refined fold."""
     c = candidate
     _check_shapes(c)
-    stored = stored_look(c)
-    snr, stored_only, stored_features = features_of(c, stored, is_stored=True)
-    if snr == -math.inf:
+    stored, stored_only = _measured(c, _stored_look(c), is_stored=True)
+    if stored.snr == -math.inf:
         raise UnreadableError("has a flat profile")
-    measured = []
-    for look in looks(c):
-        own_snr, features = snr, stored_features
-        if not look.is_as_stored:
-            own_snr, _, features = features_of(c, look, is_stored=False)
-        if own_snr > -math.inf:  # Cleaning can leave nothing.
-            measured.append(
-                MeasuredLook(look, own_snr, dict(zip(BOTH_FOLDS_FEATURES, features, strict=True)))
-            )
-    if not measured:
-        measured.append(
-            MeasuredLook(stored, snr, dict(zip(BOTH_FOLDS_FEATURES, stored_features, strict=True)))
-        )
-    refined = better_look(*measured) if len(measured) > 1 else measured[0]
-    second = SecondLook(c, snr, refined, measured[-1], refined_values(c, refined))
+    plain, *cleaned = (
+        stored._replace(look=look) if look.is_as_stored else _measured(c, look)[0]
+        for look in looks(c)
+    )
+    if plain.snr == -math.inf or has_lost_the_pulse(plain, stored):
+        plain = as_stored(stored, plain.look.sweep_turns)
+    # Cleaning can leave nothing at all.
+    cleanest = cleaned[0] if cleaned and cleaned[0].snr > -math.inf else plain
+    refined = plain if cleanest is plain else better_look(plain, cleanest)
+    second = SecondLook(c, stored.snr, refined, cleanest, refined_values(c, refined))
 
-    numbers = _header_numbers(c, snr) | second.values
+    numbers = _header_numbers(c, stored.snr) | second.values | stored.features
     numbers.update(zip(_STORED_FOLD_NAMES, stored_only, strict=True))
-    numbers.update(zip(BOTH_FOLDS_FEATURES, stored_features, strict=True))
     numbers.update(zip(_REFINED_NAMES, refined.features.values(), strict=True))
     for function in OF_THE_SECOND_LOOK:
         values = function(second)
@@ -72,7 +72,7 @@ def examine(candidate: Candidate) -> tuple[dict[str, float], Look]:
     return numbers, refined.look
 
 
-def stored_look(c: Candidate) -> Look:
+def _stored_look(c: Candidate) -> Look:
     return Look(
         c.profile, c.subints, c.subbands, NOWHERE, UNKNOWN, 0.0, profile_variance=c.profile_variance
     )
@@ -108,11 +108,15 @@ def _header_numbers(c: Candidate, snr: float) -> dict[str, float]:
     }
 
 
-def features_of(
-    c: Candidate, look: Look, *, is_stored: bool
-) -> tuple[float, tuple[float, ...], tuple[float, ...]]:
-    """The S/N (−∞ for a flat profile), and the values `OF_THE_STORED_FOLD` and `OF_BOTH_FOLDS`."""
-    return _features(
+def load_kernel(example: Candidate) -> None:
+    _measured(example, _stored_look(example))
+
+
+def _measured(
+    c: Candidate, look: Look, *, is_stored: bool = False
+) -> tuple[MeasuredLook, tuple[float, ...]]:
+    """The look, whose S/N is −∞ if its profile is flat, and the values `OF_THE_STORED_FOLD`."""
+    snr, stored_only, values = _features(
         look.profile,
         look.subints,
         look.subbands,
@@ -128,6 +132,7 @@ def features_of(
         look.is_sharpest_in_band,
         is_stored,
     )
+    return MeasuredLook(look, snr, dict(zip(BOTH_FOLDS_FEATURES, values, strict=True))), stored_only
 
 
 @kernel

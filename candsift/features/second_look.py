@@ -15,6 +15,7 @@ _LOG_DETECTION_SNR = math.log1p(5.5)
 _LOG_UNDISPERSED_WIDTHS = math.log(0.5)
 _HUM_COVERAGE = 0.5
 _APART_ERRORS = 5
+_LOST_SHARE = 0.7
 # Scattering and a shape that changes across the band, or an orbit, bias arrival times in ways that
 # their scatter does not show. These shares of the pulse's width are added to the errors.
 _DM_BIAS_WIDTHS, _SPIN_BIAS_WIDTHS = 0.05, 0.015
@@ -61,6 +62,20 @@ def better_look(plain: MeasuredLook, cleaned: MeasuredLook) -> MeasuredLook:
         seems_a_hum and _are_apart(plain, cleaned, DM, plain.look.sweep_turns)
     )
     return cleaned if hides_it or not plain.features["log_weakest_snr"] > strength else plain
+
+
+def has_lost_the_pulse(plain: MeasuredLook, stored: MeasuredLook) -> bool:
+    """A boxcar can be led off a pulse of many peaks, or one that wanders. χ² may then do better."""
+    is_weaker = plain.features["log_weakest_snr"] < stored.features["log_weakest_snr"]
+    is_seen = stored.features["log_weakest_snr"] > _LOG_DETECTION_SNR
+    return is_seen and is_weaker and plain.snr < _LOST_SHARE * stored.snr
+
+
+def as_stored(stored: MeasuredLook, sweep_turns: float) -> MeasuredLook:
+    """With errors of half a pulse width from end to end, which is all that can be said of it."""
+    half = stored.features["duty_cycle"] / 2
+    errors = half, 4 * half, math.inf, half / sweep_turns if sweep_turns else math.inf
+    return stored._replace(look=stored.look._replace(errors=errors, sweep_turns=sweep_turns))
 
 
 def _are_apart(plain: MeasuredLook, cleaned: MeasuredLook, which: int, turns_a_unit: float) -> bool:

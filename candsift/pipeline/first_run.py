@@ -7,7 +7,7 @@ import numpy as np
 from candsift.candidate import Candidate, Cube
 from candsift.compiling import announce_first_run, is_first_run, keeps_kernels
 from candsift.cores import worker_count
-from candsift.features.driver import features_of, stored_look
+from candsift.features.driver import load_kernel
 from candsift.pipeline.processes import started
 from candsift.refining.looks import looks
 
@@ -27,7 +27,7 @@ def compile_once(jobs: int | None) -> None:
 
 
 def _load_features() -> None:
-    features_of(c := _example(), stored_look(c), is_stored=True)
+    load_kernel(_example())
 
 
 def _load_second_look() -> None:

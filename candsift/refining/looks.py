@@ -9,7 +9,7 @@ import numpy as np
 from candsift.candidate import Candidate, Floats
 from candsift.dispersion import DISPERSION_S_MHZ2
 from candsift.refining.cleaning import clean, weighed
-from candsift.refining.folding import NOWHERE, Cells, Solution
+from candsift.refining.folding import DM, NOWHERE, Cells, Solution
 from candsift.refining.search import CHANCE_GAIN, LEAST_SNR, search, strongest_dm
 from candsift.refining.timing import timed
 
@@ -21,6 +21,7 @@ _NOISE_WORTH_A_LOOK = 0.05
 # One search covers another start that lies within either of these.
 _NEAR_TURNS, _NEAR_BINS = 0.04, 5
 _FEWEST_ROWS = 3
+_VAGUE_DM_SHARE, _VAGUE_DM_ERRORS = 0.15, 2.0
 # With no pulse to time, a fit would follow the noise.
 _WORTH_FITTING_SNR = 4.0
 # Below this, stretching each row to one range has left the rows' weights as good as they were.
@@ -126,14 +127,14 @@ def _looks_at_panels(c: Candidate) -> list[Look]:
         is_sharpest_in_band = (
             dm.snr > 1.3 * spin.snr
             and dm.snr > LEAST_SNR
-            and (abs(dm.solution[3]) > 3 * dm.errors[3])
+            and (abs(dm.solution[DM]) > 3 * dm.errors[DM])
         )
         return Look(
             (dm if is_sharpest_in_band else spin).profile,
             spin.subints,
             dm.subbands,
-            (*spin.solution[:3], dm.solution[3]),
-            (*spin.errors[:3], dm.errors[3]),
+            (*spin.solution[:DM], dm.solution[DM]),
+            (*spin.errors[:DM], dm.errors[DM]),
             _sweep_turns(band_cells),
             cleaning,
             is_sharpest_in_band=is_sharpest_in_band,
@@ -164,10 +165,20 @@ def _found(cells: Cells, starts: list[Solution], least_dm: float) -> _Found:
         profile, subints, subbands, fitted, errors, moved = timed(cells, solution, 3 * width)
         if snr < _WORTH_FITTING_SNR:
             break
-        solution = (*fitted[:3], max(fitted[3], least_dm))
+        solution = (*fitted[:DM], _settled_dm(fitted[DM], errors[DM], starts[0][DM], least_dm))
         if moved < _SETTLED_WIDTHS:
             break
     return _Found(profile, subints, subbands, solution, errors, snr, is_shifted)
+
+
+def _settled_dm(fitted: float, error: float, stored: float, least: float) -> float:
+    """Where the band hardly resolves the DM, the fit is no better than the survey's own value."""
+    is_vague = error > _VAGUE_DM_SHARE * (stored - least)
+    return (
+        stored
+        if is_vague and abs(fitted - stored) < _VAGUE_DM_ERRORS * error
+        else max(fitted, least)
+    )
 
 
 def _is_near(cells: Cells, first: Solution, second: Solution) -> bool:

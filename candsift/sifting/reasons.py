@@ -69,7 +69,7 @@ def _worded(statements: list[Statement], choices: np.ndarray) -> pl.Series:
     """Each row's statement with its numbers; null where it has none."""
     order = np.argsort(choices, kind="stable")
     bounds = np.searchsorted(choices[order], np.arange(len(statements) + 1))
-    texts = [pl.repeat(None, bounds[0], dtype=pl.String, eager=True)]
+    texts = [pl.repeat(None, int(bounds[0]), dtype=pl.String, eager=True)]
     for statement, start, end in zip(statements, bounds, bounds[1:], strict=False):
         if end > start:
             numbers = (_figures(number, order[start:end]) for number in statement.numbers)

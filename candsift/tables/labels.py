@@ -88,7 +88,7 @@ def _evident_column(table: pl.DataFrame, source: str) -> str | None:
     elif not choices and theirs and theirs[-1] == table.columns[-1]:
         # Beside file names, any column of verdicts could be it. Among features, it is the last.
         rivals = [name for name in theirs[:-1] if "path" in ours and _are_verdicts(table[name])]
-        choices = [theirs[-1], *rivals]
+        choices = [theirs[-1], *rivals * _could_be_labels(table[theirs[-1]])]
     if len(choices) > 1 and len({tuple(_meanings(table[name])) for name in choices}) > 1:
         raise CandsiftError(
             f"{source}: the labels could be in any of the columns {_some(choices)}, which differ; "
