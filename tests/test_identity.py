@@ -145,15 +145,27 @@ def test_two_nights_tables_with_the_same_paths_keep_both(tmp_path, candsift_cli)
     for number, fold in enumerate((PULSAR, RFI)):
         candsift_cli("extract", place(fold, tmp_path / NAME), "-o", f"{number}.h5")
     assert len(candsift_cli("score", "0.h5", "1.h5").stdout.splitlines()) == 3
+    assert "another candidate" in candsift_cli("extract", "0.h5", "1.h5", status=1).stderr
+    candsift_cli("extract", "0.h5", "-o", "copy.csv")
+    assert read_table(tmp_path / "copy.csv")["id"].to_list() == [id_of(PULSAR)]
 
 
 def test_a_users_own_id_column_of_version_1_is_kept(tmp_path):
-    old = read_table(ROOT / "tests/released/1/features.h5").with_columns(id=pl.Series([7, 8, 9]))
+    old = read_table(ROOT / "tests/released/1/features.h5").with_columns(id=pl.Series([6, 7, 8, 9]))
     write_table(tmp_path / "t.h5", [old])
     candsift.extract_to_file(FOLDS[0], tmp_path / "t.h5")
     table = read_table(tmp_path / "t.h5")
-    assert table["user_id"].to_list() == [7, 8, 9, -1]
-    assert table.head(3).select(old.drop("id").columns).equals(old.drop("id"))
+    assert table["user_id"].to_list()[:4] == [6, 7, 8, -1]
+    assert table.head(3).select(old.drop("id").columns).equals(old.drop("id").head(3))
+
+
+def test_edited_rows_of_one_id_all_stay(tmp_path):
+    rows = candsift.extract(PULSAR)[[0, 0, 0]].with_columns(
+        path=pl.Series([str(PULSAR), "/gone/a.pfd", "/gone/b.pfd"]),
+        period=pl.Series([0.1, 0.2, 0.3]),
+    )
+    write_table(tmp_path / "t.h5", [rows])
+    assert len(candsift.extract([tmp_path / "t.h5", RFI])) == 4
 
 
 class Survey:
@@ -225,9 +237,10 @@ def test_no_label_strays_and_no_candidate_is_lost_or_doubled(tmp_path, seed):
         stored = dict(rows.select("path", "id").iter_rows())
         assert len(stored) == len(rows)
         assert present.items() <= stored.items()
-        # A deleted candidate keeps one row, unless its name has gone to another.
-        deleted = [own for path, own in stored.items() if path not in present]
-        assert len(deleted) == len(set(deleted) - set(present.values()))
+        # A deleted file keeps its row, unless its content is elsewhere or its name is another's.
+        deleted = {path: own for path, own in stored.items() if path not in present}
+        assert deleted.items() <= before.items()
+        assert not set(deleted.values()) & set(present.values())
         assert {own for path, own in before.items() if path not in present} <= set(stored.values())
 
         if "mine" in rows.columns:

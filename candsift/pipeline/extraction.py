@@ -94,10 +94,12 @@ def _joined(
     is_gone = np.concatenate([*(each.is_gone for each in stored), padding])
     has_changed = np.concatenate([*(each.has_changed for each in stored), padding])
     # Repeats with labels are left for `attach_labels`, which refuses those that disagree.
-    may_repeat = len(stored) + bool(fresh) > 1 or FORMER_PATH in table.columns or is_gone.any()
+    may_repeat = len(stored) + bool(fresh) > 1 or FORMER_PATH in table.columns
     if may_repeat and "path" in table.columns and not label_columns(table.columns):
         keys = merging.with_content(merging.keys_of(table)).with_row_index("number")
-        keys = keys.with_columns(is_gone=is_gone, has_changed=has_changed)
+        # A row that a user has edited is no longer that of its file.
+        content = pl.col("content") + pl.col("likeness").cast(pl.String)
+        keys = keys.with_columns(content, is_gone=is_gone, has_changed=has_changed)
         is_named = pl.col("place") != ""
         is_mended = pl.col("has_failed") & ~pl.col("place").is_last_distinct()
         keys = keys.filter(

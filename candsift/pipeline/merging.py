@@ -41,12 +41,10 @@ def with_content(keys: pl.DataFrame) -> pl.DataFrame:
 
 
 def without_moved(keys: pl.DataFrame, has_left: pl.Expr) -> pl.DataFrame:
-    """Drop a row whose file has left its place, if another row has that content."""
+    """Drop a row whose file has left its place, if another row has that content where it is."""
     keys = keys.with_columns(has_left=has_left)
-    is_superseded = (
-        ~pl.col("has_left").all().over("content") | ~pl.col("content").is_last_distinct()
-    )
-    return keys.filter(~(pl.col("has_left") & is_superseded & pl.col("content").is_not_null()))
+    is_elsewhere = ~pl.col("has_left").all().over("content") & pl.col("content").is_not_null()
+    return keys.filter(~(pl.col("has_left") & is_elsewhere))
 
 
 def standing(

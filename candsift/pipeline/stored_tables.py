@@ -124,7 +124,7 @@ def _stamps_of(paths: Sequence[str]) -> list[Stamp]:
     stamps, folder, shared = [], None, None
     for path in paths:
         if (above := path.rpartition("/")[0]) != folder:
-            folder, shared = above, None if os.path.isdir(above) else stamp_of(path)
+            folder, shared = above, None if os.path.isdir(above or ".") else stamp_of(path)
         stamps.append(shared or stamp_of(path))
     return stamps
 

@@ -6,7 +6,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from candsift.errors import CandsiftError
@@ -22,14 +24,16 @@ from candsift.pipeline.rows import (
 )
 from candsift.pipeline.shards import Shard
 from candsift.pipeline.store import Store, storing
+from candsift.pipeline.stored_tables import StoredTable
 from candsift.pipeline.workers import Workers, start_workers
 from candsift.readers.files import contents
 from candsift.readers.inputs import Found, Inputs, find_inputs, listed
 from candsift.readers.names import has_candidate_ending, identity
-from candsift.readers.stamps import NO_STAMP, stamp_of
+from candsift.readers.stamps import stamp_of
 from candsift.reports import own_files
 from candsift.tables.columns import (
     FORMER_PATH,
+    ids_in,
     texts_in,
     with_every_column,
 )
@@ -47,6 +51,16 @@ class Summary:
     missing_shards: int = 0
 
 
+class _Copied(NamedTuple):
+    shards: list[str]
+    """Of each table that was an input."""
+    stale: list[str]
+    """The files to measure again."""
+    readable: int
+    unreadable: int
+    """These two count the other rows."""
+
+
 def extract_to_file(
     inputs: Inputs,
     output: str | Path,
@@ -62,7 +76,6 @@ def extract_to_file(
 
     Only `force` lets it replace a file that is not a feature table.
     """
-    extracted = unreadable = 0
     given, output = listed(inputs), Path(output)
     shard = Shard.parse(shard) if isinstance(shard, str) else shard
     with closing(workers or start_workers(given, jobs, scheduler)) as workers:
@@ -70,7 +83,7 @@ def extract_to_file(
         afresh = own_files.check_replaceable(output, own_files.FEATURE_TABLE, force=force)
         found = find_inputs(given)
         with storing(output, afresh=afresh) as store:
-            records, stale = _copy_tables(found, store)
+            records, stale, extracted, unreadable = _copy_tables(found, store, output)
             items = chain(_again(stale), items_of(found, store, shard))
             for frame in measured_frames(
                 items, found, workers, store, is_counted=not (shard or stale)
@@ -79,8 +92,8 @@ def extract_to_file(
                 store.add(frame.filter(_is_worth_a_row(frame)) if failed else frame)
                 extracted, unreadable = extracted + len(frame) - failed, unreadable + failed
             report_passed_over(found)
-            has_rows = bool(extracted or store.unchanged or records)
-            if not (has_rows or unreadable or shard or allow_empty):
+            has_rows = bool(extracted or store.unchanged)
+            if not (has_rows or unreadable or shard or records or allow_empty):
                 raise nothing_in(found)
             if unreadable and not has_rows and store.replaces_a_table:
                 store.discard()
@@ -96,18 +109,38 @@ def extract_to_file(
     return Summary(extracted, store.unchanged, store.changed, unreadable, store.resumed, gaps)
 
 
-def _copy_tables(found: Found, store: Store) -> tuple[list[str], list[str]]:
-    """Returns each table's shards, and the files of its rows that are stale."""
-    records, stale = [], []
-    for table in tables_of(found, only_ours=True):
+def _copy_tables(found: Found, store: Store, output: Path) -> _Copied:
+    records, stale, failures, tables = [], [], [], list(tables_of(found, only_ours=True))
+    if len(tables) > 1:
+        _refuse_reused_names(tables)
+    for table in tables:
         rows = with_every_column(table.rows.drop(FORMER_PATH, strict=False))
         store.add(rows)
-        lacks = (texts_in(rows, "missing_columns") != "") | (texts_in(rows, "id") == "")
-        stale += (
-            rows["path"].filter((lacks.to_numpy() | table.has_changed) & ~table.is_gone).to_list()
-        )
+        has_failed = (texts_in(rows, "error") != "").to_numpy()
+        lacks = (
+            (texts_in(rows, "missing_columns") != "") | (texts_in(rows, "id") == "")
+        ).to_numpy()
+        # A copy of a table keeps the candidates that it had, whatever is now under their names.
+        is_refreshed = output.exists() and output.samefile(table.path)
+        is_stale = np.where(table.has_changed, is_refreshed, lacks & ~table.is_gone & ~has_failed)
+        stale += rows["path"].filter(is_stale).to_list()
+        failures.append(has_failed[~is_stale])
         records.append(table.shards)
-    return records, [path for path in dict.fromkeys(stale) if stamp_of(path) != NO_STAMP]
+    unreadable = int(sum(each.sum() for each in failures))
+    return _Copied(records, stale, sum(map(len, failures)) - unreadable, unreadable)
+
+
+def _refuse_reused_names(tables: list[StoredTable]) -> None:
+    places = pl.concat(
+        each.rows.select("path", ids_in(each.rows), table=pl.lit(each.path)) for each in tables
+    )
+    places = places.filter(pl.col("id") != "").unique(["path", "id"])
+    reused = places.filter(pl.col("path").is_duplicated())
+    if not reused.is_empty():
+        raise CandsiftError(
+            f"{reused['table'][0]}: has another candidate at {reused['path'][0]} than another of "
+            "the tables. A table holds one for each path, so give them all to score instead"
+        )
 
 
 def _again(paths: list[str]) -> Iterator[Item]:

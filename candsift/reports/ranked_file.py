@@ -85,16 +85,17 @@ def with_files_found(ranked: pl.DataFrame, source: Path) -> pl.DataFrame:
         path = sought.path
         path = absolute(path if os.path.exists(path) else os.path.join(source.parent, path))
         # A member is not read here: each would mean going through its tar again.
-        is_there = (
-            sought.is_in(content_of(path)) if os.path.isfile(path) else stamp_of(path) != NO_STAMP
-        )
+        is_there = stamp_of(path) != NO_STAMP
+        if sought.id and os.path.isfile(path):
+            is_there = sought.is_in(content_of(path))
         paths.append(path if is_there else moves.found(sought._replace(path=path)) or path)
     return ranked.with_columns(path=pl.Series(paths))
 
 
 def candidates_of(ranked: pl.DataFrame) -> Iterator[tuple[int, Candidate | UnreadableError]]:
     """Each row's number and its candidate, in any order. Other content there is refused."""
-    sought = list(sought_in(ranked))
+    # A list with no IDs is taken at its word, as its numbers may have been rounded.
+    sought = list(sought_in(ranked.drop("period", "dm", strict=False)))
     rows = defaultdict(list)
     for row, each in enumerate(sought):
         rows[each.path].append(row)

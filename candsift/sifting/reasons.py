@@ -5,6 +5,7 @@ import polars as pl
 
 from candsift.features.registry import FEATURES
 from candsift.learning.model import Model
+from candsift.sifting import tolerances
 from candsift.sifting.evidence import Number, Statement, against, in_favour
 from candsift.sifting.measurements import Measurements
 from candsift.tables.labelled import feature_matrix
@@ -37,6 +38,7 @@ def reasons(
         np.where(is_pulsar[:, None], pros, cons),
         np.where(is_pulsar, cons[:, 0], pros[:, 0]),
     )
+    doubt[~is_pulsar & ~(given.log_snr >= np.log1p(tolerances.NOISE_SNR))] = _NOTHING
     if not set(model.graph.features) <= set(FEATURES):
         pieces[:], doubt[:] = _NOTHING, _NOTHING
     statements = favouring + opposing

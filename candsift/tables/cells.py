@@ -51,7 +51,7 @@ def _as_typed(
     wrong = values.is_null() & ~texts.str.to_lowercase().is_in(MISSING)
     if not wrong.any():
         return values
-    if label_columns([texts.name]) or all(map(is_missing, sample)):
+    if label_columns([texts.name]) or all(map(is_missing, sample)) or values.is_null().all():
         return texts
     place = wrong.arg_true()[0]
     raise CandsiftError(
