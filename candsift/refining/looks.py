@@ -133,8 +133,8 @@ def _looks_at_panels(c: Candidate) -> list[Look]:
             (dm if is_sharpest_in_band else spin).profile,
             spin.subints,
             dm.subbands,
-            (*spin.solution[:DM], dm.solution[DM]),
-            (*spin.errors[:DM], dm.errors[DM]),
+            (*spin.solution[:3], dm.solution[DM]),
+            (*spin.errors[:3], dm.errors[DM]),
             _sweep_turns(band_cells),
             cleaning,
             is_sharpest_in_band=is_sharpest_in_band,
@@ -165,7 +165,7 @@ def _found(cells: Cells, starts: list[Solution], least_dm: float) -> _Found:
         profile, subints, subbands, fitted, errors, moved = timed(cells, solution, 3 * width)
         if snr < _WORTH_FITTING_SNR:
             break
-        solution = (*fitted[:DM], _settled_dm(fitted[DM], errors[DM], starts[0][DM], least_dm))
+        solution = (*fitted[:3], _settled_dm(fitted[DM], errors[DM], starts[0][DM], least_dm))
         if moved < _SETTLED_WIDTHS:
             break
     return _Found(profile, subints, subbands, solution, errors, snr, is_shifted)
