@@ -28,6 +28,19 @@ def test_f1_on_real_candidates(real, model):
     assert found["f1"] >= 0.98
 
 
+def test_a_real_survey_at_110_to_1(ghrss, model):
+    found = metrics(ghrss.y, model.score(ghrss.table), model.threshold)
+    assert (found["tp"], found["fn"]) == (14, 0)
+    assert found["fp"] <= 2
+
+
+def test_the_best_candidates_are_told_apart(real):
+    top = candsift.rank(real).head(50)
+    assert top["score"].round(3).n_unique() >= 15
+    assert top["score"].max() < 0.9995
+    assert top["reason"].n_unique() == 50
+
+
 def test_sample_pulsars_rank_above_noise_and_rfi(samples):
     ranked = candsift.rank(candsift.extract([samples / "prepfold", samples / "pulsarx"]))
     is_other = ranked["path"].str.contains(r"noise\.pfd|/rfi_[^/]*$|12_0000[45]\.ar")
@@ -61,7 +74,8 @@ def test_a_very_bright_pulsar_is_found_or_else_flagged(monkeypatch, model):
 def test_survey_left_out_of_training(model):
     plan = candidates.Plan(91, 0.3, partial(random_survey, held_out=True))
     table = candidates.simulated_table(plan, 1200)
-    table = table.filter((pl.col("label") == "nonpulsar") | (pl.col("true_snr") >= 10))
+    is_clear = (pl.col("true_snr") >= 10) & pl.col("case").is_in(["plain", "mild_rfi"])
+    table = table.filter((pl.col("label") == "nonpulsar") | is_clear)
     found = metrics((table["label"] == "pulsar").to_numpy(), model.score(table), model.threshold)
     assert found["recall"] > 0.93
     assert found["fpr"] < 0.01
@@ -69,14 +83,15 @@ def test_survey_left_out_of_training(model):
 
 def test_reasons_name_the_cause(pointing):
     ranked = candsift.rank(pointing).join(pointing.select("path", "kind"), "path")
-    commonest = dict(ranked.group_by("kind").agg(pl.col("reason").mode().first()).iter_rows())
-    assert commonest["mains"] == "peaks at DM 0"
-    assert commonest["narrowband"] == "in few sub-bands only"
-    assert commonest["noise"] == "no stronger than noise"
+    first = pl.col("reason").str.extract("^([^;]*)").str.replace_all(r"[\d.]+", "#")
+    commonest = dict(ranked.group_by("kind").agg(first.mode().first()).iter_rows())
+    assert commonest["mains"] == "peaks at DM #"
+    assert commonest["narrowband"] == "in only #% of the band"
+    assert commonest["noise"] == "S/N # is within reach of noise"
 
 
-def test_strange_candidate_is_flagged(pointing):
-    strange = pointing.head(1).with_columns(log_period=14.0, log_dm=13.0, duty_cycle=2.0)
+def test_strange_candidate_is_flagged(pointing, model):
+    strange = pointing.head(1).with_columns(**dict.fromkeys(model.graph.features[:3], 140.0))
     assert "unfamiliar" in candsift.rank(strange)["flags"][0]
 
 

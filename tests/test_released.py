@@ -1,12 +1,14 @@
 """What a release has stored opens whole, and means the same, in every later one."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 from conftest import ROOT
 
 import candsift
-from candsift.tables import read_table
+from candsift.tables import read_table, write_table
 
 VERSION_1 = ROOT / "tests/released/1"
 GOLDEN = pl.read_csv(VERSION_1 / "golden.csv")
@@ -39,3 +41,23 @@ def test_files_of_format_version_1_open_whole(ending):
     assert (table.width, data.y.tolist()) == (60, [1, 0, 0])
     scores = candsift.load_model(VERSION_1 / "model.joblib").score(data.table)
     assert scores == pytest.approx(np.loadtxt(VERSION_1 / "scores.txt"), abs=1e-5)
+
+
+def test_the_bundled_model_gives_a_version_1_table_its_old_verdicts(caplog):
+    old, new = candsift.load_model(VERSION_1 / "models/adapted.joblib"), candsift.load_model()
+    verdicts = replace(old, corrections=[]).score(GOLDEN) >= old.threshold
+    assert 0 < verdicts.sum() < len(verdicts)
+    assert ((new.score(GOLDEN) >= new.threshold) == verdicts).all()
+    candsift.rank(GOLDEN)
+    assert "Run candsift extract" in caplog.text
+
+
+def test_extract_gives_a_version_1_table_its_second_look(tmp_path, candsift_cli):
+    old = GOLDEN.tail(6)
+    paths = [str(ROOT / path) for path in old["path"]]
+    write_table(tmp_path / "features.h5", [old.with_columns(path=pl.Series(paths))])
+    candsift_cli("extract", "features.h5")
+    new = read_table(tmp_path / "features.h5")
+    assert new["path"].sort().to_list() == sorted(paths)
+    assert new["refined_snr"].is_finite().all()
+    assert "second look" not in candsift_cli("score").stderr

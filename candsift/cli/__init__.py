@@ -62,7 +62,7 @@ for _name in COMMANDS:
 def _terminate(number: int, _frame: object) -> None:
     """Take the workers along, and unwind as for Ctrl-C, so that no scratch file is left."""
     for worker in import_module("multiprocessing").active_children():
-        worker.kill()
+        worker.terminate()
     sys.exit(128 + number)
 
 
@@ -76,6 +76,7 @@ def main() -> None:
     log.propagate = False
     # A cluster that fails is reported in one line. Dask would add its own tracebacks.
     os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
+    logging.getLogger("distributed.client").disabled = True
     signal.signal(signal.SIGTERM, _terminate)
     try:
         try:
