@@ -28,7 +28,9 @@ PULSAR_SHARE = 0.3
 FAINTEST_SNR = 6.0
 FALSE_POSITIVE_RATE = 0.002
 SELECTION_ROWS = 60_000
-MAXLEN = 28
+MAXLEN = 44
+# Real interference gives itself away by these more than the simulator's does, so they always stay.
+KEPT = ("refined_dm_sharpness", "refined_log_noise_excess", "log_least_acceleration")
 TOP_SCALE_START = 0.95
 # Its classifier is version 1's bundled one, unchanged.
 VERSION_1 = ROOT / "tests/released/1/models/adapted.joblib"
@@ -102,7 +104,7 @@ def selected_features(data: Labelled, seed: int) -> list[str]:
     # Late gains are as small as the folds' noise, so a slight fall does not end the search.
     kfrg = KFRG(trees, maxlen=MAXLEN, share=0.85, min_gain=-0.004, max_rows=None, random_state=seed)
     kfrg.set_params(significance=None, n_jobs=worker_count(), verbose=True).fit(some.X, some.y)
-    return [data.features[place] for place in kfrg.selected_]
+    return list(dict.fromkeys([*(data.features[place] for place in kfrg.selected_), *KEPT]))
 
 
 def with_version_1(model: Model) -> Model:
@@ -154,10 +156,8 @@ def main() -> None:
         training={"data": "simulated", "selector": "kfrg", "seed": arguments.seed},
         metrics=metrics(data.y, scores, threshold),
     )
-    log_snr = next(name for name in features if name.startswith("refined") and "snr" in name)
-    with_version_1(replace(model, top_scale=TopScale(TOP_SCALE_START, log_snr))).save(
-        arguments.output
-    )
+    top_scale = TopScale(TOP_SCALE_START, "refined_log_snr")
+    with_version_1(replace(model, top_scale=top_scale)).save(arguments.output)
     print(f"{arguments.output}: {', '.join(features)}; threshold {threshold:.3f}")
     print(f"Built in {(time.monotonic() - started) / 60:.1f} minutes.")
 

@@ -56,11 +56,12 @@ def survey_table(count: int, beams: int = 13, per_beam: int = 100) -> pl.DataFra
     pointing = beam // beams
     centres, offsets = random.uniform(0, 1, (2, count)), random.normal(0, 0.3, (2, count))
     return real[random.integers(len(real), size=count)].with_columns(
+        pl.col("period", "refined_period") * np.exp(random.uniform(-1, 1, count)),
+        pl.col("dm", "refined_dm") * np.exp(random.uniform(-1, 1, count)),
         path=pl.format(
             "/survey/night/beam_{}/candidate_{}.pfd", pl.Series(beam), pl.int_range(count)
         ),
-        period=pl.col("period") * np.exp(random.uniform(-1, 1, count)),
-        dm=pl.col("dm") * np.exp(random.uniform(-1, 1, count)),
+        id=pl.int_range(count).cast(pl.String).str.zfill(len(real["id"][0])),
         ra=240 + 60 * centres[0, pointing] + offsets[0, beam],
         dec=-50 + 60 * centres[1, pointing] + offsets[1, beam],
         mjd=60000 + 0.01 * pointing,
