@@ -80,13 +80,17 @@ def against(given: Measurements) -> list[Statement]:
         np.expm1(second.log_least_acceleration),
         np.exp(second.refined_log_noise_excess),
     )
+    # Weighting by noise takes most of a loud line away, and what is left would pass for noise.
+    was_line = ~is_clear & (second.snr >= tolerances.NOISE_SNR)
+    was_line &= second.band_coverage < tolerances.NARROW_BAND_COVERAGE
+    coverage = np.where(was_line, second.band_coverage, given.band_coverage)
     has_no_bands = np.isnan(given.zero_dm_ratio) & given.has_dm
     return [
         Statement("peaks at DM {}", ((given.dm, 1),), is_local),
         Statement(
             "in only {}% of the band",
-            (_percent(given.band_coverage),),
-            is_clear & (given.band_coverage < tolerances.NARROW_BAND_COVERAGE),
+            (_percent(coverage),),
+            (is_clear | was_line) & (coverage < tolerances.NARROW_BAND_COVERAGE),
         ),
         Statement(
             "a red or unsteady baseline takes {}% of the S/N",
@@ -96,7 +100,7 @@ def against(given: Measurements) -> list[Statement]:
         Statement(
             "S/N {} is within reach of noise",
             ((np.maximum(snr, 0), 1),),
-            snr < tolerances.NOISE_SNR,
+            (snr < tolerances.NOISE_SNR) & ~was_line,
         ),
         Statement(
             "{}% as strong at DM 0",

@@ -105,7 +105,7 @@ class Measurements:
 
 
 class SecondLook(NamedTuple):
-    """What reasons tell of the second look. All are NaN in a row that has not had one."""
+    """What reasons tell of the second look, and of the stored fold beside it."""
 
     log_snr_gain: Floats
     log_timing_scatter: Floats
@@ -113,6 +113,8 @@ class SecondLook(NamedTuple):
     refined_dm_error: Floats
     refined_log_noise_excess: Floats
     dropped_subbands: Floats
+    snr: Floats
+    band_coverage: Floats
 
     @classmethod
     def of(cls, table: pl.DataFrame) -> Self:
