@@ -104,15 +104,15 @@ def score(
         raise BadParameter("it needs a catalogue; give --catalog", param_hint="--new-only")
     lines = [line for path in birdies or [] for line in read_birdies(path)]
 
-    table, unreadable = session.load_table(inputs, workers, allow_empty=allow_empty)
-    threads = worker_count(jobs) if len(table) > 10_000 else 1
-    if table.is_empty():
+    # Handed over from a list, so that nothing here keeps alive the columns that rank lets go.
+    *held, unreadable = session.load_table(inputs, workers, allow_empty=allow_empty)
+    threads = worker_count(jobs) if len(held[0]) > 10_000 else 1
+    if held[0].is_empty():
         ranked = empty_list()
     else:
         ranked = rank(
-            table, classifier, catalog=pulsars, birdies=lines, radius_deg=radius, jobs=threads
+            held.pop(), classifier, catalog=pulsars, birdies=lines, radius_deg=radius, jobs=threads
         )
-    del table
     listed = short_list(
         ranked,
         one_per_group=one_per_group,

@@ -103,6 +103,10 @@ class Measurements:
             second=SecondLook.of(table),
         )
 
+    def part(self, rows: slice) -> Self:
+        arrays = {name: values[rows] for name, values in vars(self).items() if name != "second"}
+        return type(self)(**arrays, second=SecondLook(*(values[rows] for values in self.second)))
+
 
 class SecondLook(NamedTuple):
     """What reasons tell of the second look, and of the stored fold beside it."""

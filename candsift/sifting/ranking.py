@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
 
 from candsift import provenance
 from candsift.errors import CandsiftError
-from candsift.features.registry import HEADER_COLUMNS
+from candsift.features.registry import FEATURES, HEADER_COLUMNS
 from candsift.learning.model import Model, load_model
 from candsift.sifting import grouping, tolerances
 from candsift.sifting.birdies import Birdie, is_birdie, is_mains
@@ -30,6 +31,7 @@ from candsift.tables.labelled import feature_matrix
 
 log = logging.getLogger(__name__)
 
+_ROWS_AT_ONCE = 30_000
 _CARRIED = [name for name in RANKED_COLUMNS if name in HEADER_COLUMNS]
 
 
@@ -54,13 +56,16 @@ def rank(
     is_pulsar = exact_scores >= model.threshold
     _suggest_extract(model, table)
     given = Measurements.of(table)
+    is_unfamiliar, why = _explained(model, table, given, is_pulsar, jobs)
+    # The features are most of a large table's memory, and are done with.
+    table = table.with_columns(row=pl.int_range(1, pl.len() + 1)).drop(FEATURES, strict=False)
     found = detections(given, is_pulsar, radius_deg)
     groups = grouping.within_observations(found)
     flags = {
         "multibeam_rfi": is_multibeam(found, groups.seed),
         "mains": is_mains(given, found),
         "birdie": is_birdie(given, found, list(birdies)),
-        "unfamiliar": _is_unfamiliar(model, table)
+        "unfamiliar": is_unfamiliar
         | np.isnan(exact_scores)
         | (~is_pulsar & _is_bright_and_dispersed(given) & (not model.corrections)),
     }
@@ -81,7 +86,7 @@ def rank(
             "known_harmonic": _ratio_texts(matches.ratio, is_known),
             "group": seeds,
             "flags": _joined(flags),
-            "reason": reasons(model, table, given, is_pulsar),
+            "reason": why,
             "group_best": (best == np.arange(len(table))).astype(np.int8),
             "group_size": np.bincount(seeds)[seeds],
             "group_harmonic": _ratio_texts(
@@ -93,7 +98,7 @@ def rank(
             **{name: numbers_in(table, name) for name in _CARRIED},
             "id": ids_in(table),
             "real_path": texts_in(table, "real_path"),
-            **({} if "path" in table.columns else {"row": np.arange(1, len(table) + 1)}),
+            **({} if "path" in table.columns else {"row": table["row"]}),
         }
     ).fill_nan(None)
     ranked = ranked.sort(
@@ -152,6 +157,21 @@ def _suggest_extract(model: Model, table: pl.DataFrame) -> None:
             "Run candsift extract on their files, or on this table, to improve that.",
             f"{count:,}",
         )
+
+
+def _explained(
+    model: Model, table: pl.DataFrame, given: Measurements, is_pulsar: np.ndarray, jobs: int
+) -> tuple[np.ndarray, pl.Series]:
+    """Which rows are unfamiliar, and their reasons."""
+
+    def of_slice(start: int) -> tuple[np.ndarray, pl.Series]:
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        why = reasons(model, table[rows], given.part(rows), is_pulsar[rows])
+        return _is_unfamiliar(model, table[rows]), why
+
+    with ThreadPoolExecutor(jobs) as threads:
+        slices = list(threads.map(of_slice, range(0, len(table), _ROWS_AT_ONCE)))
+    return np.concatenate([each for each, _ in slices]), pl.concat(each for _, each in slices)
 
 
 def _is_unfamiliar(model: Model, table: pl.DataFrame) -> np.ndarray:
