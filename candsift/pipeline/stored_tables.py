@@ -82,7 +82,10 @@ def _with_moves_followed(rows: pl.DataFrame, table: Path) -> tuple[pl.DataFrame,
     astray = np.flatnonzero(
         (now[:, :2] != then[:, :2]).any(axis=1) & (then[:, 0] >= 0) | (now[:, 0] < 0)
     )
+    has_links = (texts_in(rows, "real_path") != "").any()
     for row, sought in zip(astray, _sought(rows, astray), strict=True):
+        if moves.has_given_up and not has_links:
+            break
         place = moves.found(sought, tuple(then[row, :2]))
         # A file that is still there under its name has not moved, unless another took the name.
         if place and (now[row, 0] < 0 or not sought.is_in(content_of(sought.path))):

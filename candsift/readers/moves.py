@@ -54,6 +54,11 @@ class Moves:
         self._failures: Counter[str] = Counter()
         self._failed = 0
 
+    @property
+    def has_given_up(self) -> bool:
+        """Then only a file behind a link can still be found."""
+        return self._failed >= _FAILURES_IN_ALL and not self._known
+
     def _expected(self, sought: Sought) -> Iterator[str]:
         """Other places where the file would be: behind its links, and where others have gone."""
         if sought.real_path:

@@ -128,11 +128,12 @@ def beside_version_1(folder: Path) -> None:
 
 
 def beside_pdmp(folder: Path) -> None:
-    """Needs PSRCHIVE's pdmp on the PATH."""
+    """Needs PSRCHIVE's pdmp, with its environment activated."""
     with fits.open(
         ROOT / "data_samples/pulsarx/desc_60000.5000000000_cfbf00001_00001.ar"
     ) as archive:
         archive["SUBINT"] = _reshaped(archive["SUBINT"], 64, 16, 128)
+        archive["PRIMARY"].header["TELESCOP"] = "MeerKAT"
         archive.writeto(path := folder / "fold.ar")
     small, large = (linked([path], n, folder / str(n)) for n in (200, 2200))
     extract(small, 1)
@@ -140,6 +141,8 @@ def beside_pdmp(folder: Path) -> None:
         (extract(large, 1).cpu_s - extract(small, 1).cpu_s) / 2000 for _ in range(_ROUNDS)
     )
     theirs = run(["pdmp", "-g", "/null", path], folder).cpu_s
+    if not (folder / "pdmp.per").exists():
+        raise SystemExit("pdmp exits with 0 but gave no result; run it by hand to see why")
     report(
         "64 × 16 × 128 archive",
         f"{1e3 * ours:.2f} ms; pdmp takes {theirs:.1f} s, {theirs / ours:,.0f} × as long",
