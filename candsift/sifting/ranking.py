@@ -69,6 +69,7 @@ def rank(
         | np.isnan(exact_scores)
         | (~is_pulsar & _is_bright_and_dispersed(given) & (not model.corrections)),
     }
+    del given
     groups = grouping.across_observations(found, groups)
     matches = match_known(found, catalog.pulsars) if catalog else no_matches(len(table))
     seeds, ratios, matches = _with_known_pulsars(groups, matches)
