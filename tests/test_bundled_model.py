@@ -90,6 +90,12 @@ def test_reasons_name_the_cause(pointing):
     assert commonest["noise"] == "S/N # is within reach of noise"
 
 
+def test_ranking_in_slices_changes_nothing(pointing, monkeypatch):
+    whole = candsift.rank(pointing)
+    monkeypatch.setattr("candsift.sifting.ranking._ROWS_AT_ONCE", 10)
+    assert candsift.rank(pointing, jobs=2).equals(whole)
+
+
 def test_strange_candidate_is_flagged(pointing, model):
     strange = pointing.head(1).with_columns(**dict.fromkeys(model.graph.features[:3], 140.0))
     assert "unfamiliar" in candsift.rank(strange)["flags"][0]
