@@ -17,6 +17,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    """Compile before any test, so that all processes run the same machine code. One that compiles
+    for itself may order its sums otherwise, and some tests compare the last bit."""
+    if not hasattr(config, "workerinput"):
+        command = [sys.executable, "-m", "candsift", "score", SAMPLES]
+        subprocess.run(command, capture_output=True)
+
+
 @pytest.fixture(scope="session")
 def outside_data():
     """Other people's data, which may not be copied into the project."""
