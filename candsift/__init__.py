@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from candsift.learning.model import load_model as load_model
     from candsift.learning.recipe import Recipe as Recipe
     from candsift.learning.training import train as train
+    from candsift.pipeline.adapting import adapt as adapt
+    from candsift.pipeline.completeness_run import completeness as completeness
     from candsift.pipeline.extraction import extract as extract
     from candsift.pipeline.to_file import extract_to_file as extract_to_file
     from candsift.readers.files import read as read
@@ -29,7 +31,9 @@ _HOMES = {
     "CandsiftError": "errors",
     "Recipe": "learning.recipe",
     "UnreadableError": "errors",
+    "adapt": "pipeline.adapting",
     "attach_labels": "tables.labelled",
+    "completeness": "pipeline.completeness_run",
     "extract": "pipeline.extraction",
     "extract_to_file": "pipeline.to_file",
     "load_model": "learning.model",

@@ -1,4 +1,4 @@
-"""The figures in docs/training.md: python scripts/accuracy.py [tables|genetic|adapting]"""
+"""The figures in docs/training.md: python scripts/accuracy.py [tables|genetic]"""
 
 import sys
 
@@ -10,15 +10,9 @@ from sklearn.pipeline import make_pipeline
 
 import candsift
 from candsift.cores import worker_count
-from candsift.learning import adaptation
 from candsift.learning.metrics import metrics
-from candsift.learning.model import Model
 from candsift.learning.study import split_70_30
 from candsift.selection import HybridGA, NaiveBayes
-from candsift.simulation import interference
-from candsift.simulation.candidates import Plan, simulated_table
-from candsift.simulation.signal import Source
-from candsift.simulation.survey import Survey
 from candsift.tables.labelled import Labelled
 
 
@@ -62,42 +56,11 @@ def genetic() -> None:
         )
 
 
-def adapting() -> None:
-    """A survey with a radar that training never saw. Labels go to 50 of the flagged candidates."""
-    survey, bundled = Survey("pfd", 640, 128, 512, 1e-4, 600, 80, 24, 28), candsift.load_model()
-
-    def non_pulsar(random: np.random.Generator, own: Survey) -> Source:
-        return (interference.swept_radar if random.random() < 0.1 else interference.non_pulsar)(
-            random, own
-        )
-
-    def night(seed: int, count: int, pulsar_share: float) -> Labelled:
-        table = simulated_table(
-            Plan(seed, pulsar_share, lambda _: survey, non_pulsar), count, worker_count()
-        )
-        return candsift.attach_labels(table, label_column="label")
-
-    def counts(model: Model) -> str:
-        found = metrics(unseen.y, model.score(unseen.table), model.threshold)
-        return f"{found['tp']} of {unseen.y.sum()} pulsars, {found['fp']} false positives"
-
-    unseen = night(200, 6000, 0.1)
-    print(f"bundled: {counts(bundled)}")
-    for seed in range(201, 206):
-        first = night(seed, 1000, 0.03)
-        labelled = first.subset(
-            np.flatnonzero(bundled.score(first.table) >= bundled.threshold)[:50]
-        )
-        only_rfi = labelled.subset(np.flatnonzero(labelled.y == 0))
-        for name, some in (("labels", labelled), ("RFI labels alone", only_rfi)):
-            print(f"{len(some.y)} {name}: {counts(adaptation.adapt(bundled, some))}")
-
-
 def _labelled(name: str, column: str | None = None) -> Labelled:
     return candsift.attach_labels(candsift.extract(outside(f"tables/{name}")), label_column=column)
 
 
 if __name__ == "__main__":
-    for part in (tables, genetic, adapting):
+    for part in (tables, genetic):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

@@ -18,6 +18,7 @@ from candsift.features.registry import FEATURES, FORMAT_BOUND_FEATURES
 from candsift.learning.export import model_from_estimator
 from candsift.learning.metrics import metrics
 from candsift.learning.model import Model, load_model
+from candsift.learning.monotony import monotonic_constraints
 from candsift.learning.top_scale import TopScale
 from candsift.selection import KFRG
 from candsift.simulation.candidates import Plan, simulated_table
@@ -34,24 +35,6 @@ KEPT = ("refined_dm_sharpness", "refined_log_noise_excess", "log_least_accelerat
 TOP_SCALE_START = 0.95
 # Its classifier is version 1's bundled one, unchanged.
 VERSION_1 = ROOT / "tests/released/1/models/adapted.joblib"
-# More of these can never count against a candidate. That keeps the brightest from scoring low.
-RISING = (
-    "refined_log_snr",
-    "refined_log_steady_snr",
-    "refined_log_persistent_snr",
-    "refined_log_broadband_snr",
-    "refined_log_weakest_snr",
-    "refined_log_dispersed_snr",
-    "refined_whiteness",
-    "refined_time_coverage",
-    "refined_band_coverage",
-    "refined_time_steadiness",
-    "refined_band_steadiness",
-    "refined_dm_sharpness",
-    "log_cleaned_snr",
-    "log_dm_significance",
-)
-FALLING = ("refined_log_noise_excess", "log_least_acceleration")
 
 
 def shows_its_pulsar() -> pl.Expr:
@@ -108,11 +91,9 @@ def selected_features(data: Labelled, seed: int) -> list[str]:
 
 
 def with_version_1(model: Model) -> Model:
-    """Version 1's classifier scores the rows that have had no second look, with the same verdicts.
-    Its simulated rows still serve for adapting, which thus works on those rows too."""
-    first = load_model(VERSION_1)
-    fallback = replace(first, corrections=[], reference=None, training={}, metrics={})
-    return replace(model, fallback=fallback, reference=first.reference)
+    """Version 1's classifier gives rows that have had no second look their old verdicts."""
+    fallback = replace(load_model(VERSION_1), corrections=[], training={}, metrics={})
+    return replace(model, fallback=fallback)
 
 
 def main() -> None:
@@ -141,7 +122,7 @@ def main() -> None:
         min_samples_leaf=40,
         l2_regularization=5,
         max_features=0.5,
-        monotonic_cst=[(name in RISING) - (name in FALLING) for name in features],
+        monotonic_cst=monotonic_constraints(features),
         early_stopping=False,
         random_state=arguments.seed,
     )

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import candsift
 from candsift import CandsiftError
+from candsift.readers.sky import directions
 from candsift.sifting.birdies import Birdie
 from candsift.sifting.catalog import chosen_catalog, parse_catalog
-from candsift.sifting.detections import directions
 from candsift.sifting.ranking import short_list
 
 

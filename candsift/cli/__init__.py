@@ -18,6 +18,7 @@ COMMANDS = (
     "plot",
     "review",
     "train",
+    "completeness",
     "evaluate",
     "select",
     "study",

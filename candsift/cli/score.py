@@ -22,6 +22,8 @@ from candsift.cli.options import (
 
 log = logging.getLogger(__name__)
 
+_WORTH_ADAPTING = 2000
+
 
 def score(
     inputs: OptionalInputs = None,
@@ -46,6 +48,9 @@ def score(
     radius: Annotated[
         float | None,
         Option(min=0, max=180, metavar="DEG", help="Side lobes' reach. [default: 3 at 1.4 GHz]"),
+    ] = None,
+    zaplist: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write recurring RFI as a PRESTO zap list.")
     ] = None,
     pics: Annotated[Path | None, Option(metavar="FILE", help="Also write a clfresult.txt.")] = None,
     candyjar: Annotated[
@@ -87,11 +92,13 @@ def score(
     from candsift.sifting.birdies import read_birdies
     from candsift.sifting.catalog import chosen_catalog
     from candsift.sifting.ranking import empty_list, rank, short_list
+    from candsift.sifting.recurring import write_zaplist
 
     ranked_view.check_output_name(output)
     session.check_outputs(
         [
             (output, own_files.RANKED_LIST),
+            (zaplist, own_files.ZAPLIST),
             (pics, own_files.PICS_LIST),
             (candyjar, own_files.CANDYJAR_TABLE),
         ],
@@ -123,6 +130,8 @@ def score(
     )
     if output:
         ranked_view.write(listed, output)
+    if zaplist:
+        write_zaplist(ranked, zaplist)
     if pics:
         exports.write_pics(listed, pics)
     if candyjar and own_files.is_of_kind(candyjar, own_files.CANDYJAR_TABLE):
@@ -134,4 +143,8 @@ def score(
     elif not output:
         ranked_view.pipe(listed)
     ranked_view.summarise(ranked, len(listed), classifier.threshold, pulsars is not None)
+    if len(ranked) >= _WORTH_ADAPTING and classifier.is_bundled:
+        log.info(
+            "To learn this survey's RFI with no labels: candsift train INPUT --adapt -o ours.joblib"
+        )
     session.finish(unreadable)

@@ -12,7 +12,7 @@ import polars as pl
 import typer
 
 from candsift.errors import CandsiftError, WouldReplaceError
-from candsift.pipeline.extraction import gather
+from candsift.pipeline.extraction import Sample, gather
 from candsift.pipeline.workers import Workers, start_workers
 from candsift.reports.own_files import Kind, check_replaceable
 from candsift.tables.columns import readable_rows
@@ -25,10 +25,14 @@ SOME_UNREADABLE = 3
 
 
 def load_table(
-    inputs: Sequence[str], workers: Workers, *, allow_empty: bool = False
+    inputs: Sequence[str],
+    workers: Workers,
+    *,
+    allow_empty: bool = False,
+    sample: Sample | None = None,
 ) -> tuple[pl.DataFrame, int]:
     """The rows that could be read, and how many inputs were unreadable, missing or out of date."""
-    table, doubts = gather(inputs, workers=workers, allow_empty=allow_empty)
+    table, doubts = gather(inputs, workers=workers, allow_empty=allow_empty, sample=sample)
     readable = readable_rows(table)
     if readable.is_empty() and not (allow_empty and table.is_empty()):
         raise CandsiftError("the input holds no readable candidate")
@@ -44,8 +48,12 @@ def load_labelled(
     label_column: str | None,
     positive: str | None,
     group_by: str | None = None,
+    sample: Sample | None = None,
 ) -> tuple[Labelled, int]:
-    """With no inputs, the candidates are those that the label file names."""
+    """With no inputs, the candidates are those that the label file names.
+
+    With a `sample`, unlabelled candidates are wanted too, and there need be no labels.
+    """
     folders = moved_folders(moved)
     # Read first, as its faults are best known at once.
     given = read_labels(labels, label_column, positive) if labels else None
@@ -55,7 +63,12 @@ def load_labelled(
             raise CandsiftError(f"{labels}: no candidate in it has a path and a label")
     if not inputs:
         raise typer.BadParameter("give candidates or a table, or --labels", param_hint="INPUT")
-    table, unreadable = load_table(inputs, start_workers(inputs, jobs))
+    files = sample
+    if sample and given is not None:
+        names = frozenset(map(os.path.basename, labelled_files(given, folders.items())))
+        # Any file could be that of a label with only an ID.
+        files = sample._replace(always=names) if (given.rows["path"] != "").all() else None
+    table, unreadable = load_table(inputs, start_workers(inputs, jobs), sample=files)
     data = attach_labels(
         table,
         given,
@@ -64,6 +77,7 @@ def load_labelled(
         group_by=group_by,
         moved=folders,
         source=inputs[0] if len(inputs) == 1 else "the input",
+        keep_unlabelled=sample is not None,
     )
     return data, unreadable
 

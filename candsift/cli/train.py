@@ -23,7 +23,7 @@ def train(
     ] = Path("gbdt.joblib"),
     adapt: Annotated[
         bool,
-        Option("--adapt", help="Adapt the bundled model: best for up to a few hundred labels."),
+        Option("--adapt", help="Adapt the bundled model to this survey. It needs no labels."),
     ] = False,
     classifier: Annotated[ClassifierName, Option()] = "gbdt",
     selector: Annotated[SelectorName, Option()] = "kfrg",
@@ -43,11 +43,11 @@ def train(
     force: options.Force = False,
     jobs: options.Jobs = None,
 ) -> None:
-    """Train a model on labelled candidates, or adapt the bundled one.
+    """Train a model on labelled candidates, or adapt the bundled one to a survey.
 
     \b
     Example:
-      candsift train --labels labels.csv --adapt -o ours.joblib
+      candsift train features.h5 --adapt -o ours.joblib
       candsift train htru2.csv --classifier rf --recall 0.99
     """
     recipe = Recipe(classifier, selector, resample, recall, maxlen)
@@ -56,11 +56,16 @@ def train(
             "it keeps the bundled classifier, features and threshold", param_hint="--adapt"
         )
 
+    import numpy as np
+
     from candsift.cli import session
     from candsift.cores import worker_count
-    from candsift.learning import adaptation, training
-    from candsift.learning.model import load_model
+    from candsift.learning import training
+    from candsift.pipeline import adapting
+    from candsift.pipeline.extraction import Sample
+    from candsift.pipeline.injections import MOST_CANDIDATES, sampled
     from candsift.reports import own_files
+    from candsift.tables.labels import UNLABELLED
 
     session.check_outputs([(output, own_files.MODEL)], [*(inputs or []), labels], force)
     data, unreadable = session.load_labelled(
@@ -71,13 +76,17 @@ def train(
         label_column=label_column,
         positive=positive,
         group_by=group_by,
+        sample=Sample(MOST_CANDIDATES, seed) if adapt else None,
     )
     if adapt:
-        bundled = load_model()
-        model = adaptation.adapt(bundled, data, seed)
-        figures = adaptation.compare(bundled, data, seed)
-        model = replace(model, metrics=figures["adapted"])
-        title = f"Cross-validated on your {session.counted(len(data.y), 'label')}:"
+        data = sampled(data, seed)  # The rest is let go before any worker starts.
+        adapted = adapting.adapt(data, seed=seed, jobs=jobs)
+        model, figures = adapted.model, {"bundled": adapted.before, "adapted": adapted.after}
+        title = (
+            f"Out of fold, on {session.counted(len(data.y), 'candidate')} "
+            f"({np.count_nonzero(data.y != UNLABELLED):,} labelled) "
+            f"and {model.training['adapted_injections']:,} simulated pulsars:"
+        )
     else:
         model = training.train(
             data, replace(recipe, seed=seed, jobs=worker_count(jobs), verbose=True)
@@ -93,5 +102,8 @@ def train(
             )
     model.save(output)
     print(title, session.metrics_text(figures), sep="\n")
-    log.info("Wrote %s. Use it with: candsift score --model %s", output, output)
+    if adapt and not model.corrections:
+        log.info("Adapting does not help here, so %s scores as the bundled model does.", output)
+    else:
+        log.info("Wrote %s. Use it with: candsift score --model %s", output, output)
     session.finish(unreadable)

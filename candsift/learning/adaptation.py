@@ -1,98 +1,230 @@
-"""Adapt the bundled model to a survey with a few labels, without unlearning the rest.
+"""Adapt a model to a survey, with or without labels, and leave its own classifier as it is.
 
-The model itself is left alone. Beside it go two small classifiers: one that knows the survey's
-false alarms from simulated pulsars, and one that knows its missed pulsars from simulated
-non-pulsars. Each may act only where it leaves nearly all of those simulated candidates as they
-were, so labels of one class, or a few wrong ones, cannot wreck the model.
+Nearly all of a survey's candidates are not pulsars. So where those that pass are far commoner than
+injected pulsars are, they are interference, and a correction lowers their scores. Where labelled
+pulsars were missed, another raises scores. Each is kept only if it helps out of fold.
 """
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
-from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GroupKFold, KFold
-from sklearn.pipeline import make_pipeline
+from scipy.special import pdtrc
 
-from candsift.errors import CandsiftError
-from candsift.learning.export import graph_from_estimator
-from candsift.learning.graph import log_odds
+from candsift.features.registry import BOTH_FOLDS_FEATURES
+from candsift.learning.committee import Examples, fit_committee
+from candsift.learning.correction import Correction
+from candsift.learning.holding_out import FOLDS, Folds, by_group, by_source
 from candsift.learning.metrics import metrics
-from candsift.learning.model import CORRECTION_STEEPNESS, Correction, Model
-from candsift.selection.validation import thinned
-from candsift.tables.labelled import Labelled, feature_matrix
+from candsift.learning.model import Model
+from candsift.tables.labelled import Labelled
+from candsift.tables.labels import UNLABELLED
 
-# The share of simulated pulsars, or of non-pulsars, whose verdict a correction may change.
-_MOST_HARM = 0.0003
-_FOLDS = 5
-# With more, training a model of the survey's own is the better course.
-_MOST_LABELS = 10_000
-
-
-def adapt(base: Model, data: Labelled, seed: int = 0) -> Model:
-    """`base` with corrections learnt from the labels, in place of any that it had."""
-    data.require_pulsar_labels()
-    if base.reference is None:
-        raise CandsiftError("only the bundled model, or one adapted from it, can be adapted")
-    base, counts = replace(base, corrections=[]), np.bincount(data.y, minlength=2)
-    data = data.subset(thinned(np.arange(len(data.y)), data.y, _MOST_LABELS, seed))
-    scores = base.score(data.table)
-    # Near misses count too: they show what the survey's next errors will look like.
-    is_trouble = np.where(data.y, scores < base.threshold, scores > base.threshold / 2)
-    corrections = [
-        _correction(base, data, is_trouble & (data.y == label), label, seed)
-        for label in (0, 1)
-        if (is_trouble & (data.y == label)).any()
-    ]
-    learnt = {"adapted_pulsars": int(counts[1]), "adapted_nonpulsars": int(counts[0])}
-    return replace(base, corrections=corrections, training=base.training | learnt)
+# The stored fold shows how the survey's own program searched it, which an injection only imitates.
+# So of that fold, only the profile's shape is used.
+_SHAPE_FEATURES = ("log_period", "L1", "L2", "L3", "L4")
+_REFINED_FEATURES = (
+    *(f"refined_{name}" for name in BOTH_FOLDS_FEATURES),
+    *("log_cleaned_snr", "log_dm_significance", "log_timing_scatter", "cleaned_share"),
+    *("log_acceleration", "log_least_acceleration"),
+)
+# A candidate counts by its score, plus this: the hopeless ones still show what the RFI is like.
+LEAST_WEIGHT = 0.02
+_LABEL_WEIGHT = 3.0
+_MOST_LEARNT = 8000
+# The share of the passing injections that may be lost, and of the rejected non-pulsars let in.
+_MOST_LOST, _MOST_LET_IN = 0.004, 0.0003
+# To lose one share of the pulsars, this many shares of the passing candidates must go.
+_PRICE_OF_A_LOSS = 10
+# Real pulsars may be lowered this many times as often as injections. Lowering is kept only if
+# that could hardly account for what it does to the survey's candidates.
+_REAL_OVER_INJECTED, _MOST_CHANCE = 3, 0.01
+_CUTS = np.linspace(0.995, 0.1, 180)
 
 
-def compare(base: Model, data: Labelled, seed: int = 0) -> dict[str, dict[str, float]]:
-    """The metrics of the model as it is, and as adapted to the labels of the other folds."""
-    base = replace(base, corrections=[])
-    before = base.score(data.table)
-    after = before.copy()
-    n_folds = min(_FOLDS, len(data.y) if data.groups is None else len(np.unique(data.groups)))
-    if n_folds > 1:
-        splitter = (KFold if data.groups is None else GroupKFold)(
-            n_folds, shuffle=True, random_state=seed
-        )
-        for rows, held_out in splitter.split(data.y, groups=data.groups):
-            after[held_out] = adapt(base, data.subset(rows), seed).score(data.table[held_out])
-    return {
-        name: metrics(data.y, scores, base.threshold)
-        for name, scores in (("bundled", before), ("adapted", after))
+@dataclass(frozen=True)
+class Simulations:
+    pulsars: pl.DataFrame
+    are_injected: bool
+    """Else they are in made-up noise, from which any real candidate can be told. Then only labelled
+    candidates are learnt from, and hardly a pulsar may be lost."""
+    non_pulsars: Callable[[], pl.DataFrame]
+    """Made only if labelled pulsars were missed."""
+
+
+@dataclass(frozen=True)
+class Adapted:
+    model: Model
+    before: dict[str, float]
+    after: dict[str, float]
+    """Out of fold: `passing` and `near_misses` among the candidates, `injection_recall`, and the
+    usual metrics on any labels."""
+
+    @property
+    def helps(self) -> bool:
+        return bool(self.model.corrections)
+
+
+def adapt(
+    base: Model, survey: Labelled, simulations: Simulations, seed: int = 0, jobs: int = 1
+) -> Adapted:
+    """`survey` has its unlabelled rows too."""
+    has_second_look = not base.falls_back(survey.table).any()
+    features = [*_SHAPE_FEATURES, *(_REFINED_FEATURES if has_second_look else BOTH_FOLDS_FEATURES)]
+    scores = np.nan_to_num(base.score(survey.table, jobs))
+    trial = _Trial(survey, scores, base.threshold, features, seed, jobs)
+    injected = base.score(simulations.pulsars)
+    lowering, lowered, injected_after = trial.lowering(simulations, injected)
+    raising, after = trial.raising(simulations, lowered)
+    corrections = [each for each in (lowering, raising) if each]
+    figures = [trial.figures(scores, injected), trial.figures(after, injected_after)]
+    learnt = {
+        "adapted_candidates": len(scores),
+        "adapted_pulsars": int((survey.y == 1).sum()),
+        "adapted_nonpulsars": int((survey.y == 0).sum()),
+        "adapted_injections": len(injected),
     }
+    model = replace(
+        base, corrections=corrections, training=base.training | learnt, metrics=figures[1]
+    )
+    if base.fallback and not has_second_look:
+        model = replace(model, fallback=replace(base.fallback, corrections=corrections))
+    return Adapted(model, *figures)
 
 
-def _correction(base: Model, data: Labelled, rows: np.ndarray, label: int, seed: int) -> Correction:
-    """One that pulls the scores of candidates like these rows to their label."""
-    assert base.reference is not None
-    features = [name for name in base.reference.columns if name != "label"]
-    if missing := set(features) - set(data.table.columns):
-        raise CandsiftError(
-            f"adapting needs features that the input lacks: {', '.join(sorted(missing))}"
+@dataclass(frozen=True)
+class _Trial:
+    survey: Labelled
+    scores: np.ndarray
+    threshold: float
+    features: list[str]
+    seed: int
+    jobs: int
+
+    def lowering(
+        self, simulations: Simulations, injected: np.ndarray
+    ) -> tuple[Correction | None, np.ndarray, np.ndarray]:
+        """The correction, and the survey's and the injections' scores after it, out of fold."""
+        y, scores, threshold = self.survey.y, self.scores, self.threshold
+        form = Correction([], 0.5, threshold / 2, lowers=True)
+        weights = np.where(y == 1, 1, scores + LEAST_WEIGHT) * np.where(
+            y == UNLABELLED, simulations.are_injected, _LABEL_WEIGHT
         )
-    own = feature_matrix(data.table, features)
-    simulated = feature_matrix(base.reference.filter(pl.col("label") != label), features)
-    to_spare = np.vstack([simulated, own[data.y != label]])
-    X, y = np.vstack([to_spare, own[rows]]), np.repeat([0, 1], [len(to_spare), rows.sum()])
-    # The survey's own candidates of the other class say most about what must be spared. Weights
-    # are chances of being drawn, so larger ones would leave a row with no out-of-bag score.
-    weights = np.repeat(
-        [1.0, 2.5, 2.5], [len(simulated), len(to_spare) - len(simulated), rows.sum()]
-    )
-    forest = ExtraTreesClassifier(
-        150, max_features=0.4, min_samples_leaf=2, bootstrap=True, oob_score=True, random_state=seed
-    )
-    pipeline = make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), forest)
-    pipeline.fit(X, y, extratreesclassifier__sample_weight=weights)
-    spared = forest.oob_decision_function_[y == 0, 1]
-    cut = max(np.quantile(spared, 1 - _MOST_HARM), spared[len(simulated) :].max(initial=0), 0.1)
-    # Placed so that it is the verdict, not the score's halfway point, that changes at the cut.
-    shift = log_odds(np.array(base.threshold)) / CORRECTION_STEEPNESS * (-1 if label else 1)
-    cut = float(expit(log_odds(np.array(cut)) + shift))
-    return Correction(graph_from_estimator(pipeline, features, rows=data.table), cut, float(label))
+        examples = self._examples(weights, simulations.pulsars, form.reaches(injected), True)
+        is_suspect = form.reaches(scores) & (y != 1) & (weights > 0)
+        committee = is_suspect.any() and fit_committee(
+            examples, self.features, self.seed, self.jobs
+        )
+        if not committee:
+            return None, scores, injected
+        chances = np.split(1 - committee.out_of_fold, [len(scores)])
+        most_lost = _MOST_LOST if simulations.are_injected else _MOST_LET_IN
+        best: tuple[float, Correction | None, np.ndarray, np.ndarray] = 0, None, scores, injected
+        for trial in (replace(form, cut=float(cut)) for cut in _CUTS):
+            after, injected_after = map(trial.pulled, (scores, injected), chances)
+            lost = self._share_crossing(injected, injected_after)
+            if max(lost, self._share_crossing(scores[y == 1], after[y == 1])) > most_lost:
+                break
+            gain = (scores - after)[is_suspect].sum() / (scores - form.target)[is_suspect].sum()
+            if (merit := gain - _PRICE_OF_A_LOSS * lost) > best[0]:
+                best = merit, trial, after, injected_after
+        _, chosen, after, injected_after = best
+        if not (chosen and self._beats_chance(chosen.cut, is_suspect, injected, *chances)):
+            return None, scores, injected
+        graphs = committee.graphs(0, examples.table, self.jobs)
+        return replace(chosen, graphs=graphs), after, injected_after
+
+    def raising(
+        self, simulations: Simulations, scores: np.ndarray
+    ) -> tuple[Correction | None, np.ndarray]:
+        """The correction, and the survey's scores after it, out of fold."""
+        y, is_rejected = self.survey.y, self.scores < self.threshold
+        is_missed = is_rejected & (y == 1)
+        if is_missed.sum() < 3:
+            return None, scores
+        weights = is_rejected * np.where(y == UNLABELLED, 1, _LABEL_WEIGHT)
+        others = simulations.non_pulsars()
+        examples = self._examples(weights, others, np.ones(len(others)), False)
+        if not (committee := fit_committee(examples, self.features, self.seed, self.jobs)):
+            return None, scores
+        is_spared = np.append(is_rejected & ~is_missed, np.ones(len(others), bool))
+        highest = np.quantile(committee.out_of_fold[is_spared], 1 - _MOST_LET_IN, method="higher")
+        chosen = Correction(
+            [], max(float(highest), 0.3), (1 + 2 * self.threshold) / 3, lowers=False
+        )
+        after = chosen.pulled(scores, committee.out_of_fold[: len(scores)])
+        is_let_in = is_rejected & (after >= self.threshold)
+        if (is_let_in & is_missed).sum() <= (is_let_in & (y == 0)).sum():
+            return None, scores
+        return replace(chosen, graphs=committee.graphs(1, examples.table, self.jobs)), after
+
+    def figures(self, scores: np.ndarray, injected: np.ndarray) -> dict[str, float]:
+        y, is_passing = self.survey.y, scores >= self.threshold
+        figures = {
+            "passing": int(is_passing.sum()),
+            "near_misses": int((~is_passing & (scores > 0.6 * self.threshold)).sum()),
+            "injection_recall": float(np.mean(injected >= self.threshold)),
+        }
+        if (is_labelled := y != UNLABELLED).any():
+            figures |= metrics(y[is_labelled], scores[is_labelled], self.threshold)
+        return figures
+
+    def _examples(
+        self, weights: np.ndarray, made: pl.DataFrame, made_weights: np.ndarray, are_pulsars: bool
+    ) -> Examples:
+        """The survey's rows, then the simulated ones."""
+        survey, count = self.survey, len(made)
+        chances = np.minimum(_MOST_LEARNT * weights / max(weights.sum(), 1), 1)
+        is_drawn = np.random.default_rng(self.seed).random(len(weights)) < chances
+        # Neighbouring injections share a host, so they share a fold.
+        parts = self._folds(), by_group(np.arange(count) * FOLDS // count)
+        return Examples(
+            pl.concat(
+                each.select(pl.col(self.features).cast(pl.Float64)) for each in (survey.table, made)
+            ),
+            np.append(survey.y == 1, np.full(count, are_pulsars)),
+            np.append(is_drawn * weights / np.maximum(chances, 1e-9), made_weights),
+            Folds(*(np.hstack(each) for each in zip(*parts, strict=True))),
+        )
+
+    def _folds(self) -> Folds:
+        """A labelled candidate needs no shelter from its neighbours."""
+        survey, is_labelled = self.survey, self.survey.y != UNLABELLED
+        own, is_hidden = by_source(
+            survey.table, self.scores, ~is_labelled & (self.scores >= self.threshold)
+        )
+        # By score, so that each fold has its share of the errors.
+        groups = (
+            np.argsort(np.lexsort((self.scores, survey.y)))
+            if survey.groups is None
+            else survey.groups
+        )
+        own[is_labelled], is_hidden[:, is_labelled] = by_group(groups[is_labelled])
+        return Folds(own, is_hidden)
+
+    def _share_crossing(self, before: np.ndarray, after: np.ndarray) -> float:
+        is_passing = before >= self.threshold
+        return float((after[is_passing] < self.threshold).sum() / max(is_passing.sum(), 1))
+
+    def _beats_chance(
+        self,
+        cut: float,
+        is_suspect: np.ndarray,
+        injected: np.ndarray,
+        chances: np.ndarray,
+        injected_chances: np.ndarray,
+    ) -> bool:
+        """Whether more of the survey is lowered than would be if it were all pulsars."""
+        is_lowered, is_passing = is_suspect & (chances > cut), self.scores >= self.threshold
+        if (is_lowered & is_passing & (self.survey.y == 0)).any():
+            return True
+        lowered, expected = 0, 0.0
+        for passes in (True, False):  # Those that pass alone, and then with the near misses.
+            alike = ((injected >= self.threshold) == passes) & (injected > self.threshold / 2)
+            rate = ((injected_chances[alike] > cut).sum() + 1) / (alike.sum() + 1)
+            expected += _REAL_OVER_INJECTED * rate * (is_suspect & (is_passing == passes)).sum()
+            lowered += (is_lowered & (is_passing == passes)).sum()
+            if lowered > 1 and pdtrc(lowered - 1, expected) < _MOST_CHANCE:
+                return True
+        return False

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,30 +14,21 @@ from candsift.errors import CandsiftError
 from candsift.features.registry import FEATURE_VERSION, FEATURES, FORMAT_BOUND_FEATURES
 from candsift.learning import model_file
 from candsift.learning import model_record as record
+from candsift.learning.correction import Correction
 from candsift.learning.explanation import STEPS, Effects
 from candsift.learning.familiarity import Familiarity
-from candsift.learning.graph import Graph, log_odds
+from candsift.learning.graph import Graph
 from candsift.learning.top_scale import TopScale
 from candsift.provenance import named_with_checksum
 from candsift.tables.columns import plain, rows_lacking
 
-CORRECTION_STEEPNESS = 6.0
 _MAX_BYTES = 1 << 30
 
 
-@dataclass(frozen=True)
-class Correction:
-    """A second opinion, learnt from a survey's labels, that pulls some scores to `target`."""
-
-    graph: Graph
-    cut: float
-    """The graph's output at which a score is pulled half way."""
-    target: float
-
-    def applied(self, scores: np.ndarray, table: pl.DataFrame) -> np.ndarray:
-        excess = log_odds(self.graph.probabilities(table)) - log_odds(np.array(self.cut))
-        pull = 1 / (1 + np.exp(-CORRECTION_STEEPNESS * excess))
-        return scores + pull * (self.target - scores)
+class Scores(NamedTuple):
+    final: np.ndarray
+    unadapted: np.ndarray
+    """Before any correction."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,8 +46,6 @@ class Model:
     effects: Effects | None = None
     familiarity: Familiarity | None = None
     corrections: list[Correction] = field(default_factory=list)
-    reference: pl.DataFrame | None = None
-    """Simulated candidates with a `label`, which adapting must go on getting right."""
     top_scale: TopScale | None = None
     fallback: "Model | None" = None
     """For the rows of a table from before the features that `graph` needs."""
@@ -69,18 +58,25 @@ class Model:
 
     @property
     def features(self) -> list[str]:
-        graphs = [self.graph, *(correction.graph for correction in self.corrections)]
-        return list(dict.fromkeys(name for graph in graphs for name in graph.features))
+        parts: list[Graph | Correction] = [self.graph, *self.corrections]
+        return list(dict.fromkeys(name for part in parts for name in part.features))
+
+    @property
+    def is_bundled(self) -> bool:
+        return self.training.get("data") == "simulated" and "adapted_pulsars" not in self.training
 
     def score(self, table: pl.DataFrame, jobs: int = 1) -> np.ndarray:
         """A score from 0 to 1 for each row; NaN for a row that has none of the features."""
-        scores = np.empty(len(table))
+        return self.scores(table, jobs).final
+
+    def scores(self, table: pl.DataFrame, jobs: int = 1) -> Scores:
+        scores = np.empty((2, len(table)))
         for rows, model, inputs in self.shares(table):
-            size = max(len(inputs) // jobs + 1, 10_000)
+            slices = inputs.iter_slices(max(len(inputs) // jobs + 1, 10_000))
             with ThreadPoolExecutor(jobs) as threads:
-                own = np.concatenate([[], *threads.map(model._score, inputs.iter_slices(size))])
-            scores[rows] = _rescaled(own, model.threshold, self.threshold)
-        return scores
+                own = np.hstack([scores[:, :0], *threads.map(model._scores, slices)])
+            scores[:, rows] = _rescaled(own, model.threshold, self.threshold)
+        return Scores(*scores)
 
     def shares(self, table: pl.DataFrame) -> Iterator[tuple[np.ndarray, "Model", pl.DataFrame]]:
         """Which rows this model scores and which its fallback does, each with its `inputs`."""
@@ -91,7 +87,7 @@ class Model:
         assert self.fallback is not None
         if not is_older.all():
             yield ~is_older, self, self.inputs(table.filter(~is_older))
-        older = replace(self.fallback, corrections=self.corrections, fallback=None)
+        older = self.fallback
         yield is_older, older, older.inputs(table if is_older.all() else table.filter(is_older))
 
     def falls_back(self, table: pl.DataFrame) -> np.ndarray:
@@ -127,14 +123,15 @@ class Model:
         with replacing(path) as scratch:
             scratch.write_bytes(data)
 
-    def _score(self, inputs: pl.DataFrame) -> np.ndarray:
+    def _scores(self, inputs: pl.DataFrame) -> np.ndarray:
         scores = self.graph.probabilities(inputs)
         if self.top_scale:
             scores = self.top_scale.applied(scores, inputs)
+        unadapted = scores
         for correction in self.corrections:
             scores = correction.applied(scores, inputs)
         has_any = pl.any_horizontal(pl.all().cast(pl.Float64).is_finite().fill_null(False))
-        return np.where(inputs.select(has_any).to_series().to_numpy(), scores, np.nan)
+        return np.where(inputs.select(has_any).to_series().to_numpy(), [scores, unadapted], np.nan)
 
     def _check_meanings(self, table: pl.DataFrame) -> None:
         if self.formats and "format" in table.columns:
@@ -177,12 +174,11 @@ def load_model(path: str | Path | None = None) -> Model:
 def parse_model(data: bytes) -> Model:
     try:
         return _model(model_file.unpacked(data))
-    except (KeyError, ValueError, TypeError, RecursionError, pl.exceptions.PolarsError) as error:
+    except (KeyError, ValueError, TypeError, RecursionError) as error:
         raise CandsiftError(f"is a damaged model file ({type(error).__name__}: {error})") from error
 
 
 def _stored(model: Model) -> dict[str, Any]:
-    reference = model.reference
     return {
         "classifier": model.classifier,
         **record.stored_graph(model.graph),
@@ -193,22 +189,16 @@ def _stored(model: Model) -> dict[str, Any]:
         "metrics": model.metrics,
         "effects": record.stored_arrays(model.effects),
         "familiarity": record.stored_arrays(model.familiarity),
-        "corrections": [
-            {**record.stored_graph(each.graph), "cut": each.cut, "target": each.target}
-            for each in model.corrections
-        ],
+        "corrections": [record.stored_correction(each) for each in model.corrections],
         "top_scale": model.top_scale and asdict(model.top_scale),
         "fallback": model.fallback and _stored(model.fallback),
-        "reference": None
-        if reference is None
-        else {column.name: column.to_numpy().astype("<f2").tobytes() for column in reference},
     }
 
 
 def _model(stored: dict[str, Any]) -> Model:
     graph = record.graph_from(stored)
     n = len(graph.features)
-    effects, familiarity, reference = stored["effects"], stored["familiarity"], stored["reference"]
+    effects, familiarity = stored["effects"], stored["familiarity"]
     return Model(
         classifier=record.expect(stored["classifier"], str),
         graph=graph,
@@ -222,23 +212,10 @@ def _model(stored: dict[str, Any]) -> Model:
         ),
         familiarity=record.arrays_from(Familiarity, familiarity, (2, n), (-1, n), (1,)),
         corrections=[
-            Correction(
-                record.graph_from(each),
-                record.fraction(each["cut"]),
-                record.fraction(each["target"]),
-            )
-            for each in record.expect(stored["corrections"], list)
+            record.correction_from(each) for each in record.expect(stored["corrections"], list)
         ],
         top_scale=_top_scale(stored["top_scale"], graph.features),
         fallback=None if stored["fallback"] is None else _model(stored["fallback"]),
-        reference=None
-        if reference is None
-        else pl.DataFrame(
-            {
-                name: np.frombuffer(values, "<f2").astype(np.float32)
-                for name, values in record.flat(reference, bytes).items()
-            }
-        ),
     )
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from candsift.errors import CandsiftError
 
 FORMAT = "candsift model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DEFAULT_MODEL = "gbdt.joblib"
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 # The pickle instructions that build plain data. None of them can import or call anything.
@@ -62,10 +62,10 @@ def unpacked(data: bytes) -> dict[str, Any]:
     if version > FORMAT_VERSION and (is_intact or not checksum):
         raise CandsiftError(f"has format version {version}; upgrade candsift")
     if version == 1 and not checksum:
-        return _from_version_1(stored)
+        return _from_version_2(_from_version_1(stored))
     if not is_intact:
         raise ValueError("its checksum is wrong")
-    return stored
+    return _from_version_2(stored) if version == 2 else stored
 
 
 def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
@@ -76,6 +76,21 @@ def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
             raise ValueError("the classifier's checksum is wrong")
         graph["pulsar_column"] = 1
     return stored | {"top_scale": None, "fallback": None}
+
+
+def _from_version_2(stored: dict[str, Any]) -> dict[str, Any]:
+    """A correction was one classifier, and the model's served for its fallback too."""
+    corrections = [
+        {
+            "graphs": [each],
+            "cut": each["cut"],
+            "target": each["target"],
+            "lowers": not each["target"],
+        }
+        for each in stored["corrections"]
+    ]
+    fallback = stored["fallback"] and stored["fallback"] | {"corrections": corrections}
+    return stored | {"corrections": corrections, "fallback": fallback}
 
 
 def _plain_data(data: bytes) -> tuple[dict[str, Any], bytes]:

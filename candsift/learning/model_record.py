@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from candsift.learning.correction import Correction
 from candsift.learning.graph import Graph
 
 Kind = TypeVar("Kind")
@@ -17,6 +18,17 @@ def stored_graph(graph: Graph) -> dict[str, Any]:
 def graph_from(stored: dict[str, Any]) -> Graph:
     features = [expect(name, str) for name in expect(stored["features"], list)]
     return Graph(features, expect(stored["onnx"], bytes), expect(stored["pulsar_column"], int))
+
+
+def stored_correction(correction: Correction) -> dict[str, Any]:
+    return vars(correction) | {"graphs": [stored_graph(graph) for graph in correction.graphs]}
+
+
+def correction_from(stored: dict[str, Any]) -> Correction:
+    if not (graphs := [graph_from(each) for each in expect(stored["graphs"], list)]):
+        raise ValueError("a correction has no classifier")
+    cut, target = fraction(stored["cut"]), fraction(stored["target"])
+    return Correction(graphs, cut, target, expect(stored["lowers"], bool))
 
 
 def stored_arrays(record: Any) -> dict[str, bytes] | None:

@@ -2,6 +2,7 @@
 
 import logging
 import multiprocessing
+import os
 from contextlib import closing
 from typing import NamedTuple
 
@@ -40,6 +41,23 @@ class Gathered(NamedTuple):
     """Missing shards, and rows whose files have changed. Each has been logged."""
 
 
+class Sample(NamedTuple):
+    """For work that needs no more than so many of a survey's files."""
+
+    most_files: int
+    seed: int
+    always: frozenset[str] = frozenset()
+    """The names of files to read in any case."""
+
+    def of(self, files: list[str]) -> list[str]:
+        is_drawn = np.random.default_rng(self.seed).permutation(len(files)) < self.most_files
+        return [
+            path
+            for path, drawn in zip(files, is_drawn, strict=True)
+            if drawn or os.path.basename(path) in self.always
+        ]
+
+
 def extract(
     inputs: Inputs,
     *,
@@ -62,8 +80,14 @@ def gather(
     scheduler: str | None = None,
     workers: Workers | None = None,
     allow_empty: bool = False,
+    sample: Sample | None = None,
 ) -> Gathered:
     found = find_inputs(inputs)
+    if sample and len(found.files) > sample.most_files:
+        log.info(
+            "Reading a random %s of %s files.", f"{sample.most_files:,}", f"{len(found.files):,}"
+        )
+        found.files = sample.of(found.files)
     with closing(workers or _workers_for(found, jobs, scheduler)) as running:
         stored = list(tables_of(found, only_ours=False))
         fresh = (

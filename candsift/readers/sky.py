@@ -4,6 +4,10 @@ import math
 import re
 from functools import lru_cache
 
+import numpy as np
+
+from candsift.candidate import Floats
+
 _SEXAGESIMAL = re.compile(r"\s*([+-]?)(\d+(?:\.\d*)?)(?::(\d+(?:\.\d*)?))?(?::(\d+(?:\.\d*)?))?\s*")
 
 
@@ -37,3 +41,11 @@ def known_position(ra_deg: float, dec_deg: float) -> tuple[float, float]:
 @lru_cache(maxsize=256)  # A beam's candidates share one position.
 def position_from_text(ra_hms: str, dec_dms: str) -> tuple[float, float]:
     return known_position(15 * sexagesimal(ra_hms), sexagesimal(dec_dms))
+
+
+def directions(ra_deg: Floats, dec_deg: Floats) -> Floats:
+    """[position, 3] unit vectors; NaN where either angle is."""
+    ra, dec = np.radians(ra_deg), np.radians(dec_deg)
+    return np.column_stack(
+        [np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec) + 0 * ra]
+    )

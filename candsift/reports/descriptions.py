@@ -82,7 +82,7 @@ def _model(path: Path) -> dict[str, str]:
     )
     return {
         "Model": str(path),
-        "Classifier": model.classifier + ", adapted" * ("adapted_pulsars" in model.training),
+        "Classifier": model.classifier + ", adapted" * bool(model.corrections),
         "Features": f"{', '.join(model.graph.features)} (version {model.feature_version})",
         "Threshold": f"{model.threshold:.4f}",
         "Valid for": ", ".join(model.formats) or "every format",

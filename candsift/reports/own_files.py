@@ -9,6 +9,7 @@ import polars as pl
 
 from candsift.errors import WouldReplaceError
 from candsift.learning.model_file import is_model_file
+from candsift.sifting.recurring import ZAPLIST_TITLE
 from candsift.tables.columns import RANKED_COLUMNS, SCHEMA, SHARD
 from candsift.tables.files import HDF5_ENDINGS, HDF5_MAGIC
 
@@ -90,10 +91,14 @@ def _is_page(title: bytes) -> Callable[[Path, bytes], bool]:
 FEATURE_TABLE = Kind("a candsift table that can be added to or replaced", _is_feature_table)
 RANKED_LIST = Kind("a ranked list with only candsift's own columns", _is_ranked_list)
 PICS_LIST = Kind("a list of PICS scores", _is_pics_list)
+ZAPLIST = Kind(
+    "a zap list of candsift's", lambda path, start: start.startswith(ZAPLIST_TITLE.encode())
+)
 CANDYJAR_TABLE = Kind("a CandyJar table", lambda path, start: b"png_path" in start.lower())
 MODEL = Kind("a candsift model", lambda path, start: is_model_file(start))
 REVIEW_PAGE = Kind("a review page", _is_page(" · candsift</title>".encode()))
 STUDY_REPORT = Kind("a study's report", _is_page(b"<title>candsift study"))
+COMPLETENESS_REPORT = Kind("a completeness report", _is_page(b"<title>candsift completeness"))
 PICTURE = Kind(
     "a picture of candsift's", lambda path, start: PICTURE_SIGNATURE.encode() in start[:512]
 )

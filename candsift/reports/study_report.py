@@ -1,42 +1,29 @@
 """Write a study as one HTML report, with its tables as CSV files and its figures as PNG."""
 
-import base64
-import io
 import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-from matplotlib.figure import Figure
 
-from candsift.atomic import replacing
 from candsift.learning.classifiers import PAPER_CLASSIFIERS
 from candsift.learning.study import Study, study_rows
 from candsift.reports import own_files
 from candsift.reports import study_figures as figures
 from candsift.reports import study_tables as tables
 from candsift.reports.pages import write_page
+from candsift.reports.sections import Section, check_report_folder, written
 from candsift.tables import write_table
 
 _PER_CENT = (*tables.MEASURES, "accuracy", "majority_rate", "reduction")
-_MOST_ROWS_SHOWN = 60
 _FILE_NAMES = re.compile(
     r"((figure|table)\d_\w+|precision_recall|(selector_)?runs|ga_\w+)\.(csv|png)"
 )
-Section = tuple[str, str, str, pl.DataFrame | None, Figure | None]
-"""A file's name, a title, a caption, and a table, a figure or both."""
 
 
 def check_folder(folder: Path, *, force: bool) -> None:
-    """The files beside a study's report are its own. In any other folder, none may be replaced."""
-    report = folder / "report.html"
-    own_files.check_replaceable(report, own_files.STUDY_REPORT, force=force)
-    if folder.is_dir() and not report.is_file():
-        someone_elses = own_files.Kind("of an earlier study", lambda path, start: False)
-        for path in folder.iterdir():
-            if _FILE_NAMES.fullmatch(path.name):
-                own_files.check_replaceable(path, someone_elses, force=force)
+    check_report_folder(folder, own_files.STUDY_REPORT, _FILE_NAMES, force=force)
 
 
 def write_study(study: Study, folder: Path) -> Path:
@@ -51,7 +38,9 @@ def write_study(study: Study, folder: Path) -> Path:
         repeats=study.repeats,
         kind_of_split="stratified" if study.data.groups is None else "grouped",
         notes=study.notes + _thinning_notes(study),
-        sections=[_written(folder, *section) for section in sections + _genetic_sections(study)],
+        sections=[
+            written(folder, section, _cell) for section in sections + _genetic_sections(study)
+        ],
     )
     for name, runs in (("runs", study.runs), ("selector_runs", study.selections)):
         if len(runs):
@@ -106,29 +95,6 @@ def _thinning_notes(study: Study) -> list[str]:
     if not limits:
         return []
     return [f"To save time, the larger class was thinned for fitting: {', '.join(limits)} rows."]
-
-
-def _written(
-    folder: Path,
-    name: str,
-    title: str,
-    caption: str,
-    table: pl.DataFrame | None,
-    figure: Figure | None,
-) -> dict[str, Any]:
-    section = {"title": title, "caption": caption, "file": None, "image": None, "rows": None}
-    if figure is not None:
-        figure.savefig(picture := io.BytesIO(), format="png")
-        with replacing(folder / f"{name}.png") as scratch:
-            scratch.write_bytes(picture.getvalue())
-        section["image"] = base64.b64encode(picture.getvalue()).decode()
-    if table is None:
-        return section
-    write_table(folder / f"{name}.csv", [table])
-    columns = [column for column in table.columns if not column.endswith("_sd")]
-    shown = table.head(0 if figure else _MOST_ROWS_SHOWN).iter_rows(named=True)
-    rows = [[_cell(row, column) for column in columns] for row in shown]
-    return section | {"file": f"{name}.csv", "columns": columns, "rows": rows}
 
 
 def _cell(row: dict[str, Any], name: str) -> str:

@@ -56,7 +56,7 @@ def read_birdies(path: str | Path) -> list[Birdie]:
 def is_birdie(given: Measurements, found: Detections, birdies: list[Birdie]) -> np.ndarray:
     flagged = np.zeros(len(given.period), bool)
     for in_frame, (frequency_hz, error) in enumerate(
-        (_topocentric(given, found), _barycentric(found))
+        (topocentric(given, found), _barycentric(found))
     ):
         if lines := [birdie for birdie in birdies if birdie.is_barycentric == in_frame]:
             centres, widths, _ = np.array(lines).T
@@ -66,7 +66,7 @@ def is_birdie(given: Measurements, found: Detections, birdies: list[Birdie]) -> 
 
 def is_mains(given: Measurements, found: Detections) -> np.ndarray:
     """Near a simple ratio of 50 or 60 Hz and not clearly dispersed, or exactly on the line."""
-    frequency_hz, error = _topocentric(given, found)
+    frequency_hz, error = topocentric(given, found)
     wander = _MAINS_HZ * tolerances.MAINS_WANDER
     is_near = _touches(frequency_hz, error, _MAINS_HZ - wander, _MAINS_HZ + wander)
     is_local = found.dm < tolerances.LEAST_PULSAR_DM
@@ -94,7 +94,8 @@ def _harmonics_of(words: list[str]) -> list[Birdie]:
     ]
 
 
-def _topocentric(given: Measurements, found: Detections) -> tuple[Floats, Floats]:
+def topocentric(given: Measurements, found: Detections) -> tuple[Floats, Floats]:
+    """Each candidate's frequency at the telescope, and its error."""
     is_known = np.abs(given.doppler - 1) < tolerances.MOST_DOPPLER
     frame_error = np.where(found.is_barycentric & ~is_known, tolerances.EARTH_V_OVER_C, 0)
     error = np.minimum(found.frequency_error, tolerances.LINE_MOST_ERROR) + frame_error

@@ -14,9 +14,8 @@ import numpy as np
 from candsift.candidate import Floats
 from candsift.errors import CandsiftError
 from candsift.provenance import named_with_checksum
-from candsift.readers.sky import sexagesimal
+from candsift.readers.sky import directions, sexagesimal
 from candsift.sifting import tolerances
-from candsift.sifting.detections import directions
 from candsift.tables.numerals import number, with_decimal_points
 
 _MAX_BYTES = 64 << 20

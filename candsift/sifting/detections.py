@@ -7,6 +7,7 @@ import numpy as np
 from candsift.candidate import Floats
 from candsift.dispersion import DISPERSION_S_MHZ2
 from candsift.readers.reader import MIDDLE
+from candsift.readers.sky import directions
 from candsift.sifting import tolerances
 from candsift.sifting.measurements import Measurements
 
@@ -35,13 +36,6 @@ class Detections(NamedTuple):
     is_narrow_band: np.ndarray
     is_pulsar: np.ndarray
     """The model's verdict."""
-
-
-def directions(ra_deg: Floats, dec_deg: Floats) -> Floats:
-    ra, dec = np.radians(ra_deg), np.radians(dec_deg)
-    return np.column_stack(
-        [np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec) + 0 * ra]
-    )
 
 
 def detections(given: Measurements, is_pulsar: np.ndarray, radius_deg: float | None) -> Detections:

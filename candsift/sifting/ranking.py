@@ -18,7 +18,8 @@ from candsift.sifting.detections import Detections, detections
 from candsift.sifting.known import Matches, match_known, no_matches
 from candsift.sifting.measurements import Measurements
 from candsift.sifting.multibeam import is_multibeam
-from candsift.sifting.reasons import reasons
+from candsift.sifting.reasons import reasons, with_adaptation
+from candsift.sifting.recurring import recurrences
 from candsift.tables.columns import (
     RANKED_COLUMNS,
     SCHEMA,
@@ -52,22 +53,26 @@ def rank(
     table = readable_rows(table)
     if table.is_empty():
         raise CandsiftError("none of the input could be read, so there is nothing to score")
-    exact_scores = model.score(table, jobs)
+    exact_scores, unadapted = model.scores(table, jobs)
     is_pulsar = exact_scores >= model.threshold
     _suggest_extract(model, table)
     given = Measurements.of(table)
     is_unfamiliar, why = _explained(model, table, given, is_pulsar, jobs)
+    if model.corrections:
+        why = with_adaptation(why, unadapted, is_pulsar, model.threshold)
     # The features are most of a large table's memory, and are done with.
     table = table.with_columns(row=pl.int_range(1, pl.len() + 1)).drop(FEATURES, strict=False)
     found = detections(given, is_pulsar, radius_deg)
     groups = grouping.within_observations(found)
+    recurring = recurrences(given, found)
     flags = {
         "multibeam_rfi": is_multibeam(found, groups.seed),
         "mains": is_mains(given, found),
+        "recurring_rfi": ~np.isnan(recurring.chance),
         "birdie": is_birdie(given, found, list(birdies)),
         "unfamiliar": is_unfamiliar
         | np.isnan(exact_scores)
-        | (~is_pulsar & _is_bright_and_dispersed(given) & (not model.corrections)),
+        | (~is_pulsar & _is_bright_and_dispersed(given) & (not _has_rfi_labels(model))),
     }
     del given
     groups = grouping.across_observations(found, groups)
@@ -95,6 +100,9 @@ def rank(
             ),
             "known_chance": matches.chance,
             "known_separation_deg": np.degrees(np.arccos(np.minimum(matches.cosine, 1))).round(4),
+            "recurring_chance": recurring.chance,
+            "recurring_hz": recurring.frequency_hz,
+            "recurring_width_hz": recurring.width_hz,
             "format": texts_in(table, "format"),
             **{name: numbers_in(table, name) for name in _CARRIED},
             "id": ids_in(table),
@@ -181,6 +189,10 @@ def _is_unfamiliar(model: Model, table: pl.DataFrame) -> np.ndarray:
         if own.familiarity is not None:
             result[rows] = own.familiarity.is_unfamiliar(feature_matrix(inputs, own.graph.features))
     return result
+
+
+def _has_rfi_labels(model: Model) -> bool:
+    return bool(model.corrections and model.training.get("adapted_nonpulsars"))
 
 
 def _is_bright_and_dispersed(given: Measurements) -> np.ndarray:

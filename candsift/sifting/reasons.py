@@ -52,6 +52,21 @@ def reasons(
     ).to_series()
 
 
+def with_adaptation(
+    why: pl.Series, unadapted: np.ndarray, is_pulsar: np.ndarray, threshold: float
+) -> pl.Series:
+    """Where adapting changed the verdict, that is the first reason."""
+    changed = np.flatnonzero(is_pulsar != (unadapted >= threshold))
+    likeness = pl.Series(["this survey's interference", "pulsars that were labelled"])
+    words = pl.format(
+        "like {} (score {} before adapting); {}",
+        likeness.gather(is_pulsar[changed].astype(int)),
+        _figures((unadapted, 3), changed),
+        why.gather(changed).fill_null("").alias("why"),
+    )
+    return why.scatter(changed, pl.select(words.str.strip_suffix("; ")).to_series())
+
+
 def _rests_on(statement: Statement, feature: str) -> bool:
     return any(part in feature for part in statement.rests_on)
 

@@ -122,3 +122,15 @@ RING_SHARE = 0.95
 MULTIBEAM_PULSAR_BEAMS = 5
 MULTIBEAM_PULSAR_FLATNESS = 0.6
 MULTIBEAM_PULSAR_SPAN = 0.7
+# Interference that recurs is seen in this many other places at least.
+RECURRING_WITNESSES = 2
+# Zapping a frequency blinds a search to it. So a line must be unlikely by chance for one candidate,
+# and this few false ones expected in the whole input.
+RECURRING_CHANCE = 2e-4
+RECURRING_FALSE_LINES = 0.1
+# At a line's edge, the company on the outer side need only be this unlikely.
+RECURRING_WEAKER_SIDE = 0.02
+# How crowded a frequency is by chance is measured between these distances from it.
+RECURRING_FLANKS = (0.005, 0.1)
+# Recurring frequencies with less than this between them are one line, which has wandered.
+RECURRING_GAP = 5e-4

@@ -20,7 +20,7 @@ from candsift.candidate import Candidate
 from candsift.features.driver import measure
 from candsift.progress import progress
 from candsift.readers.formats import fingerprint, parse
-from candsift.simulation.folding import fold
+from candsift.simulation.folding import Fold, fold
 from candsift.simulation.interference import non_pulsar
 from candsift.simulation.pulsars import pulsar
 from candsift.simulation.search import from_panels, optimise, spin_ahead
@@ -72,7 +72,11 @@ def simulate(plan: Plan, index: int) -> Simulated:
     # Every stretch of indices has the share asked for, and the first is a pulsar.
     is_pulsar = math.ceil((index + 1) * plan.pulsar_share) > math.ceil(index * plan.pulsar_share)
     source = (pulsar if is_pulsar else plan.non_pulsar)(random, survey)
-    folded = fold(random, survey, source, plan.case)
+    return searched(random, survey, source, fold(random, survey, source, plan.case))
+
+
+def searched(random: Generator, survey: Survey, source: Source, folded: Fold) -> Simulated:
+    """The file that the survey's folding program would write."""
     period_s, acceleration = spin_ahead(
         survey, folded, -folded.late_turns[0], -folded.late_turns[1]
     )

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -34,6 +35,17 @@ class Fold:
         return self.case != "misfolded"
 
 
+class Noise(NamedTuple):
+    """What a fold holds besides its source, once it has been dedispersed at the source's DM."""
+
+    levels: Floats
+    """[sub-integration, sub-band]: about 1, or 0 where masked."""
+    spectra: np.ndarray
+    """[sub-integration, sub-band, harmonic]"""
+    variance: Floats
+    """Of each harmonic in the summed profile."""
+
+
 # How often a pulsar or a peak in the noise meets each case.
 _CASES = {"plain": 0.62, "mild_rfi": 0.11, "misfolded": 0.1, "under": 0.17}
 
@@ -44,11 +56,16 @@ def fold(random: Generator, survey: Survey, source: Source, case: str | None = N
     spectra = _white(random, (*levels.shape, len(response)))
     spectra *= levels.astype(np.float32)[:, :, None]
     spectra *= response.astype(np.float32)
-    # The noise of each harmonic in the summed profile.
     variance = (levels**2).sum() * response**2
     variance += _add_red_noise(random, survey, source, levels, spectra)
-    is_live = (levels > 0).astype(np.float32)
-    snr, case = source.snr, case or _case(random, survey, source)
+    noise = Noise(levels, spectra, variance)
+    return fold_into(random, survey, source, noise, case or _case(random, survey, source))
+
+
+def fold_into(random: Generator, survey: Survey, source: Source, noise: Noise, case: str) -> Fold:
+    """The noise's spectra are used up."""
+    levels, spectra, variance = noise
+    snr, is_live = source.snr, (levels > 0).astype(np.float32)
     if source.signal is None:
         _select_noise_peak(random, survey, source, levels, variance, spectra)
         signal = np.zeros((1, 1, 1))

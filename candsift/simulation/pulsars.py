@@ -12,27 +12,43 @@ from candsift.simulation.survey import Survey, log_normal, log_uniform
 
 FAINTEST_SNR = 7.0
 LEAST_DM = 1.5
+SHORTEST_FOLD_S = 8e-4
 # A pulsar smeared to less than this share of its S/N would seldom be found.
 _LEAST_SURVIVING = 0.2
+_FASTEST_SPIN_S = 0.0013
+_MOST_TRIES = 30
 
 
 def pulsar(random: Generator, survey: Survey) -> Source:
-    while True:
-        period, dm = _period(random), _dm(random, survey)
-        width = _intrinsic_width(random, period)
-        times, peaks = _fold_ratio(random, width)
-        # Only every `times`-th harmonic of the pulsar survives such a fold, at every `peaks`-th.
-        is_kept = survey.harmonics % peaks == 0
-        own = survey.harmonics * times / peaks
-        intrinsic = _components(random, own, width, period) * is_kept * (own > 0)
-        smearing, smeared_turns = _smearing(random, survey, own, period, dm)
-        shape = intrinsic * smearing * _high_pass(random, survey)
-        surviving = np.linalg.norm(shape.mean(axis=0)) / (np.linalg.norm(intrinsic) + 1e-300)
-        if surviving > random.uniform(_LEAST_SURVIVING, 0.6) and period * peaks / times > 8e-4:
-            break
+    while not (source := _if_findable(random, survey, None)):
+        pass
+    return source
+
+
+def pulsar_folded_at(random: Generator, survey: Survey, period_s: float) -> Source | None:
+    """None if this survey could hardly find a pulsar at that period."""
+    tries = (_if_findable(random, survey, period_s) for _ in range(_MOST_TRIES))
+    return next(filter(None, tries), None)
+
+
+def _if_findable(random: Generator, survey: Survey, fold_period: float | None) -> Source | None:
+    period, dm = fold_period or spin_period(random), _dm(random, survey)
+    width = _intrinsic_width(random, period)
+    times, peaks = _fold_ratio(random, width)
+    if fold_period:
+        period *= times / peaks
+    fold_period = period * peaks / times
+    # Only every `times`-th harmonic of the pulsar survives such a fold, at every `peaks`-th.
+    is_kept = survey.harmonics % peaks == 0
+    own = survey.harmonics * times / peaks
+    intrinsic = _components(random, own, width, period) * is_kept * (own > 0)
+    smearing, smeared_turns = _smearing(random, survey, own, period, dm)
+    shape = intrinsic * smearing * _high_pass(random, survey)
+    surviving = np.linalg.norm(shape.mean(axis=0)) / (np.linalg.norm(intrinsic) + 1e-300)
+    if not (surviving > random.uniform(_LEAST_SURVIVING, 0.6) and fold_period > SHORTEST_FOLD_S):
+        return None
     seen_width = min(math.hypot(width, smeared_turns) * times / peaks, 0.5 / peaks)
     seen_width = max(seen_width, 1 / survey.bins)
-    fold_period = period * peaks / times
     # A fold at a harmonic, or at a slightly wrong DM, leaves the sub-bands aslant.
     slant_widths = random.choice([0, 0.8 if times + peaks > 2 else 0.25, 1.2], p=[0.67, 0.3, 0.03])
     slant = random.normal(0, min(seen_width * slant_widths, 0.15))
@@ -53,10 +69,11 @@ def _acceleration(random: Generator, period_s: float) -> float:
     return random.normal(0, 0.3)
 
 
-def _period(random: Generator) -> float:
+def spin_period(random: Generator) -> float:
     family = random.random()
     if family < 0.2:
-        return max(log_normal(random, 0.004, 0.5), 0.0013)
+        period_s = log_normal(random, 0.004, 0.5)
+        return max(period_s, _FASTEST_SPIN_S**2 / period_s)
     if family < 0.32:
         return log_uniform(random, 0.008, 0.15)
     return min(log_normal(random, 0.55, 0.85), 25) if family < 0.98 else log_uniform(random, 2, 25)

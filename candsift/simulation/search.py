@@ -60,8 +60,8 @@ def optimise(survey: Survey, fold: Fold) -> Optimum:
         float(curves[spin]),
         dm_trials,
         dm_merits,
-        _rolled(subints, spin_shifts[spin]),
-        _rolled(unaligned, dm_shifts[trial]),
+        rolled(subints, spin_shifts[spin]),
+        rolled(unaligned, dm_shifts[trial]),
         width,
     )
 
@@ -108,7 +108,7 @@ def _best_boxcar(profile: np.ndarray) -> int:
     return max(widths, key=lambda width: _smoothed(profile, width).max() * np.sqrt(width))
 
 
-def _rolled(rows: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+def rolled(rows: np.ndarray, earlier: np.ndarray) -> np.ndarray:
     places = (np.arange(rows.shape[1]) + earlier[:, None]) % rows.shape[1]
     return np.take_along_axis(rows, places, axis=1)
 
@@ -143,6 +143,19 @@ def _merits(rows: np.ndarray, earlier: np.ndarray, by_peak: bool) -> Floats:
     return merits
 
 
+def cube_with_panels(
+    random: Generator, subints: np.ndarray, subbands: np.ndarray, is_live: np.ndarray, level: float
+) -> np.ndarray:
+    """An aligned cube that sums to these panels, and is otherwise white noise of this level."""
+    cube = np.zeros((len(subints), *subbands.shape), np.float32)
+    noise = np.float32(level) * random.standard_normal(cube[:, is_live].shape, np.float32)
+    noise -= noise.mean(axis=0)
+    changes = (subints - subints.mean(axis=0)) / is_live.sum()
+    cube[:, is_live] = noise + (changes - noise.mean(axis=1))[:, None]
+    cube += subbands / len(subints)
+    return cube
+
+
 def from_panels(
     random: Generator, survey: Survey, fold: Fold, best: Optimum
 ) -> tuple[Fold, Optimum]:
@@ -150,14 +163,9 @@ def from_panels(
 
     What one sub-band did over time is then in all of them, as if dispersed.
     """
-    is_live = fold.variances.any(axis=0)
-    level = np.float32(np.sqrt(np.median(fold.variances[:, is_live])))
-    cube = np.zeros_like(fold.cube)
-    noise = level * random.standard_normal(cube[:, is_live].shape, np.float32)
-    noise -= noise.mean(axis=0)
-    changes = (best.subints - best.subints.mean(axis=0)) / is_live.sum()
-    cube[:, is_live] = noise + (changes - noise.mean(axis=1))[:, None]
-    cube += best.subbands / survey.subints
+    is_live = fold.variances.max(axis=0) > 0
+    level = float(np.sqrt(np.median(fold.variances[:, is_live])))
+    cube = cube_with_panels(random, best.subints, best.subbands, is_live, level)
     for band, lag in enumerate(best.dm * survey.delays_s * survey.bins / fold.period_s):
         cube[:, band] = np.roll(cube[:, band], int(np.floor(lag + 0.5)), axis=1)
     drift, curve = fold.late_turns

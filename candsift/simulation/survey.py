@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
-from candsift.candidate import Floats
+from candsift.candidate import Candidate, Floats
 from candsift.dispersion import DISPERSION_S_MHZ2
 
 # Training never sees this band or these shapes, so that they can stand for an unknown telescope.
@@ -93,6 +93,42 @@ def log_normal(random: Generator, median: float, sigma: float) -> float:
     return median * math.exp(sigma * random.standard_normal())
 
 
+def usual_channels(centre_mhz: float) -> float:
+    return 900 * (centre_mhz / 1400) ** -0.6
+
+
+def usual_sample_time_s(centre_mhz: float) -> float:
+    return 75e-6 * (centre_mhz / 1400) ** -0.6
+
+
+def survey_of(c: Candidate) -> Survey:
+    """The set-up that made a candidate, with usual values for what its file does not give."""
+    subbands, freqs_mhz = len(c.subbands) or 1, c.subband_freqs_mhz
+    centre = _known(c.centre_freq_mhz, 1400.0)
+    span = np.ptp(freqs_mhz) * subbands / (subbands - 1) if subbands > 1 else c.bandwidth_mhz
+    bandwidth = min(_known(float(span), centre / 4), 1.8 * centre)
+    channels = min(
+        _known(bandwidth / (c.channel_width_mhz or math.nan), usual_channels(centre)), 1e6
+    )
+    return Survey(
+        format="phcx" if c.cube is None and subbands > 1 else "pfd",
+        centre_mhz=centre,
+        bandwidth_mhz=bandwidth,
+        channels=subbands * max(round(channels / subbands), 1),
+        sample_time_s=_known(c.sample_time_s, usual_sample_time_s(centre)),
+        duration_s=_known(c.duration_s, 600.0),
+        bins=len(c.profile),
+        subbands=subbands,
+        subints=len(c.subints),
+        is_events=subbands == 1 and c.dm == 0 and math.isnan(c.centre_freq_mhz),
+        search_reach=3 if len(c.dm_trials) > 4 * len(c.profile) else 1,
+    )
+
+
+def _known(value: float, usual: float) -> float:
+    return value if 0 < value < math.inf else usual
+
+
 def random_survey(
     random: Generator, file_format: str | None = None, held_out: bool = False
 ) -> Survey:
@@ -108,7 +144,7 @@ def random_survey(
         subbands = 1
     elif file_format == "pfd" and not held_out and random.random() < 0.04:
         subints = int(random.choice([1, 1, 2, 4, 6, 8]))  # Short folds and scrunched archives.
-    channels = log_normal(random, 900 * (centre / 1400) ** -0.6, 0.8)
+    channels = log_normal(random, usual_channels(centre), 0.8)
     share_of_centre = (
         random.uniform(0.15, 0.6) if random.random() < 0.85 else random.uniform(0.04, 0.15)
     )
@@ -117,7 +153,7 @@ def random_survey(
         centre_mhz=centre,
         bandwidth_mhz=centre * share_of_centre,
         channels=subbands * max(round(channels / subbands), 1),
-        sample_time_s=log_normal(random, 75e-6 * (centre / 1400) ** -0.6, 0.5),
+        sample_time_s=log_normal(random, usual_sample_time_s(centre), 0.5),
         duration_s=log_uniform(random, 100, 7200),
         bins=bins,
         subbands=subbands,

@@ -27,7 +27,8 @@ RANKED_COLUMNS = (
     *("refined_period", "refined_dm", "refined_snr", "refined_period_error", "refined_dm_error"),
     *("refined_period_derivative", "refined_period_derivative_error"),
     *("dropped_subbands", "zero_dm_subints", "loud_cells", "id", "real_path"),
-    *("candsift_version", "model", "threshold", "catalogs", "row"),
+    *("candsift_version", "model", "threshold", "catalogs"),
+    *("recurring_chance", "recurring_hz", "recurring_width_hz", "row"),
 )
 FORMER_PATH = "former_path"
 """In memory only: where a table had a file that has been found somewhere else."""

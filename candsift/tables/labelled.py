@@ -30,10 +30,10 @@ _FLOAT32_MAX = float(np.finfo(np.float32).max)
 @dataclass(frozen=True)
 class Labelled:
     table: pl.DataFrame
-    """Only the rows that have a verdict."""
+    """Only the rows that have a verdict, unless the others were asked for."""
     features: list[str]
     y: np.ndarray
-    """Indices into `classes`."""
+    """Indices into `classes`, or UNLABELLED."""
     classes: tuple[str, ...]
     groups: np.ndarray | None = None
     source: str = "the labels"
@@ -83,6 +83,14 @@ def feature_matrix(table: pl.DataFrame, names: list[str]) -> np.ndarray:
     return matrix
 
 
+def unlabelled(table: pl.DataFrame, source: str = "the input") -> Labelled:
+    table = readable_rows(table)
+    if table.is_empty():
+        raise CandsiftError(f"{source}: has no readable candidates")
+    y = np.full(len(table), labels.UNLABELLED)
+    return Labelled(table, [], y, (labels.NONPULSAR, labels.PULSAR), source=source)
+
+
 def attach_labels(
     table: pl.DataFrame,
     label_file: str | Path | label_files.LabelFile | None = None,
@@ -92,14 +100,15 @@ def attach_labels(
     group_by: str | None = None,
     moved: Mapping[str, str] | None = None,
     source: str = "the input",
+    keep_unlabelled: bool = False,
 ) -> Labelled:
     """Labels come from the label file if given, else from a column, else from folder names.
 
-    `moved` gives, for a folder that the label file names, where it now is.
+    `moved` gives, for a folder that the label file names, where it now is. With `keep_unlabelled`,
+    rows with no verdict stay, and there need be no labels at all.
     """
-    table = readable_rows(table)
-    if table.is_empty():
-        raise CandsiftError(f"{source}: has no readable candidates")
+    bare = unlabelled(table, source)
+    table = bare.table
     column, grouping = None, table
     if label_file:
         if "path" not in table.columns:
@@ -120,6 +129,8 @@ def attach_labels(
             texts_in(table, FORMER_PATH).replace("", None).fill_null(texts_in(table, "path"))
         )
         words = labels.folder_labels(as_stored.to_list())
+        if not any(words) and keep_unlabelled:
+            return bare
         if not any(words):
             raise CandsiftError(
                 f"{source}: has no labels. Give --labels FILE, a table with a label column, "
@@ -129,8 +140,10 @@ def attach_labels(
     y, classes = labels.class_numbers(words, positive, source)
     groups, group_column = _groups(grouping, group_by, source) if group_by else (None, None)
     data = Labelled(table, [], y, classes, groups, source)
-    if unlabelled := np.count_nonzero(y == labels.UNLABELLED):
-        log.info("Left out %s candidates that have no verdict.", f"{unlabelled:,}")
+    if keep_unlabelled:
+        return data
+    if left_out := np.count_nonzero(y == labels.UNLABELLED):
+        log.info("Left out %s candidates that have no verdict.", f"{left_out:,}")
         data = data.subset(np.flatnonzero(y != labels.UNLABELLED))
     if passed_over := [n for n in bookkeeping_columns(table) if n not in (column, group_column)]:
         log.warning(

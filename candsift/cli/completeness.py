@@ -1,0 +1,56 @@
+"""candsift completeness"""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from candsift.cli import options
+
+log = logging.getLogger(__name__)
+
+
+def completeness(
+    inputs: options.Inputs,
+    model: options.ModelName = None,
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="For the report.")] = Path(
+        "completeness"
+    ),
+    count: Annotated[
+        int, Option("--count", "-n", min=100, max=10**6, metavar="N", help="Pulsars to inject.")
+    ] = 6000,
+    seed: options.Seed = 0,
+    force: options.Force = False,
+    jobs: options.Jobs = None,
+) -> None:
+    """Measure what sifting would miss, by injecting pulsars into the survey's own data.
+
+    It covers sifting only, not the search.
+
+    \b
+    Example:
+      candsift completeness features.h5 --model ours.joblib -o completeness/
+    """
+    from candsift import provenance
+    from candsift.cli import session
+    from candsift.learning.model import load_model
+    from candsift.pipeline import completeness_run
+    from candsift.pipeline.workers import start_workers
+    from candsift.reports.completeness_report import check_folder, summary, write_completeness
+
+    check_folder(output, force=force)
+    classifier = load_model(model)
+    table, unreadable = session.load_table(inputs, start_workers(inputs, jobs))
+    output.mkdir(parents=True, exist_ok=True)  # Better to fail now than after the work.
+    result = completeness_run.completeness(table, classifier, count=count, seed=seed, jobs=jobs)
+    record = (
+        f"Input: {inputs[0]}{f' and {len(inputs) - 1:,} more' * (len(inputs) > 1)}. "
+        f"Model: {classifier.source}. {len(result.injections):,} injections into "
+        f"{result.injections['host'].n_unique():,} candidates; seed {seed}; "
+        f"candsift {provenance.version()}."
+    )
+    report = write_completeness(result, output, record)
+    print(summary(result), "That covers sifting only, not the search.")
+    log.info("Wrote %s.", report)
+    session.finish(unreadable)

@@ -1,0 +1,70 @@
+"""Adapt the bundled model to a survey's feature table."""
+
+import logging
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from candsift.candidate import Candidate
+from candsift.cores import worker_count
+from candsift.errors import CandsiftError
+from candsift.learning import adaptation
+from candsift.learning.adaptation import LEAST_WEIGHT, Adapted, Simulations
+from candsift.learning.export import require_converter
+from candsift.learning.model import load_model
+from candsift.pipeline.injections import (
+    injections,
+    like_the_candidates,
+    like_the_sky,
+    sampled,
+)
+from candsift.reports.ranked_file import candidates_of
+from candsift.simulation.candidates import Plan, simulated_table
+from candsift.tables.labelled import Labelled, unlabelled
+from candsift.tables.labels import UNLABELLED
+
+log = logging.getLogger(__name__)
+
+_INJECTIONS_A_CANDIDATE, _FEWEST_INJECTIONS, _MOST_INJECTIONS = 30, 2000, 6000
+# Large folds get fewer, so that injecting takes about half a minute on two cores.
+_MOST_CUBE_VALUES = 6e8
+_SIMULATED = 2000
+
+
+def adapt(survey: pl.DataFrame | Labelled, *, seed: int = 0, jobs: int | None = None) -> Adapted:
+    """`survey` is a feature table, or `attach_labels(table, labels, keep_unlabelled=True)`.
+
+    Its candidates' files are read again, to inject pulsars into.
+    """
+    survey = survey if isinstance(survey, Labelled) else unlabelled(survey)
+    survey.require_pulsar_labels()
+    require_converter()
+    base, jobs, random = load_model(), worker_count(jobs), np.random.default_rng([seed, 0])
+    survey = sampled(survey, seed)
+    table = survey.table
+    weights = np.nan_to_num(base.score(table, jobs)) + LEAST_WEIGHT
+    half = _injection_count(random, table) // 2
+    # Every kind of fold and every period that passes has pulsars in it too, or the trees would take
+    # that kind or that period for interference.
+    placings = like_the_sky(random, table, half), like_the_candidates(random, table, weights, half)
+    pulsars = injections(random, table, placings, jobs)
+    if not (are_injected := not pulsars.is_empty()):
+        if (survey.y == UNLABELLED).all():
+            raise CandsiftError(
+                f"{survey.source}: adapting with no labels needs the candidates' files, and no "
+                "pulsar could be injected into them"
+            )
+        log.warning("With no files to inject pulsars into, only the labels are learnt from.")
+        pulsars = simulated_table(Plan(seed, 1.0), _SIMULATED, jobs)
+    non_pulsars = partial(simulated_table, Plan(seed, 0.0), _SIMULATED, jobs)
+    return adaptation.adapt(
+        base, survey, Simulations(pulsars, are_injected, non_pulsars), seed, jobs
+    )
+
+
+def _injection_count(random: np.random.Generator, table: pl.DataFrame) -> int:
+    hosts = (each for _, each in candidates_of(table[like_the_sky(random, table, 60)[0]]))
+    sizes = [c.subints.size * (len(c.subbands) or 1) for c in hosts if isinstance(c, Candidate)]
+    wanted = min(_INJECTIONS_A_CANDIDATE * len(table), _MOST_CUBE_VALUES / np.mean(sizes or [1]))
+    return int(np.clip(wanted, _FEWEST_INJECTIONS, _MOST_INJECTIONS))

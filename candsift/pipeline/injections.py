@@ -1,0 +1,113 @@
+"""A table of pulsars injected into a survey's candidates: which hosts, at which periods."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from joblib import Parallel, delayed
+from numpy.random import Generator
+
+from candsift.candidate import Candidate, Floats
+from candsift.errors import UnreadableError
+from candsift.progress import progress
+from candsift.reports.ranked_file import candidates_of
+from candsift.simulation.injection import injected_rows
+from candsift.simulation.pulsars import SHORTEST_FOLD_S, spin_period
+from candsift.tables.columns import numbers_in
+from candsift.tables.labelled import Labelled
+from candsift.tables.labels import UNLABELLED
+
+log = logging.getLogger(__name__)
+
+Placing = tuple[np.ndarray, Floats]
+"""Each injection's row of the table, and its period."""
+
+# Of a larger survey, a random sample of this size says as much.
+MOST_CANDIDATES = 100_000
+# A fold's bins and its red noise go with its period, so a host is among those nearest in period.
+_NEAREST_SHARE, _FEWEST_NEAREST = 0.05, 8
+# Of this many, the faintest is taken.
+_RIVALS = 5
+# Preparing a host costs as much as an injection, so each serves for several.
+_PERIODS_A_HOST, _PERIOD_SPREAD = 3, 0.15
+_INJECTIONS_WORTH_WORKERS = 500
+
+
+def sampled(survey: Labelled, seed: int) -> Labelled:
+    """At most `MOST_CANDIDATES`, with labelled ones first to stay."""
+    if len(survey.y) <= MOST_CANDIDATES:
+        return survey
+    log.info("Using %s of %s candidates, at random.", f"{MOST_CANDIDATES:,}", f"{len(survey.y):,}")
+    keys = np.random.default_rng(seed).random(len(survey.y)) + (survey.y == UNLABELLED)
+    return survey.subset(np.sort(np.argsort(keys)[:MOST_CANDIDATES]))
+
+
+def like_the_sky(random: Generator, table: pl.DataFrame, count: int) -> Placing:
+    """At pulsars' periods, in the fainter candidates. A bright one is mostly its own signal, which
+    a pulsar of another period would not have under it."""
+    wanted = np.array([spin_period(random) for _ in range(-(-count // _PERIODS_A_HOST))])
+    periods, snrs = numbers_in(table, "period"), numbers_in(table, "snr")
+    by_period = np.argsort(periods)
+    width = min(max(int(_NEAREST_SHARE * len(table)), _FEWEST_NEAREST), len(table))
+    firsts = np.clip(
+        np.searchsorted(periods[by_period], wanted) - width // 2, 0, len(table) - width
+    )
+    rivals = by_period[firsts + random.integers(width, size=(_RIVALS, len(wanted)))]
+    hosts = rivals[np.nan_to_num(snrs)[rivals].argmin(axis=0), np.arange(len(wanted))]
+    return _spread(random, hosts, wanted, count)
+
+
+def like_the_candidates(
+    random: Generator, table: pl.DataFrame, weights: Floats, count: int
+) -> Placing:
+    """In candidates drawn by these weights, at about their own periods."""
+    periods = numbers_in(table, "period")
+    weights = weights * (periods > SHORTEST_FOLD_S) + 1e-12
+    hosts = random.choice(len(table), -(-count // _PERIODS_A_HOST), p=weights / weights.sum())
+    return _spread(random, hosts, np.fmax(periods[hosts], SHORTEST_FOLD_S), count)
+
+
+def injections(
+    random: Generator, table: pl.DataFrame, placings: Sequence[Placing], jobs: int
+) -> pl.DataFrame:
+    """A feature table with each injection's truth, and its host's row as `host`.
+
+    It is empty if no host's file can be read.
+    """
+    rows, periods = (np.concatenate(each) for each in zip(*placings, strict=True))
+    hosts, seed, unread = np.unique(rows), int(random.integers(2**62)), []
+
+    def tasks() -> Any:
+        for place, candidate in candidates_of(table[hosts]):
+            if isinstance(candidate, UnreadableError):
+                unread.append(candidate)
+            else:
+                host = int(hosts[place])
+                yield delayed(_of_one_host)(candidate, host, periods[rows == host], seed)
+
+    workers = jobs if len(rows) >= _INJECTIONS_WORTH_WORKERS else 1
+    found: list[dict[str, Any]] = []
+    with progress("Injecting", len(rows)) as advance:
+        for made in Parallel(workers, return_as="generator", max_nbytes=None)(tasks()):
+            found += made
+            advance(len(made))
+    if unread:
+        log.warning("%d of %d hosts cannot be read, such as %s", len(unread), len(hosts), unread[0])
+    if not found:
+        return pl.DataFrame()
+    return pl.DataFrame(found, infer_schema_length=None).sort("host", maintain_order=True)
+
+
+def _of_one_host(
+    candidate: Candidate, host: int, periods: Floats, seed: int
+) -> list[dict[str, Any]]:
+    return [
+        {"host": host} | row for row in injected_rows(candidate, periods.tolist(), (seed, host))
+    ]
+
+
+def _spread(random: Generator, hosts: np.ndarray, periods: Floats, count: int) -> Placing:
+    factors = random.lognormal(0, _PERIOD_SPREAD, count)
+    return hosts.repeat(_PERIODS_A_HOST)[:count], periods.repeat(_PERIODS_A_HOST)[:count] * factors

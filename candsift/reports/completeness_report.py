@@ -1,0 +1,87 @@
+"""Write a model's completeness as one HTML report, with CSV and PNG files beside it."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+
+from candsift.learning.completeness import CLEAR_SNR, Completeness
+from candsift.reports import own_files
+from candsift.reports.pages import write_page
+from candsift.reports.sections import Section, check_report_folder, written
+from candsift.tables import write_table
+
+_FILE_NAMES = re.compile(r"(recall_by_\w+|thresholds|injections)\.(csv|png)")
+_TITLES = {
+    "snr": "S/N",
+    "period": "period (s)",
+    "dm": "DM (pc/cm³)",
+    "duty_cycle": "duty cycle",
+    "acceleration": "acceleration (m/s²)",
+}
+_BLUE = "#2563eb"
+
+
+def check_folder(folder: Path, *, force: bool) -> None:
+    check_report_folder(folder, own_files.COMPLETENESS_REPORT, _FILE_NAMES, force=force)
+
+
+def summary(result: Completeness) -> str:
+    overall = result.overall()
+    return (
+        f"At its threshold of {result.threshold:.3f}, the model finds {overall['recall']:.1%} "
+        f"({overall['low_95']:.1%} to {overall['high_95']:.1%}, at 95% confidence) of "
+        f"{overall['injected']:,} injected pulsars of S/N {CLEAR_SNR:g} or more. It leaves "
+        f"{(result.survey_scores >= result.threshold).sum():,} of "
+        f"{len(result.survey_scores):,} candidates to look at."
+    )
+
+
+def write_completeness(result: Completeness, folder: Path, record: str) -> Path:
+    """`record` says what was measured. Returns the report's path."""
+    sections = [_curve(result, quantity) for quantity in _TITLES]
+    caption = f"Recall is for S/N {CLEAR_SNR:g} or more."
+    sections.insert(
+        1,
+        ("thresholds", "What a threshold leaves to look at", caption, result.by_threshold(), None),
+    )
+    write_table(folder / "injections.csv", [result.injections.cast({"found": pl.Int8})])
+    write_page(
+        folder / "report.html",
+        "completeness.html",
+        summary=summary(result),
+        record=record,
+        sections=[written(folder, section, _cell) for section in sections],
+    )
+    return folder / "report.html"
+
+
+def _curve(result: Completeness, quantity: str) -> Section:
+    table, figure = result.recall_by(quantity), Figure((9.5, 3.2), 100, layout="constrained")
+    axes = figure.subplots()
+    for interval, width in (("95", 1), ("68", 3.5)):
+        ends = table[f"low_{interval}"], table[f"high_{interval}"]
+        axes.vlines(table["median"], *ends, color=_BLUE, linewidth=width)
+    axes.plot(table["median"], table["recall"], "o-", color=_BLUE, linewidth=1, markersize=5)
+    axes.set(xscale="log", xlabel=_TITLES[quantity], ylabel="recall", ylim=(0, 1.03))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_minor_formatter("")
+    axes.grid(alpha=0.3)
+    caption = "" if quantity == "snr" else f"For S/N {CLEAR_SNR:g} or more."
+    return f"recall_by_{quantity}", f"Recall against {_TITLES[quantity]}", caption, table, figure
+
+
+def _cell(row: dict[str, Any], name: str) -> str:
+    value = row[name]
+    if isinstance(value, int):
+        return f"{value:,}"
+    return (
+        f"{value:.3f}"
+        if name == "threshold"
+        else f"{value:.2%}"
+        if name == "share"
+        else f"{value:.1%}"
+    )

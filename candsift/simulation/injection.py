@@ -1,0 +1,55 @@
+"""Put simulated pulsars into a real candidate's data, and measure them as `extract` would."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from candsift.candidate import Candidate
+from candsift.errors import UnreadableError
+from candsift.features.driver import measure
+from candsift.readers.formats import parse
+from candsift.simulation.background import Background, background_of
+from candsift.simulation.candidates import Simulated, searched
+from candsift.simulation.folding import fold_into
+from candsift.simulation.pulsars import pulsar_folded_at
+
+
+def injected_rows(
+    host: Candidate, periods_s: Sequence[float], seed: Sequence[int]
+) -> list[dict[str, Any]]:
+    """The truth and the numbers of a pulsar at each period at which the survey could find one."""
+    random = np.random.default_rng(seed)
+    try:
+        background = background_of(host, random)
+        made = filter(None, (inject(random, background, period_s) for period_s in periods_s))
+        return [
+            {"format": host.format} | each.truth | measure(as_candidate_of(host, each))
+            for each in made
+        ]
+    except UnreadableError:  # Such as a fold of a noiseless test signal.
+        return []
+
+
+def inject(random: Generator, background: Background, period_s: float) -> Simulated | None:
+    survey = background.survey
+    if not (source := pulsar_folded_at(random, survey, period_s)):
+        return None
+    case = "plain" if background.is_searched else "misfolded"
+    folded = fold_into(random, survey, source, background.noise_for(random, source), case)
+    variances = background.levels**2 if background.variances is None else background.variances
+    return searched(random, survey, source, replace(folded, variances=variances))
+
+
+def as_candidate_of(host: Candidate, made: Simulated) -> Candidate:
+    """Knowing no more and no less of the instrument than the host's file does."""
+    candidate = parse(made.content)
+    if candidate.cube and not (host.cube and host.profile_variance > 0):
+        cube = host.cube and candidate.cube._replace(variances=None)
+        candidate = replace(candidate, cube=cube, profile_variance=math.nan)
+    return replace(
+        candidate, channel_width_mhz=host.channel_width_mhz, sample_time_s=host.sample_time_s
+    )
