@@ -18,7 +18,7 @@ from outside_data import outside
 
 import candsift
 from candsift.cores import worker_count
-from candsift.learning.completeness import CLEAR_SNR, EDGES, Completeness
+from candsift.learning.completeness import EDGES, Completeness
 from candsift.learning.model import Model
 from candsift.simulation import interference
 from candsift.simulation.candidates import Plan, simulated_table, write_simulated
@@ -100,31 +100,32 @@ def real(folder: Path) -> None:
 
 
 def completeness(folder: Path) -> None:
-    """Against the recall on 4,000 of the survey's own pulsars."""
-    for seed in range(220, 224):
-        random = np.random.default_rng(seed)
-        survey = random_survey(random, ("pfd", "phcx")[seed % 2], held_out=True)
+    """Against the recall on 3,000 of the survey's own pulsars."""
+    for seed in range(230, 234):
+        survey = random_survey(
+            np.random.default_rng(seed), ("pfd", "phcx")[seed % 2], held_out=True
+        )
         plan = Plan(seed, 0.01, partial(_always, survey))
-        reported = candsift.completeness(written(plan, 2000, folder))
-        own = simulated_table(replace(plan, seed=seed + 50, pulsar_share=1.0), 4000, worker_count())
+        if seed < 232:  # Else a pulsar's interference grows with its own S/N, as no host's can.
+            plan = replace(plan, non_pulsar=interference.noise_peak, case="plain")
+        reported = candsift.completeness(written(plan, 1500, folder))
+        own = simulated_table(replace(plan, seed=seed + 50, pulsar_share=1.0), 3000, worker_count())
         true = Completeness.of(BUNDLED, own.with_row_index("host"), np.empty(0))
-        sigmas = []
-        for quantity in EDGES:
-            both = reported.recall_by(quantity).join(true.recall_by(quantity), "from")
-            error, true_error = (
-                (both[f"high_68{s}"] - both[f"low_68{s}"]) / 2 for s in ("", "_right")
-            )
-            sigmas += (
-                (both["recall"] - both["recall_right"]) / (error**2 + true_error**2).sqrt()
-            ).to_list()
+        agrees = np.concatenate([_agreement(reported, true, quantity) for quantity in EDGES])
         mine = reported.overall()
         print(
-            f"{survey.format}, {survey.subints} × {survey.subbands} × {survey.bins}: S/N ≥ {CLEAR_SNR:g} "
-            f"{mine['recall']:.3f} ({mine['low_95']:.3f} to {mine['high_95']:.3f}), true "
-            f"{true.overall()['recall']:.3f}; {np.sum(np.abs(sigmas) < 1.96)} of {len(sigmas)} bins "
-            "agree at 95%",
+            f"{survey.format}, {plan.case or 'with RFI'}: {mine['recall']:.3f} "
+            f"({mine['low_95']:.3f} to {mine['high_95']:.3f}), true {true.overall()['recall']:.3f}; "
+            f"{agrees.sum()} of {len(agrees)} bins agree",
             flush=True,
         )
+
+
+def _agreement(reported: Completeness, true: Completeness, quantity: str) -> np.ndarray:
+    """For each bin, whether the two are within their joint 95% errors."""
+    both = reported.recall_by(quantity).join(true.recall_by(quantity), "from")
+    errors = [(both[f"high_95{side}"] - both[f"low_95{side}"]) / 2 for side in ("", "_right")]
+    return ((both["recall"] - both["recall_right"]).abs() < np.hypot(*errors)).to_numpy()
 
 
 def written(plan: Plan, count: int, folder: Path, jobs: int | None = None) -> pl.DataFrame:

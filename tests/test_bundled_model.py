@@ -1,16 +1,11 @@
-import os
-from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import polars as pl
 import pytest
 
 import candsift
-from candsift.learning import adaptation
 from candsift.learning.metrics import metrics
 from candsift.simulation import candidates
-from candsift.simulation.interference import swept_radar
 from candsift.simulation.survey import Survey, random_survey
 
 SURVEY = Survey("pfd", 640, 128, 512, 1e-4, 600, 64, 16, 16)
@@ -99,32 +94,3 @@ def test_ranking_in_slices_changes_nothing(pointing, monkeypatch):
 def test_strange_candidate_is_flagged(pointing, model):
     strange = pointing.head(1).with_columns(**dict.fromkeys(model.graph.features[:3], 140.0))
     assert "unfamiliar" in candsift.rank(strange)["flags"][0]
-
-
-class TestAdapting:
-    @pytest.fixture(scope="class")
-    def night(self):
-        """Labelled pulsars and radar, and a separate set of both to test on."""
-        tables = [
-            candidates.simulated_table(candidates.Plan(seed, 0.5, lambda _: SURVEY, swept_radar), n)
-            for seed, n in ((92, 50), (93, 400))
-        ]
-        return [candsift.attach_labels(table, label_column="label") for table in tables]
-
-    @pytest.mark.parametrize("classes", [(0, 1), (0,)])
-    def test_labels_halve_new_rfi_and_lose_no_pulsar(self, tmp_path, model, night, classes):
-        labelled, unseen = night
-        some = labelled.subset(np.flatnonzero(np.isin(labelled.y, classes)))
-        adaptation.adapt(model, some).save(path := os.path.join(tmp_path, "adapted.joblib"))
-        before, after = (
-            metrics(unseen.y, each.score(unseen.table), model.threshold)
-            for each in (model, candsift.load_model(path))
-        )
-        assert before["fp"] > 100
-        assert after["fp"] <= before["fp"] / 2
-        assert after["tp"] >= before["tp"]
-
-    def test_wholly_wrong_labels_do_not_wreck_it(self, model, night, pointing):
-        wrecked = adaptation.adapt(model, replace(night[0], y=1 - night[0].y))
-        verdicts = wrecked.score(pointing) >= model.threshold
-        assert (verdicts == (pointing["label"] == "pulsar").to_numpy()).mean() > 0.95

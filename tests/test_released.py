@@ -11,6 +11,7 @@ import candsift
 from candsift.tables import read_table, write_table
 
 VERSION_1 = ROOT / "tests/released/1"
+VERSION_2 = ROOT / "tests/released/2"
 GOLDEN = pl.read_csv(VERSION_1 / "golden.csv")
 SCORES = pl.read_csv(VERSION_1 / "models/scores.csv").drop("path")
 
@@ -41,6 +42,22 @@ def test_files_of_format_version_1_open_whole(ending):
     assert (table.width, data.y.tolist()) == (60, [1, 0, 0])
     scores = candsift.load_model(VERSION_1 / "model.joblib").score(data.table)
     assert scores == pytest.approx(np.loadtxt(VERSION_1 / "scores.txt"), abs=1e-5)
+
+
+def test_an_adapted_model_of_version_2_keeps_its_scores(tmp_path, measured_now):
+    candsift.load_model(VERSION_2 / "adapted.joblib").save(tmp_path / "again.joblib")
+    scores = pl.read_csv(VERSION_2 / "scores.csv")
+    for model in map(
+        candsift.load_model, (VERSION_2 / "adapted.joblib", tmp_path / "again.joblib")
+    ):
+        np.testing.assert_allclose(model.score(measured_now), scores["second_look"], atol=1e-5)
+        np.testing.assert_allclose(model.score(GOLDEN), scores["version_1"], atol=1e-5)
+
+
+def test_a_table_with_ids_and_labels_of_version_2_open_whole():
+    table = read_table(VERSION_2 / "features.csv")
+    data = candsift.attach_labels(table, VERSION_2 / "labels.csv")
+    assert (table.width, data.y.tolist()) == (104, [1, 0, 0])
 
 
 def test_the_bundled_model_gives_a_version_1_table_its_old_verdicts(caplog):

@@ -14,6 +14,7 @@ from candsift.learning.adaptation import LEAST_WEIGHT, Adapted, Simulations
 from candsift.learning.export import require_converter
 from candsift.learning.model import load_model
 from candsift.pipeline.injections import (
+    faintest_first,
     injections,
     like_the_candidates,
     like_the_sky,
@@ -47,7 +48,10 @@ def adapt(survey: pl.DataFrame | Labelled, *, seed: int = 0, jobs: int | None = 
     half = _injection_count(random, table) // 2
     # Every kind of fold and every period that passes has pulsars in it too, or the trees would take
     # that kind or that period for interference.
-    placings = like_the_sky(random, table, half), like_the_candidates(random, table, weights, half)
+    placings = (
+        like_the_candidates(random, table, weights, half),
+        like_the_sky(random, table, faintest_first(table), half),
+    )
     pulsars = injections(random, table, placings, jobs)
     if not (are_injected := not pulsars.is_empty()):
         if (survey.y == UNLABELLED).all():
@@ -64,7 +68,8 @@ def adapt(survey: pl.DataFrame | Labelled, *, seed: int = 0, jobs: int | None = 
 
 
 def _injection_count(random: np.random.Generator, table: pl.DataFrame) -> int:
-    hosts = (each for _, each in candidates_of(table[like_the_sky(random, table, 60)[0]]))
+    rows, _ = like_the_sky(random, table, np.ones(len(table)), 60)
+    hosts = (each for _, each in candidates_of(table[rows]))
     sizes = [c.subints.size * (len(c.subbands) or 1) for c in hosts if isinstance(c, Candidate)]
     wanted = min(_INJECTIONS_A_CANDIDATE * len(table), _MOST_CUBE_VALUES / np.mean(sizes or [1]))
     return int(np.clip(wanted, _FEWEST_INJECTIONS, _MOST_INJECTIONS))

@@ -7,7 +7,7 @@ from candsift.cores import worker_count
 from candsift.errors import CandsiftError
 from candsift.learning.completeness import CLEAR_SNR, Completeness
 from candsift.learning.model import Model, load_model
-from candsift.pipeline.injections import injections, like_the_sky
+from candsift.pipeline.injections import beam_by_beam, injections, like_the_sky
 from candsift.tables.labelled import unlabelled
 
 
@@ -24,7 +24,9 @@ def completeness(
     scores = model.score(table, jobs)
     # Another stream than adapting's, so that a model never meets the pulsars that it learnt from.
     random = np.random.default_rng([seed, 1])
-    made = injections(random, table, [like_the_sky(random, table, count)], jobs)
+    made = injections(
+        random, table, [like_the_sky(random, table, beam_by_beam(table), count)], jobs
+    )
     if made.is_empty() or not (made["true_snr"] >= CLEAR_SNR).any():
         raise CandsiftError(
             "completeness needs the candidates' files, and no pulsar could be injected into them"

@@ -28,8 +28,6 @@ Placing = tuple[np.ndarray, Floats]
 MOST_CANDIDATES = 100_000
 # A fold's bins and its red noise go with its period, so a host is among those nearest in period.
 _NEAREST_SHARE, _FEWEST_NEAREST = 0.05, 8
-# Of this many, the faintest is taken.
-_RIVALS = 5
 # Preparing a host costs as much as an injection, so each serves for several.
 _PERIODS_A_HOST, _PERIOD_SPREAD = 3, 0.15
 _INJECTIONS_WORTH_WORKERS = 500
@@ -44,19 +42,30 @@ def sampled(survey: Labelled, seed: int) -> Labelled:
     return survey.subset(np.sort(np.argsort(keys)[:MOST_CANDIDATES]))
 
 
-def like_the_sky(random: Generator, table: pl.DataFrame, count: int) -> Placing:
-    """At pulsars' periods, in the fainter candidates. A bright one is mostly its own signal, which
-    a pulsar of another period would not have under it."""
+def beam_by_beam(table: pl.DataFrame) -> Floats:
+    """Weights by which each beam counts alike, through its fainter candidates. Those share the
+    beam's interference, but are not mostly a signal of their own period."""
+    beam = pl.struct(pl.col("ra", "dec", "mjd").round(3))
+    rows = pl.DataFrame({name: numbers_in(table, name) for name in ("ra", "dec", "mjd", "snr")})
+    is_faint = pl.col("snr").rank("ordinal") <= (pl.len() + 1) // 2
+    return rows.select((is_faint / is_faint.sum()).over(beam)).to_series().to_numpy()
+
+
+def faintest_first(table: pl.DataFrame) -> Floats:
+    """Weights that are much as if the faintest of five were taken."""
+    return (1 - np.argsort(np.argsort(numbers_in(table, "snr"))) / len(table)) ** 4
+
+
+def like_the_sky(random: Generator, table: pl.DataFrame, weights: Floats, count: int) -> Placing:
+    """At pulsars' periods, in candidates of like period that are drawn by these weights."""
     wanted = np.array([spin_period(random) for _ in range(-(-count // _PERIODS_A_HOST))])
-    periods, snrs = numbers_in(table, "period"), numbers_in(table, "snr")
-    by_period = np.argsort(periods)
-    width = min(max(int(_NEAREST_SHARE * len(table)), _FEWEST_NEAREST), len(table))
-    firsts = np.clip(
-        np.searchsorted(periods[by_period], wanted) - width // 2, 0, len(table) - width
-    )
-    rivals = by_period[firsts + random.integers(width, size=(_RIVALS, len(wanted)))]
-    hosts = rivals[np.nan_to_num(snrs)[rivals].argmin(axis=0), np.arange(len(wanted))]
-    return _spread(random, hosts, wanted, count)
+    periods, rows = numbers_in(table, "period"), np.flatnonzero(weights)
+    rows = rows[np.argsort(periods[rows])]
+    width = min(max(int(_NEAREST_SHARE * len(rows)), _FEWEST_NEAREST), len(rows))
+    firsts = np.clip(np.searchsorted(periods[rows], wanted) - width // 2, 0, len(rows) - width)
+    sums = np.append(0, np.cumsum(weights[rows]))
+    places = np.searchsorted(sums[1:-1], random.uniform(sums[firsts], sums[firsts + width]))
+    return _spread(random, rows[places], wanted, count)
 
 
 def like_the_candidates(

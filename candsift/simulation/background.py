@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 from scipy import fft
-from scipy.ndimage import uniform_filter1d
 
 from candsift.candidate import Candidate, Floats
 from candsift.dispersion import delays_per_dm
@@ -140,10 +139,10 @@ def _keeps_only_panels(host: Candidate, survey: Survey) -> bool:
 
 
 def _is_searched(host: Candidate) -> bool:
-    if host.cube is None or np.abs(host.cube.stored_spin).max() > 1e-3:
+    if host.cube and np.abs(host.cube.stored_spin).max() > 1e-3:
         return True
     if not len(host.dm_curve):
-        return False
+        return host.cube is None
     at_stored = host.dm_curve[np.abs(host.dm_trials - host.dm).argmin()]
     return bool(at_stored >= _SEARCHED_SHARE * host.dm_curve.max())
 
@@ -153,8 +152,11 @@ def _profile_variance(spectra: np.ndarray) -> Floats:
     powers = _power(spectra.sum(axis=1)[:, 1:]).astype(float) / 2
     totals = powers.sum(axis=1)
     quiet = powers[(totals > 0) & (totals <= _LOUD * _usual(totals))]
-    window = _VALUES_A_VARIANCE // len(quiet) // 2 * 2 + 1
-    variance = np.count_nonzero(totals) * uniform_filter1d(quiet.mean(axis=0), window)
+    # Red noise falls steeply, so the first harmonics are averaged with fewer neighbours.
+    places, sums = np.arange(quiet.shape[1]), np.append(0, np.cumsum(quiet.mean(axis=0)))
+    reach = np.minimum((places + 1) // 2, _VALUES_A_VARIANCE // len(quiet) // 2)
+    lows, highs = places - reach, np.minimum(places + reach + 1, len(places))
+    variance = np.count_nonzero(totals) * (sums[highs] - sums[lows]) / (highs - lows)
     return np.append(np.inf, np.maximum(variance, 1e-3 * np.median(variance)))
 
 

@@ -1,0 +1,155 @@
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+import candsift
+from candsift.learning import adaptation, holding_out
+from candsift.learning.completeness import Completeness
+from candsift.pipeline.extraction import Sample
+from candsift.simulation import interference
+from candsift.simulation.candidates import Plan, simulated_table, write_simulated
+from candsift.simulation.survey import Survey
+from candsift.tables import write_table
+from candsift.tables.labelled import unlabelled
+
+SURVEY = Survey("pfd", 640, 128, 512, 1e-4, 600, 64, 16, 16)
+BUNDLED = candsift.load_model()
+
+
+def with_radar(random, survey):
+    return (interference.swept_radar if random.random() < 0.3 else interference.noise_peak)(
+        random, survey
+    )
+
+
+def passing(model, table):
+    """How many pulsars pass, and how many others."""
+    labels = table["label"].filter(model.score(table) >= model.threshold)
+    return (labels == "pulsar").sum(), (labels != "pulsar").sum()
+
+
+def test_a_survey_with_a_radar(tmp_path):
+    """From its files alone: the radar goes, the pulsars stay, and the report tells the truth."""
+    plan = Plan(92, 0.2, lambda _: SURVEY, with_radar)
+    truth = pl.read_csv(write_simulated(plan, 500, tmp_path)).select("id", "label")
+    table = candsift.extract(tmp_path, jobs=1).join(truth, "id")
+    adapted = candsift.adapt(table.drop("label"), jobs=1)
+    adapted.model.save(tmp_path / "ours.joblib")
+    model = candsift.load_model(tmp_path / "ours.joblib")
+    (pulsars, false), (pulsars_after, false_after) = passing(BUNDLED, table), passing(model, table)
+    assert false >= 5 * max(false_after, 10)
+    assert pulsars_after == pulsars
+    assert adapted.before["passing"] == pulsars + false
+    assert adapted.after["passing"] == pytest.approx(pulsars + false_after, abs=10)
+
+    ranked = candsift.rank(table, model)
+    lowered = ranked.filter(pl.col("reason").str.starts_with("like this survey's interference"))
+    assert len(lowered) == false - false_after
+
+    own = simulated_table(replace(plan, seed=93, pulsar_share=1.0), 800).with_row_index("host")
+    true = Completeness.of(BUNDLED, own, np.empty(0)).overall()
+    reported = candsift.completeness(table, count=800, jobs=1).overall()
+    assert reported["low_95"] < true["high_68"]
+    assert true["low_68"] < reported["high_95"]
+
+
+class TestLearning:
+    """On tables alone, with the survey's own simulated pulsars standing in for injections."""
+
+    @pytest.fixture(scope="class")
+    def parts(self):
+        def table(seed, share, count, other=interference.swept_radar):
+            return simulated_table(Plan(seed, share, lambda _: SURVEY, other), count)
+
+        return {
+            "injected": table(94, 1.0, 2500),
+            "pulsars": table(95, 1.0, 200),
+            "radar": table(96, 0.0, 200),
+            "noise": table(97, 0.0, 300, interference.noise_peak),
+        }
+
+    def adapted(self, parts, table, y=None):
+        survey = unlabelled(table) if y is None else replace(unlabelled(table), y=np.array(y))
+        made = adaptation.Simulations(parts["injected"], True, lambda: parts["noise"])
+        return adaptation.adapt(BUNDLED, survey, made)
+
+    def test_what_lies_at_one_place_and_dm_is_never_learnt_away(self, parts):
+        """It could be a globular cluster, however odd it looks."""
+        cluster = parts["radar"].with_columns(ra=20.0, dec=20.0, refined_dm=7.3)
+        model = self.adapted(parts, pl.concat([cluster, parts["noise"]])).model
+        assert passing(model, cluster) == passing(BUNDLED, cluster)
+
+    def test_pulsars_and_noise_give_it_nothing_to_learn(self, parts):
+        table = pl.concat([parts["pulsars"], parts["noise"]])
+        adapted = self.adapted(parts, table)
+        assert not adapted.helps
+        assert adapted.after == adapted.before
+
+    def test_labels_of_one_class_reach_what_lies_at_one_place(self, parts):
+        radar = parts["radar"].with_columns(ra=20.0, dec=20.0)
+        model = self.adapted(parts, radar.head(40), [0] * 40).model
+        assert passing(model, radar[40:])[1] < passing(BUNDLED, radar[40:])[1] / 3
+        assert passing(model, parts["pulsars"])[0] >= passing(BUNDLED, parts["pulsars"])[0] - 1
+
+    def test_wholly_wrong_labels_do_not_wreck_it(self, parts):
+        table = pl.concat([parts["pulsars"].head(30), parts["radar"].head(30)])
+        model = self.adapted(parts, table, [0] * 30 + [1] * 30).model
+        unseen = parts["pulsars"][30:]
+        assert passing(model, unseen)[0] >= passing(BUNDLED, unseen)[0] - 1
+
+    def test_labelled_pulsars_that_were_missed_are_found(self, parts):
+        odd = parts["pulsars"].filter(pl.col("refined_snr") > 12).with_columns(
+            refined_log_dispersed_snr=0.0, log_dispersed_snr=0.0, refined_log_sweep_widths=-4.0,
+            refined_log_dm=0.0, log_dm=0.0,
+        )  # fmt: skip
+        model = self.adapted(
+            parts, pl.concat([odd[:20], parts["noise"]]), [1] * 20 + [-1] * 300
+        ).model
+        assert (
+            passing(BUNDLED, odd[20:])[0]
+            < 0.2 * len(odd[20:])
+            < 0.8 * len(odd[20:])
+            < passing(model, odd[20:])[0]
+        )
+        assert passing(model, parts["noise"])[1] <= passing(BUNDLED, parts["noise"])[1]
+
+
+def test_each_passing_candidate_is_hidden_with_all_its_neighbours():
+    random = np.random.default_rng(0)
+    ra, dm, scores = random.uniform(10, 60, 400), random.uniform(20, 80, 400), random.random(400)
+    folds = holding_out.by_source(
+        pl.DataFrame({"ra": ra, "dec": 0.0, "dm": dm}), scores, scores > 0.9
+    )
+    for row in np.flatnonzero(scores > 0.9):
+        is_near = (np.abs(ra - ra[row]) < 3) & (np.abs(dm / dm[row] - 1) < 0.1)
+        assert folds.is_hidden[folds.own[row], is_near].all()
+    assert (~folds.is_hidden).sum(axis=1).min() > 100
+
+
+def test_no_real_pulsar_is_lost(real, tmp_path, outside_data, candsift_cli):
+    done = candsift_cli("train", outside_data / "real", "--adapt", "-o", "ours.joblib", "-j", 1)
+    assert "(0 labelled)" in done.stdout
+    assert "does not help" in done.stderr
+    assert (candsift.load_model(tmp_path / "ours.joblib").score(real) == BUNDLED.score(real)).all()
+
+
+def test_with_no_labels_the_files_are_needed(pointing):
+    with pytest.raises(candsift.CandsiftError, match="needs the candidates' files"):
+        candsift.adapt(pointing.with_columns(path=pl.col("path") + ".gone"))
+
+
+def test_score_suggests_it_for_a_large_survey(pointing, tmp_path, candsift_cli):
+    for count, is_suggested in ((100, False), (3000, True)):
+        write_table(
+            tmp_path / "t.csv", [pointing.drop("path").sample(count, with_replacement=True)]
+        )
+        assert ("--adapt" in candsift_cli("score", "t.csv").stderr) == is_suggested
+
+
+def test_a_sample_of_files_keeps_the_labelled_ones():
+    files = [f"/night/{number}.pfd" for number in range(1000)]
+    drawn = Sample(10, 0, frozenset({"7.pfd"})).of(files)
+    assert "/night/7.pfd" in drawn
+    assert len(drawn) in (10, 11)
