@@ -41,7 +41,7 @@ def radar(folder: Path) -> None:
     plan = Plan(200, 0.1, lambda _: SURVEY, with_radar)
     unseen = simulated_table(plan, 6000, worker_count())
     print(f"bundled: {counts(BUNDLED, unseen)}")
-    for seed in range(201, 204):
+    for seed in range(204, 207):
         night = written(replace(plan, seed=seed, pulsar_share=0.03), 1000, folder)
         rows = np.flatnonzero(BUNDLED.score(night) >= BUNDLED.threshold)
         rows = np.random.default_rng(seed).choice(rows, 50, replace=False)
@@ -61,18 +61,18 @@ def radar(folder: Path) -> None:
 
 def sparing(folder: Path) -> None:
     """Surveys with a radar, so that adapting has something to do, scored on their own files."""
-    for seed, share in enumerate((0.001, 0.03, 0.3), 210):
+    for seed, share in enumerate((0.001, 0.03, 0.3), 240):
         plan = Plan(seed, share, lambda _: SURVEY, with_radar)
         compare(f"{share:.1%} pulsars", written(plan, 2000, folder))
     phcx = replace(SURVEY, format="phcx")
-    compare("PHCX", written(Plan(213, 0.3, lambda _: phcx, with_radar), 2000, folder))
-    compare("each from another survey", written(Plan(214, 0.3), 2000, folder))
+    compare("PHCX", written(Plan(243, 0.3, lambda _: phcx, with_radar), 2000, folder))
+    compare("each from another survey", written(Plan(244, 0.3), 2000, folder))
     # All are wide and of one DM, and so unlike most injections. They lie in one pointing.
     with (
         patch("candsift.simulation.pulsars._dm", lambda random, _: random.normal(30, 0.5)),
         patch("candsift.simulation.pulsars._intrinsic_width", lambda *_: 0.15),
     ):
-        cluster = written(Plan(215, 0.33, lambda _: SURVEY, with_radar), 2000, folder, jobs=1)
+        cluster = written(Plan(245, 0.33, lambda _: SURVEY, with_radar), 2000, folder, jobs=1)
     place = (
         pl.when(label="pulsar").then(20.0).otherwise(name).alias(name) for name in ("ra", "dec")
     )
@@ -106,7 +106,7 @@ def completeness(folder: Path) -> None:
             np.random.default_rng(seed), ("pfd", "phcx")[seed % 2], held_out=True
         )
         plan = Plan(seed, 0.01, partial(_always, survey))
-        if seed < 232:  # Else a pulsar's interference grows with its own S/N, as no host's can.
+        if seed < 232:  # Else a pulsar's RFI grows with its own S/N, as no host's can.
             plan = replace(plan, non_pulsar=interference.noise_peak, case="plain")
         reported = candsift.completeness(written(plan, 1500, folder))
         own = simulated_table(replace(plan, seed=seed + 50, pulsar_share=1.0), 3000, worker_count())
@@ -115,7 +115,8 @@ def completeness(folder: Path) -> None:
         mine = reported.overall()
         print(
             f"{survey.format}, {plan.case or 'with RFI'}: {mine['recall']:.3f} "
-            f"({mine['low_95']:.3f} to {mine['high_95']:.3f}), true {true.overall()['recall']:.3f}; "
+            f"({mine['low_95']:.3f} to {mine['high_95']:.3f}), "
+            f"true {true.overall()['recall']:.3f}; "
             f"{agrees.sum()} of {len(agrees)} bins agree",
             flush=True,
         )

@@ -22,6 +22,7 @@ from candsift.learning.monotony import monotonic_constraints
 from candsift.learning.top_scale import TopScale
 from candsift.selection import KFRG
 from candsift.simulation.candidates import Plan, simulated_table
+from candsift.simulation.survey import fast_folding_survey
 from candsift.tables.labelled import Labelled, feature_matrix
 
 PULSAR_SHARE = 0.3
@@ -96,26 +97,20 @@ def with_version_1(model: Model) -> Model:
     return replace(model, fallback=fallback)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=300_000)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--output", type=Path, default=ROOT / "models/gbdt.joblib")
-    parser.add_argument("--table", type=Path, help="a Parquet file to keep the simulation in")
-    arguments = parser.parse_args()
-    started = time.monotonic()
+def simulated(plan: Plan, count: int, kept_in: Path | None) -> pl.DataFrame:
+    if kept_in and kept_in.exists():
+        return pl.read_parquet(kept_in)
+    table = simulated_table(plan, count, worker_count())
+    if kept_in:
+        table.write_parquet(kept_in)
+    return table
 
-    if arguments.table and arguments.table.exists():
-        table = pl.read_parquet(arguments.table)
-    else:
-        table = simulated_table(Plan(arguments.seed, PULSAR_SHARE), arguments.count, worker_count())
-        if arguments.table:
-            table.write_parquet(arguments.table)
-    data = training_data(table)
-    features = selected_features(data, arguments.seed)
+
+def fitted(data: Labelled, features: list[str], seed: int, threshold: float | None = None) -> Model:
+    """With no threshold given, it is set by `FALSE_POSITIVE_RATE`, out of fold."""
     X = feature_matrix(data.table, features)
     trees = HistGradientBoostingClassifier(
-        max_iter=400,
+        max_iter=400 if len(X) > 100_000 else 150,
         learning_rate=0.08,
         max_leaf_nodes=48,
         max_depth=9,
@@ -124,22 +119,58 @@ def main() -> None:
         max_features=0.5,
         monotonic_cst=monotonic_constraints(features),
         early_stopping=False,
-        random_state=arguments.seed,
+        random_state=seed,
     )
     scores = cross_val_predict(trees, X, data.y, cv=3, method="predict_proba")[:, 1]
-    threshold = float(np.quantile(scores[data.y == 0], 1 - FALSE_POSITIVE_RATE))
+    threshold = threshold or float(np.quantile(scores[data.y == 0], 1 - FALSE_POSITIVE_RATE))
     model = model_from_estimator(
         trees.fit(X, data.y),
         features,
         threshold,
         data=data,
         name="gbdt",
-        training={"data": "simulated", "selector": "kfrg", "seed": arguments.seed},
+        training={"data": "simulated", "seed": seed},
         metrics=metrics(data.y, scores, threshold),
     )
-    top_scale = TopScale(TOP_SCALE_START, "refined_log_snr")
-    with_version_1(replace(model, top_scale=top_scale)).save(arguments.output)
-    print(f"{arguments.output}: {', '.join(features)}; threshold {threshold:.3f}")
+    return replace(model, top_scale=TopScale(TOP_SCALE_START, "refined_log_snr"))
+
+
+def with_riptide(model: Model, count: int, seed: int, kept_in: Path | None) -> Model:
+    """Its candidates have a DM curve and no sub-bands, so they get trees of their own."""
+    data = training_data(simulated(Plan(seed, PULSAR_SHARE, fast_folding_survey), count, kept_in))
+    # The curve's moments depend on the user's grid of DMs, which the simulator cannot know.
+    known = [name for name in data.features if data.table[name].drop_nans().n_unique() > 1]
+    own = fitted(data, known, seed, model.threshold)
+    print(f"riptide: {own.metrics}")
+    return replace(model, by_format={"riptide": own})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=300_000)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--output", type=Path, default=ROOT / "models/gbdt.joblib")
+    parser.add_argument("--tables", type=Path, help="a folder to keep the simulations in")
+    parser.add_argument("--only-riptide", action="store_true", help="keep the other classifiers")
+    arguments = parser.parse_args()
+    started, count, seed, tables = (
+        time.monotonic(),
+        arguments.count,
+        arguments.seed,
+        arguments.tables,
+    )
+
+    if arguments.only_riptide:
+        model = load_model()
+    else:
+        data = training_data(
+            simulated(Plan(seed, PULSAR_SHARE), count, tables and tables / "main.parquet")
+        )
+        model = with_version_1(fitted(data, selected_features(data, seed), seed))
+        model = replace(model, training=model.training | {"selector": "kfrg"})
+    model = with_riptide(model, count // 15, seed, tables and tables / "riptide.parquet")
+    model.save(arguments.output)
+    print(f"{arguments.output}: {', '.join(model.features)}; threshold {model.threshold:.3f}")
     print(f"Built in {(time.monotonic() - started) / 60:.1f} minutes.")
 
 

@@ -1,6 +1,6 @@
 """Fuzz one reader with atheris: python scripts/fuzz.py pfd [-runs=100000]
 
-Give a format's name, catalog or model. Anything but a CandsiftError is a fault.
+Give a format's name, cands, catalog or model. Anything but a CandsiftError is a fault.
 The kernels are compiled with bounds checks, so an index that a header led astray is one too.
 """
 
@@ -30,6 +30,7 @@ from candsift.sifting.known import match_known
 from candsift.sifting.measurements import Measurements
 from candsift.simulation.candidates import Plan, simulate
 from candsift.simulation.survey import Survey
+from candsift.tables import cands
 
 _LIMITS = ["-runs=100000", "-seed=1", "-timeout=30", "-rss_limit_mb=2048", "-len_control=0"]
 
@@ -41,6 +42,10 @@ def _small_fold(file_format: str, subbands: int) -> bytes:
 
 def _target(name: str) -> tuple[Callable[[bytes], object], list[bytes]]:
     """What to call, and the files to start from."""
+    if name == "cands":
+        return cands.parse_cands, [
+            path.read_bytes() for path in ROOT.glob("data_samples/*/*.cands")
+        ]
     if name in ("catalog", "model"):
         table = candsift.extract(ROOT / "tests/released/1/features.csv")
         stored = (ROOT / "tests/released/1/model.joblib").read_bytes()
@@ -52,7 +57,12 @@ def _target(name: str) -> tuple[Callable[[bytes], object], list[bytes]]:
             lambda data: match_known(found, parse_catalog(data.decode(errors="replace")).pulsars),
             [(ROOT / "data_samples/psrcat.db").read_bytes(), exported],
         )
-    made = [_small_fold("pfd", 1), _small_fold("pfd", 4), _small_fold("phcx", 4)]
+    made = [
+        _small_fold("pfd", 1),
+        _small_fold("pfd", 4),
+        _small_fold("phcx", 4),
+        _small_fold("riptide", 4),
+    ]
     samples = (path.read_bytes() for path in ROOT.glob("tests/*/*") if path.is_file())
     seeds = [data for data in (*made, *samples) if reader_of(data) is READERS[name]]
     return lambda data: measure(parse(data)), [*seeds, gzip.compress(seeds[0])]
@@ -64,7 +74,7 @@ def _instrument() -> None:
     readers = [
         module for name, module in sys.modules.items() if name.startswith("candsift.readers.")
     ]
-    for module in (*readers, catalog, model, model_file, model_record):
+    for module in (*readers, cands, catalog, model, model_file, model_record):
         for _, function in inspect.getmembers(module, inspect.isfunction):
             is_compiled = function in steps or hasattr(function, "__wrapped__")
             if function.__module__ == module.__name__ and not is_compiled:

@@ -59,7 +59,8 @@ class TestLearning:
     """On tables alone, with the survey's own simulated pulsars standing in for injections."""
 
     @pytest.fixture(scope="class")
-    def parts(self):
+    @classmethod
+    def parts(cls):
         def table(seed, share, count, other=interference.swept_radar):
             return simulated_table(Plan(seed, share, lambda _: SURVEY, other), count)
 

@@ -25,6 +25,8 @@ CANDIDATES = {
     "phcx": PHCX,
     "gzip": gzip.compress(PHCX, mtime=0),
     "psrfits": (ROOT / "tests/psrchive/one_row.ar").read_bytes(),
+    "timer": (ROOT / "tests/psrchive/zapped.timer").read_bytes(),
+    "riptide": (SAMPLES / "riptide/candidate_0004.json").read_bytes(),
 }
 PATCHES = st.sampled_from([b"\xff" * 8, bytes(8), b"\xff\xff\xff\x7f", b"9999", b"-1", b"nan"])
 

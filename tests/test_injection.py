@@ -56,7 +56,7 @@ def test_a_cube_made_from_two_panels_is_known(keeps_only_panels):
     plan, random = Plan(0, 0.0, lambda _: survey, noise_peak, "plain"), np.random.default_rng(0)
     hosts = [parse(simulate(plan, index).content) for index in range(30)]
     share = np.mean([background_of(host, random).survey.keeps_only_panels for host in hosts])
-    assert share == pytest.approx(keeps_only_panels, abs=0.1)
+    assert share == pytest.approx(float(keeps_only_panels), abs=0.1)
 
 
 def test_a_host_with_no_noise_gives_no_injections(samples):

@@ -1,6 +1,8 @@
 import struct
+from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from conftest import SAMPLES
 
@@ -122,3 +124,12 @@ def test_bad_file_is_named_with_its_cause(tmp_path, data, cause):
     (tmp_path / "bad.pfd").write_bytes(data)
     with pytest.raises(UnreadableError, match=rf"bad\.pfd: .*{cause}"):
         candsift.read(tmp_path / "bad.pfd")
+
+
+def test_a_fold_of_three_bins_is_ranked_last_with_that_reason(samples, tmp_path, candsift_cli):
+    few = Path(__file__).parent / "awkward/three_bins.pfd"
+    candsift_cli("score", few, samples / "prepfold/noise.pfd", "-o", "ranked.csv")
+    last = pl.read_csv(tmp_path / "ranked.csv").row(-1, named=True)
+    assert (last["score"], last["reason"]) == (0, "only 3 phase bins, too few to show a pulse")
+    candsift_cli("plot", few)
+    candsift_cli("review", "ranked.csv")

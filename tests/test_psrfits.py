@@ -9,9 +9,11 @@ from conftest import SAMPLES
 
 import candsift
 from candsift import UnreadableError
+from candsift.features.driver import measure
 from candsift.readers.formats import parse
 
 VARIANTS = Path(__file__).parent / "psrchive"
+AWKWARD = Path(__file__).parent / "awkward"
 ARCHIVE = SAMPLES / "pulsarx/beam_60000.5000000000_cfbf00012_00002.ar"
 
 
@@ -20,7 +22,9 @@ def assert_equals_psrchives(reading):
     candidate = candsift.read(reading.parent.parent / expected["file"])
     assert candidate.period == pytest.approx(expected["period_s"], rel=1e-9)
     assert candidate.dm == pytest.approx(expected["dm"])
-    assert candidate.mjd == pytest.approx(expected["mjd"], abs=1e-8)
+    assert candidate.mjd == pytest.approx(
+        expected["mjd_psrchive_start"], abs=candidate.period / 86400
+    )
     assert candidate.duration_s == pytest.approx(expected["duration_s"])
     assert np.corrcoef(candidate.profile, expected["profile"])[0, 1] > 0.99999
 
@@ -65,6 +69,52 @@ def test_psrchives_own_files(name):
     expected = np.loadtxt(VARIANTS / f"{name}.ar.profile")
     assert np.corrcoef(candsift.read(VARIANTS / f"{name}.ar").profile, expected)[0, 1] > 0.99999
     assert candsift.rank(candsift.extract(VARIANTS / f"{name}.ar"))["verdict"][0] == "pulsar"
+
+
+def test_rows_that_each_have_their_own_frequency():
+    candidate = candsift.read(AWKWARD / "scrunched.ar")
+    expected = np.loadtxt(VARIANTS / "scrunched.ar.profile")
+    assert np.corrcoef(candidate.profile, expected)[0, 1] > 0.99999
+    assert measure(candidate)["refined_snr"] == pytest.approx(33, abs=1.5)
+
+
+def test_both_of_pulsarxs_dispersion_constants():
+    new, old = (
+        measure(candsift.read(AWKWARD / f"pulsarx_{n}_constant.ar")) for n in ("new", "old")
+    )
+    assert old["snr"] == pytest.approx(new["snr"], rel=0.05)
+    assert old["refined_snr"] == pytest.approx(new["refined_snr"], rel=0.05)
+    assert (new["dm"], old["dm"]) == pytest.approx((150, 150 * 4148.741601 * 2.41e-4))
+
+
+def test_a_split_archive_starts_with_its_own_first_row():
+    seconds = (candsift.read(VARIANTS / "split.ar").mjd - 60000.5) * 86400
+    assert seconds == pytest.approx(60, abs=0.1)
+
+
+@pytest.mark.parametrize("source", ["HISTORY", "PSRPARAM"])
+def test_a_dm_of_0_gives_way(source):
+    def change(units):
+        units["SUBINT"].header["DM"] = 0.0
+        column = fits.Column("DM", "D", array=[1, 60]) if source == "HISTORY" else lines("DM 60 1")
+        units[source] = fits.BinTableHDU.from_columns([column], name=source)
+
+    assert parse(edited(change)).dm == 60
+
+
+@pytest.mark.parametrize(
+    ("system", "expected"), [("J2000", (15.0, -20.5)), ("GALACTIC", (np.nan,) * 2)]
+)
+def test_a_blank_position_gives_way_to_the_start_coordinates(system, expected):
+    cards = {
+        "RA": "",
+        "DEC": "",
+        "STT_CRD1": "01:00:00",
+        "STT_CRD2": "-20:30:00",
+        "COORD_MD": system,
+    }
+    candidate = parse(edited(lambda units: units[0].header.update(cards)))
+    assert (candidate.ra, candidate.dec) == pytest.approx(expected, nan_ok=True)
 
 
 def test_dm_curve_peaks_at_the_injected_dm():
@@ -121,7 +171,6 @@ def test_period_from_the_predictor_segment_that_covers_the_fold():
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        ((VARIANTS / "timer.ar").read_bytes(), "Timer format.*pam -a PSRFITS"),
         (edited(lambda units: units[0].header.set("OBS_MODE", "SEARCH")), "search-mode.*fold it"),
         (edited(lambda units: units.pop(units.index_of("SUBINT"))), "no SUBINT"),
         (edited(lambda units: units["SUBINT"].header.set("NBIN", 64)), "NPOL × NCHAN × NBIN"),
@@ -138,5 +187,5 @@ def test_bad_file_has_a_cause(data, cause):
 
 def test_real_broken_files(outside_data):
     errors = candsift.extract(outside_data / "real-broken")["error"]
-    assert "Timer" in errors[0]
+    assert errors[0] == ""  # A Timer archive.
     assert "cut short" in errors[1]

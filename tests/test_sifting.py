@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 from astropy.coordinates import SkyCoord
+from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -125,6 +126,11 @@ class TestKnownPulsars:
         assert chosen_catalog(None) is None
         monkeypatch.setenv("PSRCAT_DIR", str(samples))
         assert len(chosen_catalog(None).names) == 2
+
+    def test_a_bad_value_is_named_and_the_rest_is_used(self, caplog):
+        catalog = candsift.read_catalog(ROOT / "tests/awkward/bad_dm.db")
+        assert catalog.names == ["J1800-1000", "J1913+2155"]
+        assert "bad_dm.db: the DM of J1913+2155 is 'abc+21'" in caplog.text
 
     def test_other_text_is_no_catalogue(self, samples):
         with pytest.raises(CandsiftError, match=r"truth\.csv: holds no pulsar"):

@@ -55,9 +55,7 @@ def score(
     pics: Annotated[Path | None, Option(metavar="FILE", help="Also write a clfresult.txt.")] = None,
     candyjar: Annotated[
         Path | None,
-        Option(
-            metavar="FILE", help="Also write CandyJar's candidates.csv, or add our score to it."
-        ),
+        Option(metavar="FILE", help="Also write CandyJar's candidates.csv, or add to it."),
     ] = None,
     moved: MovedFolders = None,
     allow_empty: AllowEmpty = False,
@@ -88,7 +86,7 @@ def score(
     from candsift.cores import worker_count
     from candsift.learning.model import load_model
     from candsift.reports import own_files
-    from candsift.sifting import exports
+    from candsift.reports.ranked_file import write_pics
     from candsift.sifting.birdies import read_birdies
     from candsift.sifting.catalog import chosen_catalog
     from candsift.sifting.ranking import empty_list, rank, short_list
@@ -133,11 +131,14 @@ def score(
     if zaplist:
         write_zaplist(ranked, zaplist)
     if pics:
-        exports.write_pics(listed, pics)
-    if candyjar and own_files.is_of_kind(candyjar, own_files.CANDYJAR_TABLE):
-        exports.add_to_candyjar(ranked, candyjar, folders.items())
-    elif candyjar:
-        exports.write_candyjar(listed, candyjar)
+        write_pics(listed, pics)
+    if candyjar:
+        from candsift.reports.candyjar import add_to_candyjar, write_candyjar
+
+        if own_files.is_of_kind(candyjar, own_files.CANDYJAR_TABLE):
+            add_to_candyjar(ranked, candyjar, folders.items(), listed)
+        else:
+            write_candyjar(listed, candyjar)
     if not output and sys.stdout.isatty():
         ranked_view.show(listed, top)
     elif not output:

@@ -9,9 +9,12 @@ from candsift.compiling import all_of, kernel
 from candsift.dispersion import channel_smearing_s, delays_per_dm
 from candsift.errors import UnreadableError
 from candsift.features.cleaning import clearest_view
+from candsift.features.dm_curve import dispersion_from_curve
 from candsift.features.pulse import Pulse
 from candsift.features.registry import (
     BOTH_FOLDS_FEATURES,
+    FEWEST_BINS,
+    MEASURED_COLUMNS,
     OF_BOTH_FOLDS,
     OF_THE_SECOND_LOOK,
     OF_THE_STORED_FOLD,
@@ -28,7 +31,7 @@ from candsift.features.second_look import (
 from candsift.features.view import View
 from candsift.features.window import Window, best_window
 from candsift.refining.folding import NOWHERE
-from candsift.refining.looks import UNKNOWN, Look, looks
+from candsift.refining.looks import UNKNOWN, Cleaning, Look, looks
 
 _stored_fold_features, _both_folds_features = all_of(OF_THE_STORED_FOLD), all_of(OF_BOTH_FOLDS)
 _STORED_FOLD_NAMES = [name for family in OF_THE_STORED_FOLD.values() for name in family]
@@ -46,6 +49,8 @@ def examine(candidate: Candidate) -> tuple[dict[str, float], Look]:
     """A candidate's numbers, and its refined fold."""
     c = candidate
     _check_shapes(c)
+    if len(c.profile) < FEWEST_BINS:
+        return _header_only(c), _stored_look(c)
     stored, stored_only = _measured(c, _stored_look(c), is_stored=True)
     if stored.snr == -math.inf:
         raise UnreadableError("has a flat profile")
@@ -78,11 +83,24 @@ def _stored_look(c: Candidate) -> Look:
     )
 
 
+def _header_only(c: Candidate) -> dict[str, float]:
+    """prepfold gives a fold no more bins than the period has samples."""
+    height = c.profile.max() - c.profile.mean()
+    variance = c.profile_variance * (1 - 1 / len(c.profile))
+    snr = float(height / math.sqrt(variance)) if variance > 0 else math.nan
+    numbers = dict.fromkeys(MEASURED_COLUMNS, math.nan) | _header_numbers(c, snr)
+    unchanged = {
+        f"refined_{name}": numbers[name] for name in ("period", "period_derivative", "dm", "snr")
+    }
+    counts = dict.fromkeys(Cleaning._fields, 0.0)
+    return numbers | unchanged | counts | {"width_turns": 1 / len(c.profile)}
+
+
 def _check_shapes(c: Candidate) -> None:
     """The kernels check no bounds."""
     cube_shape = len(c.subints), len(c.subbands) or 1, len(c.profile)
     if not (
-        c.subints.shape[1] == c.subbands.shape[1] == len(c.profile) >= 4
+        c.subints.shape[1] == c.subbands.shape[1] == len(c.profile) > 1
         and len(c.subints) > 0
         and len(c.subbands) == len(c.subband_freqs_mhz)
         and (c.cube is None or c.cube.cells.shape == cube_shape)
@@ -132,7 +150,10 @@ def _measured(
         look.is_sharpest_in_band,
         is_stored,
     )
-    return MeasuredLook(look, snr, dict(zip(BOTH_FOLDS_FEATURES, values, strict=True))), stored_only
+    features = dict(zip(BOTH_FOLDS_FEATURES, values, strict=True))
+    if len(c.dm_curve) and not len(c.subbands) and snr > -math.inf:
+        features |= dispersion_from_curve(c, snr, features["duty_cycle"])._asdict()
+    return MeasuredLook(look, snr, features), stored_only
 
 
 @kernel

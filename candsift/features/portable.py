@@ -19,7 +19,7 @@ from candsift.statistics import dot, fill_running_sums, highest_window
 
 _BLOCKS = 8
 _FEWEST_ROWS = 3
-_SMEARING_WIDTHS = 3
+SMEARING_WIDTHS = 3
 
 
 class Strength(NamedTuple):
@@ -159,7 +159,7 @@ def dispersion_features(view: View) -> Dispersion:
     at_zero = _height_when_delayed(subbands, delays_bins, dm, width)
     height = _height_when_delayed(subbands, delays_bins, 0.0, width)
     ratio = min(at_zero / height, 2.0)
-    smearing_dm = min(_SMEARING_WIDTHS * width, len(view.pulse.template)) / sweep
+    smearing_dm = min(SMEARING_WIDTHS * width, len(view.pulse.template)) / sweep
     beside = max(
         _height_when_delayed(subbands, delays_bins, smearing_dm, width),
         _height_when_delayed(subbands, delays_bins, -smearing_dm, width),

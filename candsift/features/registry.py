@@ -19,6 +19,8 @@ from candsift.features.view import View
 
 # Raised whenever a definition changes, so that a model never meets numbers it was not made for.
 FEATURE_VERSION = 1
+# With fewer phase bins a pulse has no shape, so no feature is measured.
+FEWEST_BINS = 4
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from candsift.learning.correction import Correction
 from candsift.learning.holding_out import FOLDS, Folds, by_group, by_source
 from candsift.learning.metrics import metrics
 from candsift.learning.model import Model
+from candsift.tables.columns import numbers_in
 from candsift.tables.labelled import Labelled
 from candsift.tables.labels import UNLABELLED
 
@@ -32,9 +33,10 @@ _REFINED_FEATURES = (
 # A candidate counts by its score, plus this: the hopeless ones still show what the RFI is like.
 LEAST_WEIGHT = 0.02
 _LABEL_WEIGHT = 3.0
+_FAINT_SNR, _FAINT_WEIGHT = 8.0, 3.0
 _MOST_LEARNT = 8000
 # The share of the passing injections that may be lost, and of the rejected non-pulsars let in.
-_MOST_LOST, _MOST_LET_IN = 0.004, 0.0003
+_MOST_LOST, _MOST_LET_IN = 0.003, 0.0003
 # To lose one share of the pulsars, this many shares of the passing candidates must go.
 _PRICE_OF_A_LOSS = 10
 # Real pulsars may be lowered this many times as often as injections. Lowering is kept only if
@@ -111,8 +113,11 @@ class _Trial:
         weights = np.where(y == 1, 1, scores + LEAST_WEIGHT) * np.where(
             y == UNLABELLED, simulations.are_injected, _LABEL_WEIGHT
         )
-        examples = self._examples(weights, simulations.pulsars, form.reaches(injected), True)
         is_suspect = form.reaches(scores) & (y != 1) & (weights > 0)
+        # The model knows noise already, and a faint pulsar is much like it.
+        weights *= (y != UNLABELLED) | ~_is_faint(self.survey.table)
+        spared = form.reaches(injected) * np.where(_is_faint(simulations.pulsars), _FAINT_WEIGHT, 1)
+        examples = self._examples(weights, simulations.pulsars, spared, True)
         committee = is_suspect.any() and fit_committee(
             examples, self.features, self.seed, self.jobs
         )
@@ -228,3 +233,7 @@ class _Trial:
             if lowered > 1 and pdtrc(lowered - 1, expected) < _MOST_CHANCE:
                 return True
         return False
+
+
+def _is_faint(table: pl.DataFrame) -> np.ndarray:
+    return np.fmax(numbers_in(table, "snr"), numbers_in(table, "refined_snr")) < _FAINT_SNR

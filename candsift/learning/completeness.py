@@ -13,11 +13,11 @@ from candsift.learning.model import Model
 # The curves other than that against S/N are for pulsars at least this strong.
 CLEAR_SNR = 10.0
 EDGES = {
-    "snr": (7, 8, 9, 10, 12, 15, 20, 30, 100, 1000, 100_000),
-    "period": (0.0005, 0.002, 0.004, 0.01, 0.03, 0.1, 0.3, 1, 3, 300),
-    "dm": (0, 3, 10, 30, 60, 100, 200, 400, 800, 5000),
-    "duty_cycle": (0, 0.02, 0.04, 0.07, 0.12, 0.2, 0.3, 0.501),
-    "acceleration": (0, 1, 10, 50, 200, 2001),
+    "snr": (7, 8, 9, 10, 12, 15, 20, 30, 100, 1000, math.inf),
+    "period": (0, 0.002, 0.004, 0.01, 0.03, 0.1, 0.3, 1, 3, math.inf),
+    "dm": (0, 3, 10, 30, 60, 100, 200, 400, 800, math.inf),
+    "duty_cycle": (0, 0.02, 0.04, 0.07, 0.12, 0.2, 0.3, 1),
+    "acceleration": (0, 1, 10, 50, 200, math.inf),
 }
 _THRESHOLDS = (0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95)
 _INTERVALS = {"68": 1.0, "95": 1.96}

@@ -11,7 +11,7 @@ import polars as pl
 
 from candsift.atomic import replacing
 from candsift.errors import CandsiftError
-from candsift.features.registry import FEATURE_VERSION, FEATURES, FORMAT_BOUND_FEATURES
+from candsift.features.registry import FEATURE_VERSION, FEATURES, FEWEST_BINS, FORMAT_BOUND_FEATURES
 from candsift.learning import model_file
 from candsift.learning import model_record as record
 from candsift.learning.correction import Correction
@@ -20,7 +20,7 @@ from candsift.learning.familiarity import Familiarity
 from candsift.learning.graph import Graph
 from candsift.learning.top_scale import TopScale
 from candsift.provenance import named_with_checksum
-from candsift.tables.columns import plain, rows_lacking
+from candsift.tables.columns import numbers_in, plain, rows_lacking, texts_in
 
 _MAX_BYTES = 1 << 30
 
@@ -49,6 +49,8 @@ class Model:
     top_scale: TopScale | None = None
     fallback: "Model | None" = None
     """For the rows of a table from before the features that `graph` needs."""
+    by_format: dict[str, "Model"] = field(default_factory=dict)
+    """For formats that hold other evidence than `graph` knows. Each has this model's threshold."""
     source: str = ""
     """The name of its file, and the start of that file's SHA-256."""
 
@@ -76,19 +78,20 @@ class Model:
             with ThreadPoolExecutor(jobs) as threads:
                 own = np.hstack([scores[:, :0], *threads.map(model._scores, slices)])
             scores[:, rows] = _rescaled(own, model.threshold, self.threshold)
+        scores[:, numbers_in(table, "n_bins") < FEWEST_BINS] = 0
         return Scores(*scores)
 
     def shares(self, table: pl.DataFrame) -> Iterator[tuple[np.ndarray, "Model", pl.DataFrame]]:
-        """Which rows this model scores and which its fallback does, each with its `inputs`."""
-        is_older = self.falls_back(table)
-        if not is_older.any():
-            yield ~is_older, self, self.inputs(table)
-            return
-        assert self.fallback is not None
-        if not is_older.all():
-            yield ~is_older, self, self.inputs(table.filter(~is_older))
-        older = self.fallback
-        yield is_older, older, older.inputs(table if is_older.all() else table.filter(is_older))
+        """Which rows this model scores and which each stand-in does, with their `inputs`."""
+        is_left = np.ones(len(table), bool)
+        parts = [(self.falls_back(table), self.fallback)]
+        for name, own in self.by_format.items():
+            is_own = (texts_in(table, "format") == name).to_numpy()
+            parts.append((is_own, replace(own, corrections=self.corrections)))
+        for is_own, model in [*parts, (is_left, self)]:
+            if model and ((rows := is_own & is_left).any() or (model is self and not len(table))):
+                yield rows, model, model.inputs(table if rows.all() else table.filter(rows))
+                is_left &= ~rows
 
     def falls_back(self, table: pl.DataFrame) -> np.ndarray:
         """Which rows lack a feature that only the fallback can do without."""
@@ -192,6 +195,7 @@ def _stored(model: Model) -> dict[str, Any]:
         "corrections": [record.stored_correction(each) for each in model.corrections],
         "top_scale": model.top_scale and asdict(model.top_scale),
         "fallback": model.fallback and _stored(model.fallback),
+        "by_format": {name: _stored(own) for name, own in model.by_format.items()},
     }
 
 
@@ -216,6 +220,9 @@ def _model(stored: dict[str, Any]) -> Model:
         ],
         top_scale=_top_scale(stored["top_scale"], graph.features),
         fallback=None if stored["fallback"] is None else _model(stored["fallback"]),
+        by_format={
+            name: _model(own) for name, own in record.flat(stored["by_format"], dict).items()
+        },
     )
 
 

@@ -62,10 +62,10 @@ def unpacked(data: bytes) -> dict[str, Any]:
     if version > FORMAT_VERSION and (is_intact or not checksum):
         raise CandsiftError(f"has format version {version}; upgrade candsift")
     if version == 1 and not checksum:
-        return _from_version_2(_from_version_1(stored))
-    if not is_intact:
+        stored = _from_version_1(stored)
+    elif not is_intact:
         raise ValueError("its checksum is wrong")
-    return _from_version_2(stored) if version == 2 else stored
+    return _from_version_2(stored) if version <= 2 else stored
 
 
 def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
@@ -89,8 +89,8 @@ def _from_version_2(stored: dict[str, Any]) -> dict[str, Any]:
         }
         for each in stored["corrections"]
     ]
-    fallback = stored["fallback"] and stored["fallback"] | {"corrections": corrections}
-    return stored | {"corrections": corrections, "fallback": fallback}
+    added = {"corrections": corrections, "by_format": {}}
+    return stored | added | {"fallback": stored["fallback"] and stored["fallback"] | added}
 
 
 def _plain_data(data: bytes) -> tuple[dict[str, Any], bytes]:

@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 _INJECTIONS_A_CANDIDATE, _FEWEST_INJECTIONS, _MOST_INJECTIONS = 30, 2000, 6000
 # Large folds get fewer, so that injecting takes about half a minute on two cores.
 _MOST_CUBE_VALUES = 6e8
+# A real pulsar can lie under worse interference than any that a faint host has.
+_RFI_SHARE = 0.25
 _SIMULATED = 2000
 
 
@@ -52,7 +54,7 @@ def adapt(survey: pl.DataFrame | Labelled, *, seed: int = 0, jobs: int | None = 
         like_the_candidates(random, table, weights, half),
         like_the_sky(random, table, faintest_first(table), half),
     )
-    pulsars = injections(random, table, placings, jobs)
+    pulsars = injections(random, table, placings, jobs, _RFI_SHARE)
     if not (are_injected := not pulsars.is_empty()):
         if (survey.y == UNLABELLED).all():
             raise CandsiftError(

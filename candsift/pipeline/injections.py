@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from candsift.candidate import Candidate, Floats
 from candsift.errors import UnreadableError
+from candsift.features.registry import FEWEST_BINS
 from candsift.progress import progress
 from candsift.reports.ranked_file import candidates_of
 from candsift.simulation.injection import injected_rows
@@ -59,7 +60,8 @@ def faintest_first(table: pl.DataFrame) -> Floats:
 def like_the_sky(random: Generator, table: pl.DataFrame, weights: Floats, count: int) -> Placing:
     """At pulsars' periods, in candidates of like period that are drawn by these weights."""
     wanted = np.array([spin_period(random) for _ in range(-(-count // _PERIODS_A_HOST))])
-    periods, rows = numbers_in(table, "period"), np.flatnonzero(weights)
+    periods, rows = numbers_in(table, "period"), np.flatnonzero(weights * _can_host(table))
+    rows = rows if len(rows) else np.flatnonzero(weights)
     rows = rows[np.argsort(periods[rows])]
     width = min(max(int(_NEAREST_SHARE * len(rows)), _FEWEST_NEAREST), len(rows))
     firsts = np.clip(np.searchsorted(periods[rows], wanted) - width // 2, 0, len(rows) - width)
@@ -73,13 +75,17 @@ def like_the_candidates(
 ) -> Placing:
     """In candidates drawn by these weights, at about their own periods."""
     periods = numbers_in(table, "period")
-    weights = weights * (periods > SHORTEST_FOLD_S) + 1e-12
+    weights = weights * (periods > SHORTEST_FOLD_S) * _can_host(table) + 1e-12
     hosts = random.choice(len(table), -(-count // _PERIODS_A_HOST), p=weights / weights.sum())
     return _spread(random, hosts, np.fmax(periods[hosts], SHORTEST_FOLD_S), count)
 
 
 def injections(
-    random: Generator, table: pl.DataFrame, placings: Sequence[Placing], jobs: int
+    random: Generator,
+    table: pl.DataFrame,
+    placings: Sequence[Placing],
+    jobs: int,
+    rfi_share: float = 0.0,
 ) -> pl.DataFrame:
     """A feature table with each injection's truth, and its host's row as `host`.
 
@@ -94,7 +100,7 @@ def injections(
                 unread.append(candidate)
             else:
                 host = int(hosts[place])
-                yield delayed(_of_one_host)(candidate, host, periods[rows == host], seed)
+                yield delayed(_of_one_host)(candidate, host, periods[rows == host], seed, rfi_share)
 
     workers = jobs if len(rows) >= _INJECTIONS_WORTH_WORKERS else 1
     found: list[dict[str, Any]] = []
@@ -110,11 +116,16 @@ def injections(
 
 
 def _of_one_host(
-    candidate: Candidate, host: int, periods: Floats, seed: int
+    candidate: Candidate, host: int, periods: Floats, seed: int, rfi_share: float
 ) -> list[dict[str, Any]]:
     return [
-        {"host": host} | row for row in injected_rows(candidate, periods.tolist(), (seed, host))
+        {"host": host} | row
+        for row in injected_rows(candidate, periods.tolist(), (seed, host), rfi_share)
     ]
+
+
+def _can_host(table: pl.DataFrame) -> np.ndarray:
+    return ~(numbers_in(table, "n_bins") < FEWEST_BINS)
 
 
 def _spread(random: Generator, hosts: np.ndarray, periods: Floats, count: int) -> Placing:

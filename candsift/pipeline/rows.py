@@ -17,7 +17,7 @@ from candsift.pipeline.stored_tables import StoredTable, stored_table
 from candsift.pipeline.workers import Workers
 from candsift.progress import progress
 from candsift.readers import containers
-from candsift.readers.formats import ENDINGS
+from candsift.readers.formats import TITLES
 from candsift.readers.inputs import Found
 from candsift.readers.stamps import NO_STAMP, Stamp, stamp_of
 from candsift.tables.columns import (
@@ -107,7 +107,7 @@ def _frame(rows: Rows) -> pl.DataFrame:
 
 def nothing_in(found: Found) -> CandsiftError:
     places = ", ".join([*found.folders, *found.containers][:3]) or "the input"
-    return CandsiftError(f"no candidate files (.{', .'.join(ENDINGS)}) in {places}")
+    return CandsiftError(f"no candidate files ({TITLES}) in {places}")
 
 
 def report_passed_over(found: Found) -> None:

@@ -56,12 +56,13 @@ def container_of(path: str) -> str | None:
 def members(
     path: str, wanted: Callable[[str], bool], passed_over: Counter[str] | None = None
 ) -> Iterator[Member]:
-    """The path and content of each wanted candidate. Damage is given under the container's path."""
+    """The path and content of each wanted candidate. Damage is given under the container's path.
+
+    With no `passed_over`, the wanted members are known by name, and may be side files.
+    """
     try:
         with open(path, "rb") as stream:
-            yield from _members(
-                path, stream, wanted, Counter() if passed_over is None else passed_over, 1
-            )
+            yield from _members(path, stream, wanted, passed_over, 1)
     except OSError as error:
         yield path, UnreadableError(f"cannot be read: {error.strerror}")
 
@@ -70,7 +71,7 @@ def _members(
     root: str,
     stream: IO[bytes],
     wanted: Callable[[str], bool],
-    passed_over: Counter[str],
+    passed_over: Counter[str] | None,
     depth: int,
 ) -> Iterator[Member]:
     kind, entries = ("zip file", _zip_entries) if _is_zip(stream) else ("tar", _tar_entries)
@@ -79,14 +80,14 @@ def _members(
         for entry in entries(stream):
             # Rooted first, so that no name leads out of the container.
             name = root + posixpath.normpath("/" + entry.name.lstrip("/"))
-            if names.is_side_file(name):
+            if passed_over is not None and names.is_side_file(name):
                 continue
             uses[name] += 1
             path = name if uses[name] == 1 else f"{name}#{uses[name]}"
             try:
                 if names.has_container_ending(name):
                     yield from _nested(path, entry, wanted, passed_over, depth)
-                elif names.has_candidate_ending(name):
+                elif passed_over is None or names.has_candidate_ending(name):
                     if wanted(path):
                         yield path, _opened(entry, limits.MAX_FILE_BYTES).read()
                 elif entry.link_to:
@@ -96,7 +97,7 @@ def _members(
                     if not names.is_candidate_by_content(
                         name, start := content.read(names.START_BYTES)
                     ):
-                        passed_over[names.ending_of(name)] += 1
+                        names.note_passed_over(name, passed_over)
                     elif wanted(path):
                         limits.check_bytes("is", entry.size, limits.MAX_FILE_BYTES)
                         yield path, start + content.read()
@@ -108,7 +109,11 @@ def _members(
 
 
 def _nested(
-    path: str, entry: _Entry, wanted: Callable[[str], bool], passed_over: Counter[str], depth: int
+    path: str,
+    entry: _Entry,
+    wanted: Callable[[str], bool],
+    passed_over: Counter[str] | None,
+    depth: int,
 ) -> Iterator[Member]:
     if depth >= limits.MAX_NESTING:
         raise UnreadableError(f"is packed more than the limit of {limits.MAX_NESTING} deep")

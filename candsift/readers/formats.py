@@ -7,16 +7,17 @@ import xxhash
 
 from candsift.candidate import Candidate
 from candsift.errors import UnreadableError
-from candsift.readers import limits, psrfits
+from candsift.readers import limits
 from candsift.readers.compression import inflated, is_compressed
 from candsift.readers.reader import Reader
 
-# A format's module is named here and nowhere else. .pfd has no magic number, so it comes last.
-_MODULES = ("psrfits", "phcx", "pfd")
+# A format's module is named here and nowhere else. The last two have no magic number.
+_MODULES = ("psrfits", "phcx", "riptide", "pfd", "timer")
 _DECLARED: list[Reader] = [import_module(f"candsift.readers.{name}").READER for name in _MODULES]
 READERS = {reader.name: reader for reader in _DECLARED}
-ENDINGS = tuple(ending for reader in reversed(_DECLARED) for ending in reader.endings)
-TITLES = ", ".join(reader.title for reader in reversed(_DECLARED))
+ENDINGS = tuple(sorted({ending for reader in _DECLARED for ending in reader.endings}))
+SHARED_ENDINGS = tuple(ending for reader in _DECLARED for ending in reader.shared_endings)
+TITLES = ", ".join(sorted((reader.title for reader in _DECLARED), key=str.lower))
 ID_PATTERN = r"^c[0-9a-f]{20}$"
 
 
@@ -29,11 +30,6 @@ def parse(data: bytes) -> Candidate:
         return candidate
     if not data:
         raise UnreadableError("is empty")
-    if psrfits.is_timer_archive(data):
-        raise UnreadableError(
-            "is a PSRCHIVE archive in Timer format, not PSRFITS; "
-            "convert it with: pam -a PSRFITS -e fits FILE"
-        )
     raise UnreadableError(f"is not in a candidate format ({TITLES})")
 
 
@@ -57,7 +53,7 @@ def is_recognised(start: bytes) -> bool:
 def is_surely_candidate(start: bytes) -> bool:
     """For a file whose name gives no hint, so that any XML or FITS file will not do."""
     reader = reader_of(start)
-    return reader.is_sure(start) if reader else psrfits.is_timer_archive(start)
+    return reader is not None and reader.is_sure(start)
 
 
 def _checked(candidate: Candidate) -> Candidate:

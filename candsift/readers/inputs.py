@@ -109,6 +109,8 @@ def _list_for(path: str, found: Found) -> list[str]:
         return found.tables
     if names.has_container_ending(path) or containers.is_container(path):
         return found.containers
+    if names.is_candidate_by_content(path, start):
+        return found.files
     is_text = b"\0" not in start or start.startswith((b"\xff\xfe", b"\xfe\xff"))
     is_table = is_text and not is_recognised(start) and not names.is_plot_or_note(path)
     return found.tables if is_table else found.files
@@ -147,7 +149,7 @@ def _among(paths: Iterable[str], found: Found) -> Sorted:
         elif names.is_candidate_by_content(path, _start_of(path)):
             yield found.files, path
         else:
-            found.passed_over[names.ending_of(path)] += 1
+            names.note_passed_over(path, found.passed_over)
 
 
 def _start_of(path: str) -> bytes:

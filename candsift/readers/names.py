@@ -2,15 +2,17 @@
 
 import os
 import re
+import zlib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import takewhile
 
 from candsift.readers import compression
-from candsift.readers.formats import ENDINGS, is_recognised, is_surely_candidate
+from candsift.readers.formats import ENDINGS, SHARED_ENDINGS, is_recognised, is_surely_candidate
 
 PICTURE_ENDINGS = ("png", "ps", "eps", "pdf", "jpg", "jpeg")
-STEM_ENDINGS = (*ENDINGS, *compression.ENDINGS, *PICTURE_ENDINGS)
+STEM_ENDINGS = (*ENDINGS, *SHARED_ENDINGS, *compression.ENDINGS, *PICTURE_ENDINGS)
 """What may differ between the names of a candidate, its packed copy and its plot."""
 START_BYTES = 8640
 """Enough of a file to tell its kind: a PSRFITS header can fill three blocks."""
@@ -20,7 +22,7 @@ _NOTE_ENDINGS = (
     *("bestprof", "dmcurve", "polycos", "inf", "cands", "candfile", "cand", "txtcand", "par"),
     *("md", "log", "html", "joblib", "db", "md5", "meta", "birds", "zaplist"),
 )
-_TABLE_ENDINGS = ("txt", "csv", "tsv", "arff", "json", "jsonl", "parquet", "h5", "hdf5")
+_TABLE_ENDINGS = ("txt", "csv", "tsv", "arff", "jsonl", "parquet", "h5", "hdf5")
 _LONGEST_ENDING = 24
 _PACKED = rf"(\.({'|'.join(compression.ENDINGS)}))?\Z"
 _CANDIDATE = re.compile(rf"\.({'|'.join(ENDINGS)}){_PACKED}", re.IGNORECASE)
@@ -28,6 +30,9 @@ _PERHAPS = re.compile(rf"\.({'|'.join(ENDINGS)})[^a-z/][^/]*\Z", re.IGNORECASE)
 _SIDE_FILE = re.compile(
     rf"\.({'|'.join(PICTURE_ENDINGS + _NOTE_ENDINGS + _TABLE_ENDINGS)}){_PACKED}", re.IGNORECASE
 )
+_SHARED = re.compile(rf"\.({'|'.join(SHARED_ENDINGS)}){_PACKED}", re.IGNORECASE)
+# riptide's own names. Even an empty or a packed file of such a name is meant as a candidate.
+_NUMBERED = re.compile(rf"/candidate_\d+\.json{_PACKED}")
 _CONTAINER = re.compile(rf"\.(tar{_PACKED}|(tgz|tbz2?|txz|zip)\Z)", re.IGNORECASE)
 _ENDING = re.compile(rf"\.[^./]{{1,{_LONGEST_ENDING}}}{_PACKED}", re.IGNORECASE)
 
@@ -52,14 +57,23 @@ def is_plot_or_note(path: str) -> bool:
 
 def is_candidate_by_content(path: str, start: bytes) -> bool:
     """For another ending, such as x.pfd.36scrunch or any that PSRCHIVE's `-e` gives."""
+    if _SHARED.search(path):
+        return is_surely_candidate(start) or _NUMBERED.search(path) is not None
     return is_surely_candidate(start) or (
         _PERHAPS.search(path) is not None and is_recognised(start)
     )
 
 
-def ending_of(path: str) -> str:
-    found = _ENDING.search(os.path.basename(path))
-    return found[0] if found else "with no ending"
+def note_passed_over(path: str, counts: Counter[str]) -> None:
+    """By its ending, unless that is also a table's."""
+    if not _SHARED.search(path):
+        found = _ENDING.search(os.path.basename(path))
+        counts[found[0] if found else "with no ending"] += 1
+
+
+def plot_name(path: str, is_shared: bool) -> str:
+    """What `plot` calls a candidate's picture, less .png. `is_shared` if another has its name."""
+    return os.path.basename(path) + f".{zlib.crc32(path.encode()):08x}" * is_shared
 
 
 def absolute(path: str) -> str:

@@ -2,36 +2,22 @@
 
 import math
 import re
-import struct
 
 import numpy as np
 
-from candsift.candidate import Candidate, Cube, Floats
-from candsift.compiling import kernel
-from candsift.dispersion import DISPERSION_S_MHZ2, chi2_against_dm, delays_per_dm, two_turns
+from candsift.candidate import Candidate, Floats
 from candsift.errors import UnreadableError
-from candsift.readers import limits
+from candsift.readers.archive import Archive, candidate_of, check_shape
 from candsift.readers.fits_tables import Unit, read_primary, read_units
-from candsift.readers.psrfits_period import row_periods
+from candsift.readers.psrfits_period import ephemeris_value, row_periods
 from candsift.readers.reader import MIDDLE, Reader
 from candsift.readers.sky import position_from_text
 
-# prepfold's default search: 2 × 3 × bins + 1 trial DMs, 2 bins apart at the lowest frequency.
-_DM_RANGE, _DM_STEP_BINS = 3, 2
 _FOLD_MODE = re.compile(rb"OBS_MODE= *'(PSR|FOLD)")
-_VALUES_AT_ONCE = 1 << 20
 
 
 def _recognises(data: bytes) -> bool:
     return data.startswith(b"SIMPLE  =")
-
-
-def is_timer_archive(data: bytes) -> bool:
-    """The Timer format has no magic number, but has its start day at a fixed place (timer.h)."""
-    if len(data) < 1024:
-        return False
-    day_fraction, mjd = struct.unpack_from(">di", data, 0x68)
-    return 0 <= day_fraction < 1 and 40000 < mjd < 100000
 
 
 def _refuse_unless_folded(start_of_file: bytes) -> None:
@@ -50,80 +36,59 @@ def _parse(data: bytes) -> Candidate:
         raise UnreadableError("is FITS, but has no SUBINT table: not PSRFITS, or cut short")
     try:
         with np.errstate(all="ignore"):
-            return _candidate(units)
+            return candidate_of(_archive(units), READER.name)
     except (ValueError, TypeError, OverflowError) as error:
         raise UnreadableError(f"has a damaged SUBINT table: {error}") from error
 
 
-def _candidate(units: dict[str, Unit]) -> Candidate:
+def _archive(units: dict[str, Unit]) -> Archive:
     primary, table = units["PRIMARY"], units["SUBINT"]
-    n_bands, n_bins = table.count("NCHAN"), table.count("NBIN")
-    n_dms = 2 * _DM_RANGE * n_bins + 1 if n_bands > 1 else 0
-    limits.check_fold_size(table.count("NAXIS2"), n_bands, n_bins, n_dms)
-    rows = table.rows()
+    n_bands = table.count("NCHAN")
+    check_shape(table.count("NAXIS2"), n_bands, table.count("NBIN"))
+    rows, history = table.rows(), _last_history(units)
     freqs = rows["DAT_FREQ"].astype(float).reshape(len(rows), n_bands)
-    if n_bands > 1 and not (freqs.min() > 0 and freqs.max() < 1e8):
-        raise UnreadableError("has impossible frequencies in DAT_FREQ")
-    centre = float(freqs[0].mean())
     start_s = primary.number("STT_SMJD", 0) + primary.number("STT_OFFS", 0)
     mjd = primary.number("STT_IMJD", 0) + start_s / 86400
     row_mjds = mjd + rows["OFFS_SUB"].astype(float).reshape(len(rows)) / 86400
-    periods, barycentric = row_periods(units, rows, row_mjds, centre)
-    period = float(periods.mean())
-    dm = table.number("DM", primary.number("CHAN_DM", 0.0))
-    limits.check_spin(float(periods.min()), dm)
-
-    reference_mhz = table.number("REFFREQ", 0)
-    reference_mhz = reference_mhz if reference_mhz > 0 else centre
-    lags_s = DISPERSION_S_MHZ2 * dm * (freqs**-2 - np.float64(reference_mhz) ** -2)
-    lags_turns = np.nan_to_num(lags_s / periods[:, None], posinf=0, neginf=0) * (n_bands > 1)
-    cells = _total_intensity(table, rows, n_bands)
-    if _is_dedispersed(units):
-        subints, subbands = _dedispersed(cells, np.zeros_like(freqs))
-        _disperse(cells, lags_turns[0])
-    else:
-        subints, subbands = _dedispersed(cells, lags_turns)
-    profile = subints.sum(axis=0)
-    variance = _profile_variance(subbands if n_bands > 1 else subints)
-    dm_trials = dm_curve = np.empty(0)
-    if n_bands > 1:
-        dm_step = _DM_STEP_BINS * freqs[0].min() ** 2 * period / (DISPERSION_S_MHZ2 * n_bins)
-        dm_trials = max(dm - n_dms // 2 * dm_step, 0) + dm_step * np.arange(n_dms)
-        dm_curve = _dm_curve(subbands, freqs[0], dm_trials - dm, period, variance)
-    span_s = float(row_mjds[-1] - row_mjds[0]) * 86400
-    ra, dec = position_from_text(primary.text("RA"), primary.text("DEC"))
-    band = np.ptp(freqs[0]) * n_bands / (n_bands - 1) if n_bands > 1 else primary.number("OBSBW")
-    return Candidate(
-        format=READER.name,
-        profile=profile,
-        subints=subints,
-        subbands=subbands if n_bands > 1 else subbands[:0],
-        subband_freqs_mhz=freqs[0, : n_bands if n_bands > 1 else 0].copy(),
-        dm_trials=dm_trials,
-        dm_curve=dm_curve,
-        period=period,
+    periods, is_barycentric = row_periods(units, rows, row_mjds, float(freqs[0].mean()), history)
+    dm = table.number("DM", 0) or history.get("DM") or ephemeris_value(units, "DM")
+    if not dm and math.isnan(table.number("DM")):
+        dm = primary.number("CHAN_DM", 0)
+    return Archive(
+        cells=_total_intensity(table, rows, n_bands),
+        freqs_mhz=freqs,
+        periods_s=periods,
+        mjds=row_mjds,
+        durations_s=rows["TSUBINT"].astype(float).reshape(len(rows)),
+        start_mjd=mjd,
         dm=dm,
-        barycentric=barycentric,
-        topo_period_s=math.nan if barycentric else period,
-        period_derivative=float(periods[-1] - periods[0]) / span_s if span_s else math.nan,
-        ra=ra,
-        dec=dec,
-        mjd=mjd or math.nan,
-        duration_s=float(rows["TSUBINT"].sum()),
-        centre_freq_mhz=centre if centre > 0 else math.nan,
-        bandwidth_mhz=abs(float(band)) or math.nan,
-        reduced_chi2=float(profile @ profile / (variance * (n_bins - 1))),
+        reference_mhz=table.number("REFFREQ", 0),
+        bandwidth_mhz=primary.number("OBSBW"),
+        is_dedispersed=history.get("DEDISP") == 1,
+        position=_position(primary),
         telescope=primary.text("TELESCOP"),
         source=primary.text("SRC_NAME"),
-        cube=Cube(cells, dm),
+        is_barycentric=is_barycentric,
+        may_be_pulsarx=not (history and primary.text("TELESCOP")),
     )
 
 
-def _is_dedispersed(units: dict[str, Unit]) -> bool:
+def _last_history(units: dict[str, Unit]) -> dict[str, float]:
     if "HISTORY" not in units or not units["HISTORY"].count("NAXIS2"):
-        return False
-    history = units["HISTORY"].rows()
-    return "DEDISP" in (history.dtype.names or ()) and bool(history["DEDISP"][-1] == 1)
+        return {}
+    last = units["HISTORY"].rows()[-1]
+    return {
+        name: float(last[name])
+        for name in ("DEDISP", "DM", "TBIN", "NBIN")
+        if name in last.dtype.names
+    }
+
+
+def _position(primary: Unit) -> tuple[float, float]:
+    position = position_from_text(primary.text("RA"), primary.text("DEC"))
+    if math.isnan(position[0]) and not primary.text("COORD_MD").upper().startswith(("GAL", "ECL")):
+        return position_from_text(primary.text("STT_CRD1"), primary.text("STT_CRD2"))
+    return position
 
 
 def _total_intensity(table: Unit, rows: np.ndarray, n_bands: int) -> Floats:
@@ -144,66 +109,6 @@ def _total_intensity(table: Unit, rows: np.ndarray, n_bands: int) -> Floats:
         cells += samples[:, 1] * gains[:, 1]
     cells[weights == 0] = 0  # A masked cell can hold anything, NaN included.
     return cells
-
-
-def _dedispersed(cells: Floats, lags_turns: Floats) -> tuple[Floats, Floats]:
-    """Sub-integrations and sub-bands, each with a mean of 0."""
-    n_rows, n_bands, n_bins = cells.shape
-    by_row = np.zeros((n_rows, n_bins // 2 + 1), complex)
-    by_band = np.zeros((n_bands, n_bins // 2 + 1), complex)
-    rows_at_once = max(_VALUES_AT_ONCE // (n_bands * n_bins), 1)
-    for first in range(0, n_rows, rows_at_once):
-        some = slice(first, first + rows_at_once)
-        _add_rotated(np.fft.rfft(cells[some]), lags_turns[some], n_bins, by_row[some], by_band)
-    return np.fft.irfft(by_row, n_bins), np.fft.irfft(by_band, n_bins)
-
-
-def _disperse(cells: Floats, lags_turns: Floats) -> None:
-    """Put the delays back, so that interference lines up across the band again."""
-    for band, lag in enumerate(lags_turns - lags_turns.mean()):
-        cells[:, band] = np.roll(cells[:, band], round(lag % 1 * cells.shape[2]), axis=1)
-
-
-def _profile_variance(rows: Floats) -> np.float64:
-    """The noise in a bin of the rows' sum, from steps between bins, which a pulse barely moves."""
-    steps = np.abs(np.diff(rows))
-    steps.sort()
-    return np.square(steps[:, steps.shape[1] // 2] / 0.9539).sum()
-
-
-@kernel
-def _add_rotated(
-    spectra: np.ndarray,
-    lags_turns: Floats,
-    n_bins: int,
-    by_row: np.ndarray,
-    by_band: np.ndarray,
-) -> None:
-    """Move each cell earlier by a Fourier rotation, and add it to its row and its sub-band."""
-    n_rows, n_bands, n_harmonics = spectra.shape
-    for row in range(n_rows):
-        for band in range(n_bands):
-            angle = 2 * np.pi * lags_turns[row, band]
-            turn = complex(math.cos(angle), math.sin(angle))
-            factor = complex(1.0, 0.0)
-            for harmonic in range(1, n_harmonics):
-                factor *= turn
-                if 2 * harmonic == n_bins:  # PSRCHIVE leaves the Nyquist term unrotated.
-                    factor = complex(1.0, 0.0)
-                value = spectra[row, band, harmonic] * factor
-                by_row[row, harmonic] += value
-                by_band[band, harmonic] += value
-
-
-@kernel
-def _dm_curve(
-    subbands: Floats, freqs_mhz: Floats, dm_offsets: Floats, period_s: float, variance: float
-) -> Floats:
-    n_bins = subbands.shape[1]
-    top_mhz = max(freqs_mhz[0], freqs_mhz[len(freqs_mhz) - 1])
-    delays = delays_per_dm(freqs_mhz, top_mhz, n_bins / period_s)
-    per_variance = 1 / (variance * (n_bins - 1))
-    return chi2_against_dm(two_turns(subbands), delays, dm_offsets, 0.0, per_variance)
 
 
 READER = Reader(

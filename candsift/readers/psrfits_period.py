@@ -13,7 +13,11 @@ _DAY_S = 86400.0
 
 
 def row_periods(
-    units: dict[str, Unit], rows: np.ndarray, mjds: Floats, freq_mhz: float
+    units: dict[str, Unit],
+    rows: np.ndarray,
+    mjds: Floats,
+    freq_mhz: float,
+    history: dict[str, float],
 ) -> tuple[Floats, bool]:
     """The periods in seconds, and whether they are barycentric."""
     if "PERIOD" in (rows.dtype.names or ()) and (rows["PERIOD"] > 0).all():
@@ -29,7 +33,18 @@ def row_periods(
                 return 1 / frequencies(units[name].rows()), name == "PSRPARAM"
             except (KeyError, IndexError, ValueError, TypeError) as error:
                 raise UnreadableError(f"has a damaged {name} table: {error}") from error
+    # This is all that `pam -a PSRFITS` leaves of a Timer file's period.
+    if (period_s := history.get("TBIN", 0) * history.get("NBIN", 0)) > 0:
+        return np.full(len(rows), period_s), False
     raise UnreadableError("gives no period: no PERIOD column, polycos, predictor or ephemeris")
+
+
+def ephemeris_value(units: dict[str, Unit], key: str) -> float:
+    """0 if there is no ephemeris, or it does not give this key."""
+    has_rows = "PSRPARAM" in units and units["PSRPARAM"].count("NAXIS2")
+    return float(
+        _parameters(_lines(units["PSRPARAM"].rows()), [key]).get(key, 0) if has_rows else 0
+    )
 
 
 def _polyco_hz(table: np.ndarray, mjds: Floats) -> Floats:
@@ -70,13 +85,13 @@ def _predictor_hz(lines: list[list[str]], mjds: Floats, freq_mhz: float) -> Floa
     return frequencies
 
 
-def _ephemeris_hz(lines: list[list[str]], mjds: Floats) -> Floats:
+def _parameters(lines: list[list[str]], keys: list[str]) -> dict[str, np.float64]:
     texts = {words[0].upper(): words[1] for words in lines if len(words) > 1}
-    par = {
-        key: np.float64(texts[key].upper().replace("D", "E"))
-        for key in ("F0", "F1", "P0", "P1", "P", "PEPOCH")
-        if key in texts
-    }
+    return {key: np.float64(texts[key].upper().replace("D", "E")) for key in keys if key in texts}
+
+
+def _ephemeris_hz(lines: list[list[str]], mjds: Floats) -> Floats:
+    par = _parameters(lines, ["F0", "F1", "P0", "P1", "P", "PEPOCH"])
     elapsed_s = (mjds - par.get("PEPOCH", mjds[0])) * _DAY_S
     if "F0" in par:
         return par["F0"] + par.get("F1", 0.0) * elapsed_s

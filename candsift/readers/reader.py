@@ -23,6 +23,8 @@ class Reader:
     recognises: Callable[[bytes], bool]
     """From the start of a file."""
     parse: Callable[[bytes], Candidate]
+    shared_endings: tuple[str, ...] = ()
+    """Of its files and of others too, so that only the content can tell."""
     is_sure: Callable[[bytes], bool] = lambda start: False
     """Whether a start that it recognises can only be a candidate's, whatever the file's name."""
     check_start: Callable[[bytes], None] | None = None

@@ -45,6 +45,15 @@ def write_ranked(ranked: pl.DataFrame, path: Path) -> None:
             write_delimited(stream, [ranked])
 
 
+def write_pics(ranked: pl.DataFrame, path: Path) -> None:
+    """As PICS's clfresult.txt."""
+    lines = (
+        f"{name} {score or 0:.6f}" for name, score in ranked.select("path", "score").iter_rows()
+    )
+    with replacing(path) as scratch:
+        scratch.write_text("\n".join(lines), encoding="utf-8")
+
+
 def with_header(table: pl.DataFrame) -> pl.DataFrame:
     """A list that `head`, `grep` or `tail` took the header from is known by its first columns."""
     if table.columns[:4] != ["column_1", "column_2", "column_3", "path"]:

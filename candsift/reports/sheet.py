@@ -99,7 +99,7 @@ class _Sheet:
 
         self.band.set_visible(len(shown.subbands) > 0)
         self.no_bands.set_text(
-            "" if len(shown.subbands) else "A fold of a time series:\nno sub-bands and no DM curve"
+            "" if len(shown.subbands) else "A fold of a time series:\nno sub-bands"
         )
         if len(shown.subbands):
             self._image(self.band, np.tile(shown.subbands, 2), (0, 2, *shown.band_mhz))

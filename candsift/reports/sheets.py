@@ -4,7 +4,6 @@ import itertools
 import logging
 import os
 import warnings
-import zlib
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +15,7 @@ from joblib import Parallel, delayed
 from candsift.candidate import Candidate
 from candsift.errors import UnreadableError, WouldReplaceError
 from candsift.progress import progress
+from candsift.readers.names import plot_name
 from candsift.reports.own_files import PICTURE, check_replaceable
 from candsift.reports.ranked_file import candidates_of
 from candsift.reports.sheet import draw_sheet
@@ -55,9 +55,7 @@ def _draw(content: Candidate | UnreadableError, row: dict[str, Any], target: Pat
 
 def _target(folder: Path, path: str, uses: Counter[str]) -> Path:
     """A name that no other candidate has, and that no one else's plot is under."""
-    name = os.path.basename(path)
-    if uses[name.lower()] > 1:
-        name = f"{name}.{zlib.crc32(path.encode()):08x}"
+    name = plot_name(path, uses[os.path.basename(path).lower()] > 1)
     for target in (folder / f"{name}{'.candsift' * count}.png" for count in itertools.count()):
         with suppress(WouldReplaceError):
             check_replaceable(target, PICTURE, force=False)

@@ -1,6 +1,7 @@
 """The ATNF pulsar catalogue, as psrcat.db or as PRESTO's psr_catalog.txt."""
 
 import csv
+import logging
 import math
 import os
 import re
@@ -18,7 +19,10 @@ from candsift.readers.sky import directions, sexagesimal
 from candsift.sifting import tolerances
 from candsift.tables.numerals import number, with_decimal_points
 
+log = logging.getLogger(__name__)
+
 _MAX_BYTES = 64 << 20
+_MOST_FAULTS_NAMED = 20
 _OBLIQUITY = math.radians(23.4392911)
 _USUAL_PLACES = (
     ("PSRCAT_FILE", ""),
@@ -65,7 +69,7 @@ def read_catalog(path: str | Path) -> Catalog:
         if os.path.getsize(path) > _MAX_BYTES:
             raise CandsiftError(f"is past the limit of {_MAX_BYTES >> 20} MiB for a catalogue")
         data = Path(path).read_bytes()
-        catalog = parse_catalog(data.decode("utf-8-sig", "replace"))
+        catalog = parse_catalog(data.decode("utf-8-sig", "replace"), path)
         return replace(catalog, source=named_with_checksum(path, data))
     except OSError as error:
         raise CandsiftError(f"{path}: cannot be read: {error.strerror}") from error
@@ -73,17 +77,21 @@ def read_catalog(path: str | Path) -> Catalog:
         raise CandsiftError(f"{path}: {error}") from error
 
 
-def parse_catalog(text: str) -> Catalog:
-    lines = text.splitlines()
+def parse_catalog(text: str, source: object = "the catalogue") -> Catalog:
+    lines, faults = text.splitlines(), list[str]()
     header = next(
         (i for i, line in enumerate(lines[:50]) if re.search(r"(?i)RAJ\W.*DECJ|DECJ\W.*RAJ", line)),
         None,
     )
     try:
         records = _database_records(lines) if header is None else _table_records(lines[header:])
-        entries = [entry for record in records if (entry := _entry(record))]
+        entries = [entry for record in records if (entry := _entry(record, faults))]
     except csv.Error as error:
         raise CandsiftError(f"is a damaged catalogue: {error}") from error
+    for fault in faults[:_MOST_FAULTS_NAMED]:
+        log.warning("%s: %s, so that value is not used.", source, fault)
+    if len(faults) > _MOST_FAULTS_NAMED:
+        log.warning("%s: %d more values are not numbers.", source, len(faults) - _MOST_FAULTS_NAMED)
     if not entries:
         raise CandsiftError(
             "holds no pulsar with a name, position and period; "
@@ -132,13 +140,13 @@ def _error(text: str) -> float:
     return value if (value := _number(text)) > 0 else 0.0
 
 
-def _entry(record: Record) -> tuple[str, list[float]] | None:
+def _entry(record: Record, faults: list[str]) -> tuple[str, list[float]] | None:
     name = next((record[key][0] for key in ("PSRJ", "NAME", "PSRB") if key in record), "")
     value = dict.fromkeys(_NUMBERS, math.nan)
     for key in value.keys() & record.keys():
         value[key] = _number(record[key][0])
         if math.isnan(value[key]):
-            raise CandsiftError(f"the {key} of {name} is {record[key][0][:40]!r}, not a number")
+            faults.append(f"the {key} of {name[:40]} is {record[key][0][:40]!r}, not a number")
     spin = "F0" if "F0" in record else "P0"
     ra, dec = _position(record, value)
     if not (name and value[spin] > 1e-9 and 0 <= ra <= 360 and abs(dec) <= 90):

@@ -58,7 +58,7 @@ def detections(given: Measurements, is_pulsar: np.ndarray, radius_deg: float | N
         reach_cosine=np.cos(np.radians(radius)) * np.ones(len(period)),
         mjd=given.mjd,
         duration_s=given.duration_s,
-        observation=_observations(given.mjd),
+        observation=observations(given.mjd),
         snr=snr,
         peaks=np.maximum(given.peak_count, 1),
         is_narrow_band=given.band_coverage < tolerances.NARROW_BAND_COVERAGE,
@@ -79,7 +79,8 @@ def _side_lobe_deg(freq_mhz: Floats) -> Floats:
     return np.clip(tolerances.SIDE_LOBE_DEG * scale, *tolerances.SIDE_LOBE_LIMITS_DEG)
 
 
-def _observations(mjd: Floats) -> np.ndarray:
+def observations(mjd: Floats) -> np.ndarray:
+    """A number from 1 for each start, shared by beams that were recorded together."""
     starts, places = np.unique(np.nan_to_num(mjd), return_inverse=True)
     gaps_s = np.diff(starts, prepend=-np.inf) * 86400
     return np.cumsum(gaps_s > tolerances.SAME_OBSERVATION_S)[places]

@@ -9,9 +9,7 @@ import polars as pl
 
 from candsift.candidate import Floats
 from candsift.features.registry import BOTH_FOLDS_FEATURES
-from candsift.readers.formats import READERS
-from candsift.readers.reader import MIDDLE
-from candsift.tables.columns import has_numbers, numbers_in, rows_lacking
+from candsift.tables.columns import has_numbers, numbers_in, period_epochs, rows_lacking
 
 log = logging.getLogger(__name__)
 
@@ -97,7 +95,7 @@ class Measurements:
         _report(lacking, np.isnan(columns["ra"] + columns["dec"]))
         return cls(
             **columns,
-            period_epoch=_period_epochs(table),
+            period_epoch=period_epochs(table),
             has_dm=has_dm,
             doppler=doppler,
             second=SecondLook.of(table),
@@ -135,13 +133,6 @@ def _is_refined(table: pl.DataFrame) -> np.ndarray:
             is_edited = np.abs(now - measured) > _EDITED
             is_refined &= ~(is_edited & (np.abs(refined - measured) < np.abs(refined - now)))
     return is_refined
-
-
-def _period_epochs(table: pl.DataFrame) -> Floats:
-    if "format" not in table.columns:
-        return np.full(len(table), MIDDLE)
-    epochs = {name: reader.period_epoch for name, reader in READERS.items()}
-    return table["format"].cast(pl.String).replace_strict(epochs, default=MIDDLE).to_numpy()
 
 
 def _report(lacking: dict[str, str], has_no_position: np.ndarray) -> None:

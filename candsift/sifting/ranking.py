@@ -9,7 +9,7 @@ import polars as pl
 
 from candsift import provenance
 from candsift.errors import CandsiftError
-from candsift.features.registry import FEATURES, HEADER_COLUMNS
+from candsift.features.registry import FEATURES, FEWEST_BINS, HEADER_COLUMNS
 from candsift.learning.model import Model, load_model
 from candsift.sifting import grouping, tolerances
 from candsift.sifting.birdies import Birdie, is_birdie, is_mains
@@ -18,8 +18,9 @@ from candsift.sifting.detections import Detections, detections
 from candsift.sifting.known import Matches, match_known, no_matches
 from candsift.sifting.measurements import Measurements
 from candsift.sifting.multibeam import is_multibeam
-from candsift.sifting.reasons import reasons, with_adaptation
+from candsift.sifting.reasons import reasons, with_adaptation, with_few_bins
 from candsift.sifting.recurring import recurrences
+from candsift.tables.cands import search_columns
 from candsift.tables.columns import (
     RANKED_COLUMNS,
     SCHEMA,
@@ -60,6 +61,11 @@ def rank(
     is_unfamiliar, why = _explained(model, table, given, is_pulsar, jobs)
     if model.corrections:
         why = with_adaptation(why, unadapted, is_pulsar, model.threshold)
+    n_bins = numbers_in(table, "n_bins")
+    has_few_bins = n_bins < FEWEST_BINS
+    why = with_few_bins(why, n_bins, has_few_bins)
+    # Coarse samples could leave so few bins to a real millisecond pulsar.
+    is_unfamiliar[has_few_bins] = given.period[has_few_bins] > tolerances.FASTEST_PULSAR_S
     # The features are most of a large table's memory, and are done with.
     table = table.with_columns(row=pl.int_range(1, pl.len() + 1)).drop(FEATURES, strict=False)
     found = detections(given, is_pulsar, radius_deg)
@@ -105,6 +111,7 @@ def rank(
             "recurring_width_hz": recurring.width_hz,
             "format": texts_in(table, "format"),
             **{name: numbers_in(table, name) for name in _CARRIED},
+            **search_columns(table).to_dict(),
             "id": ids_in(table),
             "real_path": texts_in(table, "real_path"),
             **({} if "path" in table.columns else {"row": table["row"]}),

@@ -67,6 +67,12 @@ def with_adaptation(
     return why.scatter(changed, pl.select(words.str.strip_suffix("; ")).to_series())
 
 
+def with_few_bins(why: pl.Series, n_bins: np.ndarray, has_few: np.ndarray) -> pl.Series:
+    rows = np.flatnonzero(has_few)
+    words = pl.format("only {} phase bins, too few to show a pulse", _figures((n_bins, 0), rows))
+    return why.scatter(rows, pl.select(words).to_series())
+
+
 def _rests_on(statement: Statement, feature: str) -> bool:
     return any(part in feature for part in statement.rests_on)
 

@@ -9,7 +9,8 @@ An error or a width in frequency is a share of that frequency, unless its name g
 DISPERSED_RATIO = 0.75
 # One that keeps more than this is no better at its own DM, to within the noise.
 UNDISPERSED_RATIO = 0.93
-# No known pulsar has a lower DM.
+# No known pulsar has a shorter period, or a lower DM.
+FASTEST_PULSAR_S = 1.3e-3
 LEAST_PULSAR_DM = 2.0
 # Below these shares of the band or the time, a signal is narrow-band or comes in bursts.
 NARROW_BAND_COVERAGE = 0.6

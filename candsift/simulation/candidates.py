@@ -20,6 +20,7 @@ from candsift.candidate import Candidate
 from candsift.features.driver import measure
 from candsift.progress import progress
 from candsift.readers.formats import fingerprint, parse
+from candsift.simulation.fast_folding import riptide_bytes
 from candsift.simulation.folding import Fold, fold
 from candsift.simulation.interference import non_pulsar
 from candsift.simulation.pulsars import pulsar
@@ -71,7 +72,8 @@ def simulate(plan: Plan, index: int) -> Simulated:
     survey = plan.survey(random)
     # Every stretch of indices has the share asked for, and the first is a pulsar.
     is_pulsar = math.ceil((index + 1) * plan.pulsar_share) > math.ceil(index * plan.pulsar_share)
-    source = (pulsar if is_pulsar else plan.non_pulsar)(random, survey)
+    sources = iter(partial(pulsar if is_pulsar else plan.non_pulsar, random, survey), None)
+    source = next(each for each in sources if each.period_s > survey.shortest_period_s)
     return searched(random, survey, source, fold(random, survey, source, plan.case))
 
 
@@ -86,7 +88,12 @@ def searched(random: Generator, survey: Survey, source: Source, folded: Fold) ->
         folded, best = from_panels(random, survey, folded, best)
     dec = math.degrees(math.asin(random.uniform(-1, 1)))
     pointing = Pointing(random.uniform(0, 359.99), dec, random.uniform(55000, 61000))
-    write = pfd_bytes if survey.format == "pfd" else phcx_bytes
+    writers = {
+        "pfd": pfd_bytes,
+        "phcx": phcx_bytes,
+        "riptide": partial(riptide_bytes, random, source),
+    }
+    write = writers[survey.format]
     return Simulated(survey, source, folded.case, write(survey, folded, best, pointing))
 
 
@@ -121,6 +128,8 @@ def _with_instrument(candidate: Candidate, survey: Survey, index: int) -> Candid
 
     PSRFITS archives give none of them; PHCX files give the first two only by being HTRU's.
     """
+    if survey.format == "riptide":
+        return candidate
     if index % 7 > 1 and not survey.is_events:
         return replace(
             candidate,

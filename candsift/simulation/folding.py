@@ -225,7 +225,8 @@ def _select_noise_peak(
     spectra: np.ndarray,
 ) -> None:
     """Make the noise what it is known to be, given that it won a search of many trials."""
-    count = min(2 ** int(random.integers(5)), survey.bins // 2 - 1)
+    is_fast_folded = survey.format == "riptide"
+    count = min(2 ** int(random.integers(8 if is_fast_folded else 5)), survey.bins // 2 - 1)
     count = max(min(count, int(source.period_s / (2 * survey.sample_time_s))), 1)
     hertz = 1 / source.period_s
     dm_trials = max(survey.highest_dm * survey.sweep_s * hertz * count, 1)
@@ -233,7 +234,9 @@ def _select_noise_peak(
     # Surveys fold dozens of peaks a beam, and the strongest of many beams lie further out.
     chance = min(math.exp(random.uniform(0, 5.5) - random.exponential()) / trials, 0.01)
     chosen = slice(1, count + 1)
-    if random.random() < 0.85:  # A sum of harmonic powers ignores their phases.
+    if (
+        random.random() < 0.85 and not is_fast_folded
+    ):  # A sum of harmonic powers ignores their phases.
         direction = _white(random, (count,))
         length = math.sqrt(special.chdtri(2 * count, chance))
     else:  # A fast folding search looks for a pulse.
@@ -241,6 +244,8 @@ def _select_noise_peak(
         length = -special.ndtri(chance)
     # The fold takes another path through the data than the search, and keeps only part of it.
     kept = random.uniform(0.75, 1)
+    if is_fast_folded:  # Here the search is the fold, and its threshold is about 6.
+        length, kept = max(length, random.uniform(5.5, 7)), 1.0
     present = spectra[:, :, chosen].sum(axis=(0, 1))
     found = length * direction / np.linalg.norm(direction) * np.sqrt(variance[chosen])
     change = kept * found + (math.sqrt(1 - kept**2) - 1) * present

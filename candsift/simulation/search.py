@@ -1,7 +1,7 @@
 """The search over period, its derivative and DM that every real fold goes through.
 
 It is what lines noise up into something like a weak pulsar. prepfold maximises χ²; pdmp, which
-makes PHCX files, maximises the S/N of a boxcar.
+makes PHCX files, and riptide maximise the S/N of a boxcar.
 """
 
 from dataclasses import dataclass, replace
@@ -36,7 +36,7 @@ class Optimum:
 
 
 def optimise(survey: Survey, fold: Fold) -> Optimum:
-    is_pdmp = survey.format == "phcx"
+    is_pdmp = survey.format != "pfd"
     bins_per_dm = survey.delays_s * survey.bins / fold.period_s
     dm_trials = _dm_trials(survey, fold)
     stored = int(np.abs(dm_trials - fold.dm).argmin())
@@ -69,7 +69,7 @@ def optimise(survey: Survey, fold: Fold) -> Optimum:
 def _dm_trials(survey: Survey, fold: Fold) -> Floats:
     if survey.subbands == 1:
         return np.array([fold.dm])
-    if survey.format == "phcx":
+    if survey.format != "pfd":
         step = fold.period_s / survey.bins / survey.sweep_s
         return fold.dm + step * (np.arange(_PDMP_DM_TRIALS) - _PDMP_DM_TRIALS // 2)
     step = survey.lowest_channel_mhz**2 * fold.period_s / (DISPERSION_S_MHZ2 * survey.bins)

@@ -1,7 +1,7 @@
 """Randomised surveys: the telescope's set-up and the shape that candidates are folded to."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -41,6 +41,11 @@ class Survey:
     """How many times the narrowest range the fold's own search covers."""
     keeps_only_panels: bool = False
     """The cube was made again from its sub-integrations and sub-bands, as from a plot."""
+
+    @property
+    def shortest_period_s(self) -> float:
+        """A fast folding search is for slow pulsars, and its bins must be wider than a sample."""
+        return max(0.05, self.bins * self.sample_time_s) if self.format == "riptide" else 0.0
 
     @property
     def channel_width_mhz(self) -> float:
@@ -111,7 +116,7 @@ def survey_of(c: Candidate) -> Survey:
         _known(bandwidth / (c.channel_width_mhz or math.nan), usual_channels(centre)), 1e6
     )
     return Survey(
-        format="phcx" if c.cube is None and subbands > 1 else "pfd",
+        format=c.format if c.format == "riptide" or (c.cube is None and subbands > 1) else "pfd",
         centre_mhz=centre,
         bandwidth_mhz=bandwidth,
         channels=subbands * max(round(channels / subbands), 1),
@@ -120,7 +125,10 @@ def survey_of(c: Candidate) -> Survey:
         bins=len(c.profile),
         subbands=subbands,
         subints=len(c.subints),
-        is_events=subbands == 1 and c.dm == 0 and math.isnan(c.centre_freq_mhz),
+        is_events=c.format == "pfd"
+        and subbands == 1
+        and c.dm == 0
+        and math.isnan(c.centre_freq_mhz),
         search_reach=3 if len(c.dm_trials) > 4 * len(c.profile) else 1,
     )
 
@@ -163,4 +171,19 @@ def random_survey(
         highest_z=random.choice([0, 0, 50, 50, 200]),
         search_reach=3 if file_format == "pfd" and random.random() < 0.4 else 1,
         keeps_only_panels=file_format == "pfd" and not is_series and random.random() < 0.15,
+    )
+
+
+def fast_folding_survey(random: Generator, held_out: bool = False) -> Survey:
+    """One that riptide searches. Its sub-bands serve only to give the S/N at other DMs."""
+    survey = random_survey(random, "phcx", held_out)
+    bins = int(random.choice([64, 128, 256, 256, 256, 512, 512, 1024]))
+    subbands = 8 if bins > 256 else 16
+    return replace(
+        survey,
+        format="riptide",
+        bins=bins,
+        subbands=subbands,
+        subints=int(random.choice([1, 8, 16, 16, 32, 32, 32, 32, 32, 32, 32, 64])),
+        channels=subbands * max(survey.channels // subbands, 1),
     )

@@ -8,12 +8,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
 import polars as pl
 
-from candsift.readers.names import PICTURE_ENDINGS, STEM_ENDINGS, common_length, identity
+from candsift.readers.names import PICTURE_ENDINGS, STEM_ENDINGS, common_length, identity, plot_name
 from candsift.tables.columns import FORMER_PATH, ids_in, numbers_in, texts_in
 
 Value = TypeVar("Value")
@@ -102,7 +103,11 @@ class CandidateIndex:
 
     @cached_property
     def _by_name(self) -> dict[str, list[tuple[int, str]]]:
-        return _grouped((_parts(path)[-1], (row, path)) for row, path in self._places)
+        paths = texts_in(self._table, "path")
+        plots = ((plot_name(path, True), (row, path)) for row, path in enumerate(paths))
+        return _grouped(
+            chain(((_parts(path)[-1], (row, path)) for row, path in self._places), plots)
+        )
 
 
 def whole_path(given: str, folder: Path, moved: Moved) -> str:
@@ -125,6 +130,10 @@ def mjd_from_text(utc: str) -> float:
         return (datetime.fromisoformat(utc.strip()).replace(tzinfo=None) - _MJD_0) / timedelta(1)
     except ValueError:
         return math.nan
+
+
+def utc_text(mjd: float) -> str:
+    return (_MJD_0 + timedelta(seconds=round(mjd * 86400))).isoformat()
 
 
 def _has_date(name: str, mjd: float) -> bool:

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from candsift.features.registry import FEATURES, MEASURED_COLUMNS
-from candsift.readers.formats import ID_PATTERN
+from candsift.readers.formats import ID_PATTERN, READERS
 from candsift.readers.moves import Sought
+from candsift.readers.reader import MIDDLE
 from candsift.readers.stamps import Stamp
 
 SCHEMA = pl.Schema(
@@ -28,7 +29,10 @@ RANKED_COLUMNS = (
     *("refined_period_derivative", "refined_period_derivative_error"),
     *("dropped_subbands", "zero_dm_subints", "loud_cells", "id", "real_path"),
     *("candsift_version", "model", "threshold", "catalogs"),
-    *("recurring_chance", "recurring_hz", "recurring_width_hz", "row"),
+    *("recurring_chance", "recurring_hz", "recurring_width_hz"),
+    *("barycentric", "centre_freq_mhz", "bandwidth_mhz", "beam", "search_snr"),
+    *("search_acceleration", "fold_period_error", "fold_dm_error", "ymw16_distance_pc"),
+    *("ymw16_max_dm", "row"),
 )
 FORMER_PATH = "former_path"
 """In memory only: where a table had a file that has been found somewhere else."""
@@ -146,6 +150,13 @@ def has_numbers(table: pl.DataFrame, name: str) -> bool:
     return name in table.columns and (
         table[name].dtype.is_numeric() or table[name].dtype == pl.Boolean
     )
+
+
+def period_epochs(table: pl.DataFrame) -> np.ndarray:
+    """When each row's period holds, as a share of its observation."""
+    epochs = {name: reader.period_epoch for name, reader in READERS.items()}
+    formats = texts_in(table, "format")
+    return formats.replace_strict(epochs, default=MIDDLE, return_dtype=pl.Float64).to_numpy()
 
 
 def sought_in(table: pl.DataFrame) -> Iterator[Sought]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from candsift.errors import CandsiftError
-from candsift.readers.formats import ENDINGS
+from candsift.readers.formats import ENDINGS, SHARED_ENDINGS
 from candsift.readers.moves import Moves, Sought
 from candsift.readers.stamps import NO_STAMP, stamp_of
 from candsift.tables.candidate_index import (
@@ -64,7 +64,7 @@ def labelled_files(file: LabelFile, moved: Moved = ()) -> list[str]:
     for own_id, given, label in labels.select("id", "path", "label").iter_rows():
         if meaning(label) is not None and given:
             bare = without_picture_ending(whole_path(given, path.parent, moved))
-            choices = (bare, *(f"{bare}.{ending}" for ending in ENDINGS))
+            choices = (bare, *(f"{bare}.{ending}" for ending in ENDINGS + SHARED_ENDINGS))
             place = next((each for each in choices if stamp_of(each) != NO_STAMP), None)
             found.append(place or moves.found(Sought(bare, id=own_id)) or bare)
     return found

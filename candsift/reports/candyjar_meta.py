@@ -1,0 +1,66 @@
+"""A meta file for each pointing, without which CandyJar will not open it."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from scipy.spatial import KDTree
+
+from candsift.atomic import replacing
+from candsift.readers.sky import directions, position_from_text, sexagesimal_text
+from candsift.tables.columns import numbers_in
+
+_OURS = "candsift"
+# For drawing a beam that has no neighbour to give it a size.
+_LONE_BEAM_DEG = 0.1
+
+
+def write_meta_files(rows: pl.DataFrame, ranked: pl.DataFrame, table: Path) -> pl.DataFrame:
+    """The rows, each with its `metafile_path`. Beams that an earlier run wrote stay in the file."""
+    paths = {}
+    band = {
+        name: np.nan_to_num(numbers_in(ranked, name))
+        for name in ("centre_freq_mhz", "bandwidth_mhz")
+    }
+    for (utc,), pointing in rows.with_columns(**band).group_by("utc_start"):
+        name = "".join(filter(str.isalnum, utc))
+        paths[utc] = f"metafiles/{name}.{_OURS}.meta"
+        path = table.parent / paths[utc]
+        beams = {
+            beam: f"{source}, radec, {ra}, {dec}"
+            for beam, source, ra, dec in pointing.select(
+                "beam_name", "source_name", "ra", "dec"
+            ).rows()
+        }
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            beams = json.loads(path.read_text(encoding="utf-8"))["beams"] | beams
+        centre, radius_deg = _centre_and_radius(beams)
+        meta = {
+            "bandwidth": 1e6 * pointing["bandwidth_mhz"].to_numpy().max(),
+            "centre_frequency": 1e6 * pointing["centre_freq_mhz"].to_numpy().max(),
+            "coherent_tsamp": 0.0,
+            "incoherent_tsamp": 0.0,
+            "utc_start": utc[:19].replace("-", "/").replace("T", " "),
+            "project_name": _OURS,
+            "sb_id": name,
+            "output_dir": ".",
+            "boresight": f"boresight, radec, {centre}",
+            "beams": dict(sorted(beams.items())),
+            "beamshape": json.dumps({"x": radius_deg, "y": radius_deg, "angle": 0.0}),
+        }
+        with replacing(path) as scratch:
+            scratch.write_text(json.dumps(meta, indent=1), encoding="utf-8")
+    return rows.with_columns(metafile_path=pl.col("utc_start").replace(paths))
+
+
+def _centre_and_radius(beams: dict[str, str]) -> tuple[str, float]:
+    """The beams' mean position as text, and half the usual distance between neighbours."""
+    places = np.nan_to_num([position_from_text(*text.split(",")[-2:]) for text in beams.values()])
+    points = directions(*np.unique(places, axis=0).T)
+    x, y, z = points.mean(axis=0)
+    ra, dec = np.degrees([np.arctan2(y, x) % (2 * np.pi), np.arctan2(z, np.hypot(x, y))])
+    spacing = np.median(KDTree(points).query(points, [2])[0])
+    radius_deg = float(np.degrees(spacing) / 2) if len(points) > 1 else _LONE_BEAM_DEG
+    return f"{sexagesimal_text(ra / 15, 2)}, {sexagesimal_text(dec, 2)}", radius_deg

@@ -1,0 +1,165 @@
+"""Ranked candidates as rows of CandyJar's table. What PulsarX's .cands gives is copied from it."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from candsift.candidate import LIGHT_M_PER_S
+from candsift.errors import CandsiftError
+from candsift.readers.names import plot_name
+from candsift.readers.sky import sexagesimal_text
+from candsift.sifting import tolerances
+from candsift.sifting.detections import observations
+from candsift.tables.candidate_index import mjd_from_text, utc_text
+from candsift.tables.cands import cands_of
+from candsift.tables.columns import ids_in, numbers_in, period_epochs, texts_in
+from candsift.tables.delimited import spreadsheet_safe
+
+OUR_COLUMN = "candsift_score"
+ID_COLUMN = "candsift_id"
+NOTHING = "None"
+_UNREADABLE = r"[,\r\n]|pointing_id|utc_start"
+_MJD_2000 = 51544.5
+
+
+def candyjar_rows(
+    ranked: pl.DataFrame, table: Path, known_utcs: Sequence[str] = ()
+) -> pl.DataFrame:
+    """All but `metafile_path`. CandyJar fails on an empty number, so an unknown one is 0.
+
+    A pointing that starts when one of `known_utcs` does is given that text.
+    """
+    from astropy.coordinates import SkyCoord
+
+    ra, dec, cands = _filled(ranked, "ra"), _filled(ranked, "dec"), cands_of(ranked)
+    galactic = SkyCoord(ra, dec, unit="deg").galactic
+    mjd = np.clip(_filled(ranked, "mjd", _MJD_2000), 15020, 1e5)
+    pointing = observations(mjd) - 1
+    starts = pl.DataFrame({"mjd": mjd, "pointing": pointing}).select(
+        pl.min("mjd").over("pointing")
+    )["mjd"]
+    utcs = {start: _utc_of(start, known_utcs) for start in starts.unique()}
+    beam_name = _beam_names(ranked, cands["beam"], pointing)
+    scores = _filled(ranked, "score")
+    own = _own_values(ranked, mjd)
+    rows = pl.DataFrame(
+        {
+            "pointing_id": pointing,
+            "beam_id": beam_name.str.slice(4).cast(pl.Int64),
+            "beam_name": beam_name,
+            "source_name": _readable(
+                texts_in(ranked, "known_pulsar").replace("", None).fill_null(cands["source_name"]),
+                "unknown",
+            ),
+            "ra": pl.Series([sexagesimal_text(each / 15, 2) for each in ra], dtype=pl.String),
+            "dec": pl.Series([sexagesimal_text(each, 2) for each in dec], dtype=pl.String),
+            "gl": galactic.l.deg,
+            "gb": galactic.b.deg,
+            "mjd_start": mjd,
+            "utc_start": pl.Series([utcs[start] for start in starts], dtype=pl.String),
+            **{
+                name: np.where(
+                    np.isnan(theirs := numbers_in(cands, _in_cands(name))), values, theirs
+                )
+                for name, values in own.items()
+            },
+            "pics_trapum_ter5": scores,
+            "pics_palfa": scores,
+            "png_path": _plot_paths(ranked["path"], table),
+            "metafile_path": [NOTHING] * len(ranked),
+            "filterbank_path": _readable(cands["filename"], NOTHING),
+            "candidate_tarball_path": [NOTHING] * len(ranked),
+            "tobs": _filled(ranked, "duration_s"),
+            OUR_COLUMN: scores,
+            ID_COLUMN: ids_in(ranked).replace("", NOTHING),
+        }
+    )
+    return rows.with_columns(spreadsheet_safe(rows.select("source_name", "filterbank_path")))
+
+
+def _own_values(ranked: pl.DataFrame, mjd: np.ndarray) -> dict[str, np.ndarray]:
+    """The stored fold's, with the second look's errors. The search's own are not known."""
+    frequency_hz = 1 / _filled(ranked, "period", np.inf)
+    f1 = -_filled(ranked, "period_derivative") * frequency_hz**2
+    f1_error = _filled(ranked, "refined_period_derivative_error") * frequency_hz**2
+    per_f1 = LIGHT_M_PER_S / np.maximum(frequency_hz, 1e-30)
+    fitted = {
+        "f0": (frequency_hz, _filled(ranked, "refined_period_error") * frequency_hz**2),
+        "f1": (f1, f1_error),
+        "acc": (-f1 * per_f1, f1_error * per_f1),
+        "dm": (_filled(ranked, "dm"), _filled(ranked, "refined_dm_error")),
+    }
+    unknown = np.zeros(len(ranked))
+    elapsed_s = period_epochs(ranked) * _filled(ranked, "duration_s")
+    return {
+        f"{name}_{kind}": (error if kind == "opt_err" else value) + 0.0
+        for name, (value, error) in fitted.items()
+        for kind in ("user", "opt", "opt_err")
+    } | {
+        "sn_fft": unknown,
+        "sn_fold": _filled(ranked, "snr"),
+        "pepoch": mjd + elapsed_s / 86400,
+        "maxdm_ymw16": unknown,
+        "dist_ymw16": unknown,
+    }
+
+
+def _in_cands(name: str) -> str:
+    name = name.replace("_opt_err", "_err").replace("_opt", "_new").replace("_user", "_old")
+    return {"sn_fft": "s/n", "sn_fold": "s/n_new"}.get(name, name)
+
+
+def _utc_of(mjd: float, known: Sequence[str]) -> str:
+    alike = (
+        utc
+        for utc in known
+        if abs(mjd_from_text(utc) - mjd) * 86400 < tolerances.SAME_OBSERVATION_S
+    )
+    return next(alike, None) or utc_text(mjd)
+
+
+def _beam_names(ranked: pl.DataFrame, given: pl.Series, pointing: np.ndarray) -> pl.Series:
+    """From the .cands or the file's name. Beams with no number are numbered by their positions."""
+    names = (
+        given.replace("", None).fill_null(ranked["path"].str.replace(r".*/", "")).str.to_lowercase()
+    )
+    parts = names.str.extract_groups(r".*(?<kind>[ci]fbf|beam)_?(?<number>\d{1,9})").struct.unnest()
+    parts = parts.with_columns(
+        pointing=pointing, ra=_filled(ranked, "ra"), dec=_filled(ranked, "dec")
+    )
+    number = pl.col("number").cast(pl.Int64)
+    by_position = pl.struct("ra", "dec").rank("dense") + number.max().fill_null(-1)
+    number = number.fill_null(by_position.over("pointing")).cast(pl.String).str.zfill(5)
+    kind = pl.col("kind").replace("beam", None).fill_null("cfbf")
+    return parts.select(kind + number).to_series()
+
+
+def _plot_paths(candidates: pl.Series, table: Path) -> pl.Series:
+    """The folding program's own plot if it is there, or else the one that `plot` writes."""
+    uses, paths = Counter(os.path.basename(path).lower() for path in candidates), []
+    for candidate in candidates:
+        is_shared = uses[os.path.basename(candidate).lower()] > 1
+        ours = [
+            f"{table.parent}/plots/{plot_name(candidate, crc)}.png" for crc in (True, is_shared)
+        ]
+        choices = f"{candidate}.png", f"{os.path.splitext(candidate)[0]}.png", *ours
+        plot = os.path.relpath(next(filter(os.path.isfile, choices), ours[-1]), table.parent)
+        if re.search(_UNREADABLE, plot):
+            raise CandsiftError(
+                f"{candidate}: CandyJar cannot read a path with a comma, pointing_id or utc_start"
+            )
+        paths.append("./" + plot if plot[0] in '=+-@\t"#' else plot)
+    return pl.Series(paths, dtype=pl.String)
+
+
+def _readable(texts: pl.Series, placeholder: str) -> pl.Series:
+    return texts.str.replace_all(_UNREADABLE, " ").replace("", None).fill_null(placeholder)
+
+
+def _filled(ranked: pl.DataFrame, name: str, placeholder: float = 0.0) -> np.ndarray:
+    return np.nan_to_num(numbers_in(ranked, name), nan=placeholder)
