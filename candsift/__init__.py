@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from candsift.sifting.birdies import read_birdies as read_birdies
     from candsift.sifting.catalog import read_catalog as read_catalog
     from candsift.sifting.ranking import rank as rank
+    from candsift.sifting.source_list import list_sources as list_sources
     from candsift.tables.labelled import attach_labels as attach_labels
 
 # onnxruntime's own builds report their use to Microsoft, unless this is set before they load.
@@ -36,6 +37,7 @@ _HOMES = {
     "completeness": "pipeline.completeness_run",
     "extract": "pipeline.extraction",
     "extract_to_file": "pipeline.to_file",
+    "list_sources": "sifting.source_list",
     "load_model": "learning.model",
     "model_from_estimator": "learning.export",
     "rank": "sifting.ranking",

@@ -59,6 +59,8 @@ class Candidate:
     dec: float = nan
     mjd: float = nan
     """The start of the fold."""
+    bary_mjd: float = nan
+    """The same at the barycentre, where the file gives it."""
     duration_s: float = nan
     centre_freq_mhz: float = nan
     bandwidth_mhz: float = nan
@@ -74,6 +76,8 @@ class Candidate:
     telescope: str = ""
     source: str = ""
     """The name that the file gives the candidate or the pointing."""
+    raw_file: str = ""
+    """The data that were folded, where the file names them."""
     id: str = ""
     """A fingerprint of the file's content, whatever its name and however it is packed."""
     cube: Cube | None = None

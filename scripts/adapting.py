@@ -126,7 +126,9 @@ def _agreement(reported: Completeness, true: Completeness, quantity: str) -> np.
     """For each bin, whether the two are within their joint 95% errors."""
     both = reported.recall_by(quantity).join(true.recall_by(quantity), "from")
     errors = [(both[f"high_95{side}"] - both[f"low_95{side}"]) / 2 for side in ("", "_right")]
-    return ((both["recall"] - both["recall_right"]).abs() < np.hypot(*errors)).to_numpy()
+    return (
+        (both["recall"] - both["recall_right"]).abs() < (errors[0] ** 2 + errors[1] ** 2).sqrt()
+    ).to_numpy()
 
 
 def written(plan: Plan, count: int, folder: Path, jobs: int | None = None) -> pl.DataFrame:

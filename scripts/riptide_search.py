@@ -31,7 +31,7 @@ def beam(random: Generator) -> tuple[np.ndarray, list[float]]:
     """Two pulsars, periodic RFI at DM 0 and in two channels, a few bursts and red noise."""
     data = random.standard_normal((CHANNELS, SAMPLES), np.float32)
     periods = np.exp(random.uniform(np.log(0.3), np.log(6), 4))
-    widths, snrs = np.exp(random.uniform(np.log([[0.015], [9]]), np.log([[0.1], [80]]), (2, 4)))
+    widths, snrs = np.exp(random.uniform(np.log([[0.015], [9.0]]), np.log([[0.1], [80.0]]), (2, 4)))
     for which in (0, 1):
         dm, turns = random.uniform(10, 80), (TIMES / periods[which]).astype(int)
         flicker = random.lognormal(-0.1, 0.45, turns[-1] + 1)[turns]
@@ -122,7 +122,7 @@ def label(period_s: float, pulsar_periods: list[float]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("beams", type=int, nargs="?", default=30)
+    parser.add_argument("beams", type=int, nargs="?", default=16)
     parser.add_argument("--first", type=int, default=0, help="the first beam's seed")
     parser.add_argument("--bins", type=int, default=256)
     parser.add_argument("--subints", type=int, default=32)

@@ -87,7 +87,7 @@ def test_reasons_name_the_cause(pointing):
 
 def test_ranking_in_slices_changes_nothing(pointing, monkeypatch):
     whole = candsift.rank(pointing)
-    monkeypatch.setattr("candsift.sifting.ranking._ROWS_AT_ONCE", 10)
+    monkeypatch.setattr("candsift.sifting.judging._ROWS_AT_ONCE", 10)
     assert candsift.rank(pointing, jobs=2).equals(whole)
 
 

@@ -11,7 +11,7 @@ from candsift import CandsiftError
 from candsift.readers.sky import directions
 from candsift.sifting.birdies import Birdie
 from candsift.sifting.catalog import chosen_catalog, parse_catalog
-from candsift.sifting.ranking import short_list
+from candsift.sifting.short_list import short_list
 
 
 @pytest.fixture(scope="module")
@@ -54,12 +54,12 @@ def atnf(outside_data):
 class TestKnownPulsars:
     def test_real_candidates(self, real, atnf):
         ranked = candsift.rank(real, catalog=atnf).join(
-            real.select("path", "label", "harmonic", "true_name"), "path"
+            real.select("path", "harmonic", "true_name", truth="label"), "path"
         )
-        named = ranked.filter(pl.col("true_name").is_not_null(), label="pulsar")
+        named = ranked.filter(pl.col("true_name").is_not_null(), truth="pulsar")
         assert named["known_pulsar"].to_list() == named["true_name"].to_list()
         assert named["known_harmonic"].to_list() == named["harmonic"].to_list()
-        assert set(ranked.filter(label="nonpulsar")["known_pulsar"]) == {""}
+        assert set(ranked.filter(truth="nonpulsar")["known_pulsar"]) == {""}
 
     def test_real_harmonics_group_without_a_catalogue(self, real):
         ranked = candsift.rank(real).join(real.select("path", "harmonic", "true_name"), "path")
@@ -83,6 +83,7 @@ class TestKnownPulsars:
             dm=[46.5, 46.5, 80, 46.5, 46.5],
             dec=[-30, -30, -30, -50, -30],
             mjd=np.arange(5),
+            peak_count=[1.0, 2, 1, 1, 1],
         )
         ranked = in_given_order(table, catalog=one_pulsar("F0 10", "F1 0"))
         assert ranked["known_harmonic"].to_list() == ["1/1", "3/2", "", "", ""]
@@ -140,8 +141,10 @@ class TestKnownPulsars:
 class TestGroups:
     @pytest.fixture(scope="class")
     def ranked(self, pointing):
-        return candsift.rank(pointing).join(
-            pointing.select("path", "label", "source", "kind", "harmonic"), "path"
+        return (
+            candsift.rank(pointing)
+            .drop("label", "source")
+            .join(pointing.select("path", "label", "source", "kind", "harmonic"), "path")
         )
 
     def test_each_pulsar_is_one_group_with_its_fundamental_best(self, ranked):
@@ -165,7 +168,11 @@ class TestGroups:
     def test_harmonics_join_and_near_misses_stay_apart(self, like_a_pulsar, hertz, ratio):
         harmonic = hertz * ratio[0] / ratio[1]
         ranked = in_given_order(
-            like_a_pulsar([hertz, harmonic, harmonic * 1.004], snr=[80, 15, 14])
+            like_a_pulsar(
+                [hertz, harmonic, harmonic * 1.004],
+                snr=[80, 15, 14],
+                peak_count=[1, ratio[1], ratio[1]],
+            )
         )
         assert ranked["group"][0] == ranked["group"][1] != ranked["group"][2]
         assert ranked["group_harmonic"][1] == "{}/{}".format(*ratio)
@@ -179,7 +186,7 @@ class TestGroups:
     def test_bright_pulsar_in_many_beams_is_not_rfi(self, like_a_pulsar, beam_deg, flags):
         x, y = (0.1 * (axis.ravel() - 2) for axis in np.indices((5, 5)))
         snr = 10 + 500 * np.exp(-(x**2 + y**2) / beam_deg**2)
-        ranked = candsift.rank(like_a_pulsar([7] * 25, ra=180 + x, dec=y, snr=snr))
+        ranked = candsift.rank(like_a_pulsar([7] * 25, ra=180 + x, dec=y - 50, snr=snr))
         assert set(ranked["flags"]) == {flags}
         assert ranked["snr"].is_sorted(descending=True)
 

@@ -15,6 +15,8 @@ from candsift.errors import CandsiftError, WouldReplaceError
 COMMANDS = (
     "extract",
     "score",
+    "sources",
+    "ephemeris",
     "plot",
     "review",
     "train",

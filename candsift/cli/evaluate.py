@@ -5,7 +5,7 @@ from candsift.cli import options
 
 def evaluate(
     inputs: options.OptionalInputs = None,
-    labels: options.LabelFile = None,
+    labels: options.LabelFiles = None,
     model: options.ModelName = None,
     as_json: options.AsJson = False,
     label_column: options.LabelColumn = None,

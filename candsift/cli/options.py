@@ -20,17 +20,39 @@ ModelName = Annotated[
     str | None,
     Option("--model", metavar="FILE", help="A model file. [default: the bundled gbdt.joblib]"),
 ]
-CatalogFile = Annotated[
-    Path | None,
+CatalogFiles = Annotated[
+    list[Path] | None,
     Option(
         "--catalog",
         metavar="FILE",
-        help="psrcat.db or PRESTO's psr_catalog.txt. [default: by $PSRCAT_FILE or $PRESTO]",
+        help="psrcat.db, psr_catalog.txt, a .par file, a folder of them or a CSV; repeat for more. "
+        "[default: by $PSRCAT_FILE or $PRESTO]",
     ),
 ]
-LabelFile = Annotated[
-    Path | None,
-    Option("--labels", metavar="FILE", help="A CSV of id, path and label, or CandyJar's classes."),
+LabelFiles = Annotated[
+    list[Path] | None,
+    Option(
+        "--labels",
+        metavar="FILE",
+        help="A CSV of id, path and label, or CandyJar's classes; repeat for more.",
+    ),
+]
+Birdies = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="Flag a PRESTO .birds or .zaplist's lines.")
+]
+Radius = Annotated[
+    float | None,
+    Option(min=0, max=180, metavar="DEG", help="Side lobes' reach. [default: 3 at 1.4 GHz]"),
+]
+NewOnly = Annotated[bool, Option("--new-only", help="Leave out known pulsars.")]
+Unflagged = Annotated[bool, Option("--unflagged", help="Leave out flagged RFI.")]
+Unlabelled = Annotated[bool, Option("--unlabelled", help="Leave out what has been looked at.")]
+MinScore = Annotated[
+    float | None, Option(min=0, max=1, metavar="X", help="Leave out lower scores.")
+]
+Top = Annotated[int | None, Option(min=1, metavar="N", help="Only the first N rows.")]
+ListFile = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="The list: CSV, .json or .parquet.")
 ]
 LabelColumn = Annotated[
     str | None,

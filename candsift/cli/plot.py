@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from candsift.cli.options import CatalogFile, Inputs, Jobs, ModelName
+from candsift.cli.options import CatalogFiles, Inputs, Jobs, ModelName
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +18,7 @@ def plot(
     ),
     top: Annotated[int | None, Option(min=1, metavar="N", help="Only the best N.")] = None,
     model: ModelName = None,
-    catalog: CatalogFile = None,
+    catalog: CatalogFiles = None,
     jobs: Jobs = None,
 ) -> None:
     """Draw each candidate's diagnostic sheet.
@@ -30,6 +30,8 @@ def plot(
       candsift plot cand.pfd
       candsift plot ranked.csv --top 50 -o best/
     """
+    import polars as pl
+
     from candsift.cli import session
     from candsift.cores import worker_count
     from candsift.errors import CandsiftError
@@ -50,11 +52,12 @@ def plot(
     if "path" not in table.columns:
         raise CandsiftError(f"{inputs[0]}: names no candidate files to draw")
     if is_ranked(with_header(table)):
-        ranked = checked_ranked(table, Path(inputs[0])).head(top or len(table))
-        ranked = with_files_found(ranked, Path(inputs[0]))
+        ranked = checked_ranked(table, Path(inputs[0]))
+        shown = with_files_found(ranked.head(top or len(ranked)), Path(inputs[0]))
+        ranked = pl.concat([shown, ranked.slice(len(shown))])
     else:
         ranked = rank(table, load_model(model), catalog=chosen_catalog(catalog))
     compile_once(jobs)
-    drawn, failed = draw_sheets(ranked.head(top or len(ranked)), output, worker_count(jobs))
+    drawn, failed = draw_sheets(ranked, top or len(ranked), output, worker_count(jobs))
     log.info("%s: drew %s.", output, session.counted(drawn, "sheet"))
     session.finish(unreadable + failed)

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from typer import BadParameter
 
 from candsift.cli.session import counted
 from candsift.reports.ranked_file import can_write, write_ranked
-from candsift.sifting.ranking import short_list
+from candsift.sifting.short_list import short_list
 from candsift.tables.delimited import write_delimited
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,13 @@ def write(ranked: pl.DataFrame, path: Path) -> None:
         write_ranked(ranked, path)
 
 
+def print_list(listed: pl.DataFrame, on_a_terminal: Callable[[], None]) -> None:
+    if sys.stdout.isatty():
+        on_a_terminal()
+    else:
+        pipe(listed)
+
+
 def pipe(ranked: pl.DataFrame) -> None:
     try:
         write_delimited(sys.stdout.buffer, [ranked])
@@ -47,45 +55,77 @@ def pipe(ranked: pl.DataFrame) -> None:
 
 
 def show(ranked: pl.DataFrame, top: int | None) -> None:
+    groups = short_list(ranked, one_per_group=True)
+    rows = groups.head(top or _ROWS_ON_A_TERMINAL)
+    rows = rows.with_columns(
+        pl.col(f"refined_{name}").fill_null(pl.col(name)).alias(name)
+        for name in ("period", "dm", "snr")
+    )
+    sizes = [f"+{size - 1}" if size > 1 else "" for size in rows["group_size"]]
+    closing = f"The best of {len(rows):,} of {counted(len(groups), 'group')}. "
+    closing += "-o ranked.csv writes every candidate."
+    names = [os.path.basename(path or "") for path in rows["path"]]
+    _print_table(rows, {"Group": sizes}, ("File", names), closing * (len(rows) < len(ranked)))
+
+
+def show_sources(sources: pl.DataFrame, top: int | None) -> None:
+    rows = sources.head(top or _ROWS_ON_A_TERMINAL)
+    counts = {name.title(): [str(n) for n in rows[name]] for name in ("epochs", "beams")}
+    closing = f"{len(rows):,} of {counted(len(sources), 'source')}. -o sources.csv writes them all."
+    rows = rows.with_columns(
+        known_pulsar=pl.lit(""), reason=pl.when(orbit_hint=1).then(pl.lit("orbit?"))
+    )
+    _print_table(
+        rows, counts, ("Source", rows["source"].to_list()), closing * (len(rows) < len(sources))
+    )
+
+
+def _print_table(
+    rows: pl.DataFrame, counts: dict[str, list[str]], last: tuple[str, list[str]], closing: str
+) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     console = Console()
-    groups = short_list(ranked, one_per_group=True)
-    rows = groups.head(top or _ROWS_ON_A_TERMINAL)
     has_room = console.width >= _WIDE_TERMINAL
     cells = {
         "Rank": [str(rank) for rank in rows["rank"]],
         "Score": _fixed(rows["score"], 3),
-        "P (ms)": _fixed(1000 * _refined(rows, "period"), 3),
-        "DM": _fixed(_refined(rows, "dm"), 1),
-        "S/N": _fixed(_refined(rows, "snr"), 1),
-        "Group": [f"+{size - 1}" if size > 1 else "" for size in rows["group_size"]],
+        "P (ms)": _fixed(1000 * rows["period"], 3),
+        "DM": _fixed(rows["dm"], 1),
+        "S/N": _fixed(rows["snr"], 1),
+        **counts,
         "Notes": [_notes(row, has_room) for row in rows.iter_rows(named=True)],
     }
     cells = {name: texts for name, texts in cells.items() if any(texts)}
     room = console.width - sum(max(map(len, [name, *texts])) + 2 for name, texts in cells.items())
-    # A file's name ends with what tells it from its neighbours.
-    names = [os.path.basename(path or "") for path in rows["path"]]
-    cells["File"] = [
+    # A name ends with what tells it from its neighbours.
+    title, names = last
+    cells[title] = [
         name if len(name) <= room else "…" + name[-max(room - 1, 8) :] for name in names
     ]
     table = Table(box=None, pad_edge=False)
     for name in cells:
         table.add_column(
-            name, justify="left" if name in ("Notes", "File") else "right", no_wrap=True
+            name, justify="left" if name in ("Notes", title) else "right", no_wrap=True
         )
     for verdict, *texts in zip(rows["verdict"], *cells.values(), strict=True):
         printable = ("".join(filter(str.isprintable, text)) for text in texts)
         table.add_row(*map(Text, printable), style="green" if verdict == "pulsar" else None)
     console.print(table)
-    if len(rows) < len(ranked):
-        console.print(
-            f"The best of {len(rows):,} of {counted(len(groups), 'group')}. "
-            "-o ranked.csv writes every candidate.",
-            style="dim",
-            highlight=False,
+    if closing:
+        console.print(closing, style="dim", highlight=False)
+
+
+def note_aliases(ranked: pl.DataFrame) -> None:
+    merged = ranked.filter(pl.col("source_aliases") != "", verdict="pulsar")
+    if len(merged):
+        log.info(
+            "%s would have had other names on fewer nights, such as %s (%s); see source_aliases.",
+            counted(merged["source"].n_unique(), "likely pulsar"),
+            merged["source"][0],
+            merged["source_aliases"][0].partition(";")[0],
         )
 
 
@@ -113,21 +153,22 @@ def summarise(ranked: pl.DataFrame, listed: int, threshold: float, has_catalog: 
         log.info("Flags: %s.", ", ".join(f"{count:,} {name}" for name, count in counts))
     if "unfamiliar" in flags:
         log.info("Unfamiliar candidates are unlike the model's training data: look at them.")
+    if repeats := int((ranked["label_note"].str.contains("another detection")).sum()):
+        log.info("%s of sources that are labelled as pulsars.", counted(repeats, "new detection"))
+    note_aliases(ranked)
     if listed < len(ranked):
         log.info("The options kept %s.", counted(listed, "row"))
 
 
-def _refined(rows: pl.DataFrame, name: str) -> pl.Series:
-    return rows[f"refined_{name}"].fill_null(rows[name])
-
-
 def _fixed(values: pl.Series, places: int) -> list[str]:
-    return ["" if value is None else f"{value:.{places}f}" for value in values]
+    return ["" if value is None else f"{value:z.{places}f}" for value in values]
 
 
 def _notes(row: dict[str, str], has_room: bool) -> str:
     known = row["known_pulsar"]
     if known and row["known_harmonic"] != "1/1":
         known += f" × {row['known_harmonic']}"
-    notes = [note for note in (known, row["flags"], *row["reason"].split("; ")) if note]
+    possible = row["possible"] and f"possible {row['possible']}"
+    notes = [row["label"], known, row["flags"], possible, *(row["reason"] or "").split("; ")]
+    notes = [note for note in notes if note]
     return "; ".join(notes[: 2 if has_room else 1])

@@ -2,49 +2,129 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
-from candsift.cli.options import Force
+from candsift.cli import options
+
+if TYPE_CHECKING:
+    from werkzeug.serving import BaseWSGIServer
 
 log = logging.getLogger(__name__)
 
 # At 12 kB each, a longer page would be more than a browser can hold as one text.
-_MOST_CANDIDATES = 30_000
+_USUAL_CANDIDATES, _MOST_CANDIDATES = 1000, 30_000
 
 
 def review(
     ranked: Annotated[Path, Argument(metavar="RANKED", help="A ranked list from `score -o`.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The page.")] = Path(
-        "review.html"
-    ),
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="The page. [default: review.html]"),
+    ] = None,
+    serve: Annotated[
+        bool,
+        Option("--serve", help="Serve the page, and add each label to the first --labels file."),
+    ] = False,
+    port: Annotated[
+        int,
+        Option(
+            min=0,
+            max=65535,
+            metavar="N",
+            help="To serve on. [default: a free one]",
+            show_default=False,
+        ),
+    ] = 0,
+    labels: options.LabelFiles = None,
+    unlabelled: options.Unlabelled = False,
     top: Annotated[
-        int, Option(min=1, max=_MOST_CANDIDATES, metavar="N", help="How many candidates to show.")
-    ] = 1000,
-    force: Force = False,
+        int | None,
+        Option(min=1, metavar="N", help="How many to show. [default: 1000; served, all]"),
+    ] = None,
+    reviewer: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Whose the labels are. [default: served, your login]"),
+    ] = None,
+    moved: options.MovedFolders = None,
+    force: options.Force = False,
 ) -> None:
-    """Make a web page for labelling candidates by eye.
+    """Label candidates by eye, in a web page.
 
-    It is one file that needs no server and no network.
+    The page is one file that needs no server and no network. For long work, serve it instead: each
+    label is then written to labels.csv at once.
 
     \b
     Example:
       candsift review ranked.csv --top 500
+      candsift review ranked.csv --serve --labels labels.csv
     """
+    if serve and output:
+        raise BadParameter("a served page is not written to a file", param_hint="-o")
+    if not serve and (top or 0) > _MOST_CANDIDATES:
+        raise BadParameter(
+            f"a file holds {_MOST_CANDIDATES:,} at most; use --serve", param_hint="--top"
+        )
+    if unlabelled and not (labels or serve):
+        raise BadParameter("it needs labels; give --labels", param_hint="--unlabelled")
+
+    import getpass
+    import secrets
+
     from candsift.cli import session
     from candsift.pipeline.first_run import compile_once
-    from candsift.reports import own_files
-    from candsift.reports.ranked_file import checked_ranked, with_files_found
-    from candsift.reports.review import write_review
-    from candsift.tables import read_table
+    from candsift.reports import label_log, own_files
+    from candsift.reports.review import page_settings, write_review
+    from candsift.reports.review_list import review_table
+    from candsift.sifting.short_list import short_list
+    from candsift.sifting.source_labels import with_labels
+    from candsift.tables.label_files import label_files
 
-    session.check_outputs([(output, own_files.REVIEW_PAGE)], [ranked], force)
-    table = checked_ranked(read_table(ranked), ranked)
-    shown = with_files_found(table.head(top), ranked)
+    labels, output = labels or [Path("labels.csv")] * serve, output or Path("review.html")
+    session.check_outputs(
+        [(None if serve else output, own_files.REVIEW_PAGE)], [ranked, *labels], force
+    )
     compile_once(None)
-    unreadable = write_review(shown, output, len(table))
+    whole, folders = review_table(ranked), session.moved_folders(moved).items()
+    if serve:
+        label_log.prepare_log(labels[0])
+    files = label_files(labels[serve and not label_log.has_labels(labels[0]) :])
+    events = label_log.starting_events(files, whole, folders)
+    whole = with_labels(whole, files, folders) if files else whole
+    shown = short_list(
+        whole, unlabelled=unlabelled, top=top or (None if serve else _USUAL_CANDIDATES)
+    )
+    if serve:
+        from candsift.reports.review_server import listening, review_app
+
+        settings = page_settings(ranked.stem, len(whole), [], reviewer or getpass.getuser())
+        token, book = secrets.token_urlsafe(24), label_log.LabelLog(labels[0], events)
+        app = review_app(shown, whole, ranked, book, settings, token)
+        _serve(listening(app, port), token, labels[0])
+        return
+    settings = page_settings(output.stem, len(whole), events, reviewer or "")
+    unreadable = write_review(shown, whole, ranked, output, settings)
     log.info(
-        "%s: shows %s of %s.", output, f"{len(shown):,}", session.counted(len(table), "candidate")
+        "%s: shows %s of %s.", output, f"{len(shown):,}", session.counted(len(whole), "candidate")
     )
     session.finish(unreadable)
+
+
+def _serve(server: "BaseWSGIServer", token: str, labels: Path) -> None:
+    import getpass
+    import shlex
+    import socket
+    import threading
+
+    from candsift.pipeline.first_run import load_kernels
+
+    port = server.socket.getsockname()[1]
+    machine = shlex.quote(f"{getpass.getuser()}@{socket.gethostname()}")
+    print(f"http://127.0.0.1:{port}/?token={token}", flush=True)
+    log.info("Open that address. Labels go to %s. Ctrl-C stops the server.", labels)
+    log.info(
+        "From another machine, first run there: ssh -N -L %d:127.0.0.1:%d %s", port, port, machine
+    )
+    threading.Thread(target=load_kernels, daemon=True).start()
+    server.serve_forever()

@@ -11,7 +11,7 @@ from candsift.learning.recipe import ClassifierName, Objective, Recipe
 
 def select(
     inputs: options.OptionalInputs = None,
-    labels: options.LabelFile = None,
+    labels: options.LabelFiles = None,
     selector: Annotated[Literal["kfrg", "relief", "kfr", "cfs", "ga"], Option()] = "kfrg",
     classifier: Annotated[
         ClassifierName | None, Option(help="Whose score counts. [default: gbdt; for ga, nb]")
@@ -52,7 +52,9 @@ def select(
     from candsift.learning.training import fit_selector, selected_names
     from candsift.reports import own_files
 
-    session.check_outputs([(fitness_plot, own_files.PICTURE)], [*(inputs or []), labels], force)
+    session.check_outputs(
+        [(fitness_plot, own_files.PICTURE)], [*(inputs or []), *(labels or [])], force
+    )
     data, unreadable = session.load_labelled(
         inputs,
         labels,

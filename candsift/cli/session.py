@@ -16,7 +16,7 @@ from candsift.pipeline.extraction import Sample, gather
 from candsift.pipeline.workers import Workers, start_workers
 from candsift.reports.own_files import Kind, check_replaceable
 from candsift.tables.columns import readable_rows
-from candsift.tables.label_files import labelled_files, read_labels
+from candsift.tables.label_files import LabelFile, label_files, labelled_files
 from candsift.tables.labelled import Labelled, attach_labels
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ def load_table(
 
 def load_labelled(
     inputs: Sequence[str] | None,
-    labels: Path | None,
+    labels: Sequence[Path] | None,
     jobs: int | None,
     *,
     moved: list[str] | None,
@@ -56,18 +56,22 @@ def load_labelled(
     """
     folders = moved_folders(moved)
     # Read first, as its faults are best known at once.
-    given = read_labels(labels, label_column, positive) if labels else None
-    if given is not None and not inputs:
-        inputs = labelled_files(given, folders.items())
+    given = label_files(labels or [], label_column, positive)
+    if given and not inputs:
+        inputs = _labelled_paths(given, folders)
         if not inputs:
-            raise CandsiftError(f"{labels}: no candidate in it has a path and a label")
+            raise CandsiftError(f"{given[0].path}: no candidate in it has a path and a label")
     if not inputs:
         raise typer.BadParameter("give candidates or a table, or --labels", param_hint="INPUT")
     files = sample
-    if sample and given is not None:
-        names = frozenset(map(os.path.basename, labelled_files(given, folders.items())))
+    if sample and given:
+        names = frozenset(map(os.path.basename, _labelled_paths(given, folders)))
         # Any file could be that of a label with only an ID.
-        files = sample._replace(always=names) if (given.rows["path"] != "").all() else None
+        files = (
+            sample._replace(always=names)
+            if all((file.rows["path"] != "").all() for file in given)
+            else None
+        )
     table, unreadable = load_table(inputs, start_workers(inputs, jobs), sample=files)
     data = attach_labels(
         table,
@@ -80,6 +84,10 @@ def load_labelled(
         keep_unlabelled=sample is not None,
     )
     return data, unreadable
+
+
+def _labelled_paths(files: list[LabelFile], folders: dict[str, str]) -> list[str]:
+    return [path for file in files for path in labelled_files(file, folders.items())]
 
 
 def moved_folders(given: list[str] | None) -> dict[str, str]:

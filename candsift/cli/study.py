@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 def study(
     inputs: options.OptionalInputs = None,
-    labels: options.LabelFile = None,
+    labels: options.LabelFiles = None,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="For the report.")] = Path(
         "study"
     ),

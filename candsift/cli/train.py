@@ -17,7 +17,7 @@ _FEW_PULSARS = 100
 
 def train(
     inputs: options.OptionalInputs = None,
-    labels: options.LabelFile = None,
+    labels: options.LabelFiles = None,
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="The model file.")
     ] = Path("gbdt.joblib"),
@@ -67,7 +67,7 @@ def train(
     from candsift.reports import own_files
     from candsift.tables.labels import UNLABELLED
 
-    session.check_outputs([(output, own_files.MODEL)], [*(inputs or []), labels], force)
+    session.check_outputs([(output, own_files.MODEL)], [*(inputs or []), *(labels or [])], force)
     data, unreadable = session.load_labelled(
         inputs,
         labels,

@@ -27,7 +27,7 @@ from candsift.tables.labels import UNLABELLED
 
 log = logging.getLogger(__name__)
 
-_INJECTIONS_A_CANDIDATE, _FEWEST_INJECTIONS, _MOST_INJECTIONS = 30, 2000, 6000
+_INJECTIONS_A_CANDIDATE, _FEWEST_INJECTIONS, _MOST_INJECTIONS = 100, 2000, 6000
 # Large folds get fewer, so that injecting takes about half a minute on two cores.
 _MOST_CUBE_VALUES = 6e8
 # A real pulsar can lie under worse interference than any that a faint host has.

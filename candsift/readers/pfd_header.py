@@ -60,6 +60,7 @@ class Header(NamedTuple):
     byte_order: str
     counts: Counts
     values: Values
+    raw_file: str
     candidate_name: str
     telescope: str
     ra_hms: str
@@ -109,6 +110,7 @@ def read_header(data: bytes, order: str) -> Header:
         order,
         counts,
         Values._make(struct.unpack_from(order + VALUES, data, at)),
+        _text(strings[0]),
         _text(strings[1]),
         _text(strings[2]),
         _text(position[:16]),

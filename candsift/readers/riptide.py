@@ -65,6 +65,7 @@ def _candidate(stored: dict[str, Any]) -> Candidate:
         ra=ra,
         dec=dec,
         mjd=_number(series, "mjd"),
+        bary_mjd=_number(series, "mjd") if is_barycentric else math.nan,
         duration_s=_number(series, "tobs"),
         centre_freq_mhz=centre if centre > 0 else math.nan,
         bandwidth_mhz=abs(bandwidth),

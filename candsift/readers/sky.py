@@ -24,6 +24,18 @@ def sexagesimal(text: str) -> float:
     return -value if sign == "-" else value
 
 
+def typed_angle(text: str) -> float:
+    """As people type it: 12:30:00, 12 30 00, 12h30m00s, −10°30′00″ or 12,5."""
+    text = text.strip().lower().replace(",", ".").replace("−", "-")
+    return sexagesimal(re.sub(r"[\shdms°'′\"″]+", ":", text).rstrip(":"))
+
+
+def typed_position(ra: str, dec: str) -> tuple[float, float]:
+    """In degrees. An RA that is one number is in degrees already."""
+    is_degrees = re.fullmatch(r"\s*[\d.,]+\s*", ra)
+    return known_position(typed_angle(ra) * (1 if is_degrees else 15), typed_angle(dec))
+
+
 def sexagesimal_text(value: float, places: int, plus: str = "") -> str:
     """`[-]aa:mm:ss.s` with this many decimals, and `plus` before a value that is not negative."""
     minutes, seconds = divmod(round(abs(value) * 3600, places), 60)
@@ -49,3 +61,9 @@ def directions(ra_deg: Floats, dec_deg: Floats) -> Floats:
     return np.column_stack(
         [np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec) + 0 * ra]
     )
+
+
+def angles(vectors: Floats) -> tuple[Floats, Floats]:
+    """The longitudes and latitudes in degrees of [..., 3] vectors of any length."""
+    x, y, z = vectors.T
+    return np.degrees(np.arctan2(y, x)) % 360, np.degrees(np.arctan2(z, np.hypot(x, y)))

@@ -9,7 +9,7 @@ import polars as pl
 from scipy.spatial import KDTree
 
 from candsift.atomic import replacing
-from candsift.readers.sky import directions, position_from_text, sexagesimal_text
+from candsift.readers.sky import angles, directions, position_from_text, sexagesimal_text
 from candsift.tables.columns import numbers_in
 
 _OURS = "candsift"
@@ -59,8 +59,7 @@ def _centre_and_radius(beams: dict[str, str]) -> tuple[str, float]:
     """The beams' mean position as text, and half the usual distance between neighbours."""
     places = np.nan_to_num([position_from_text(*text.split(",")[-2:]) for text in beams.values()])
     points = directions(*np.unique(places, axis=0).T)
-    x, y, z = points.mean(axis=0)
-    ra, dec = np.degrees([np.arctan2(y, x) % (2 * np.pi), np.arctan2(z, np.hypot(x, y))])
+    ra, dec = map(float, angles(points.mean(axis=0)))
     spacing = np.median(KDTree(points).query(points, [2])[0])
     radius_deg = float(np.degrees(spacing) / 2) if len(points) > 1 else _LONE_BEAM_DEG
     return f"{sexagesimal_text(ra / 15, 2)}, {sexagesimal_text(dec, 2)}", radius_deg

@@ -12,9 +12,10 @@ import polars as pl
 from candsift.candidate import LIGHT_M_PER_S
 from candsift.errors import CandsiftError
 from candsift.readers.names import plot_name
-from candsift.readers.sky import sexagesimal_text
+from candsift.readers.sky import directions, sexagesimal_text
 from candsift.sifting import tolerances
 from candsift.sifting.detections import observations
+from candsift.sifting.galaxy import galactic
 from candsift.tables.candidate_index import mjd_from_text, utc_text
 from candsift.tables.cands import cands_of
 from candsift.tables.columns import ids_in, numbers_in, period_epochs, texts_in
@@ -34,10 +35,8 @@ def candyjar_rows(
 
     A pointing that starts when one of `known_utcs` does is given that text.
     """
-    from astropy.coordinates import SkyCoord
-
     ra, dec, cands = _filled(ranked, "ra"), _filled(ranked, "dec"), cands_of(ranked)
-    galactic = SkyCoord(ra, dec, unit="deg").galactic
+    longitude, latitude = galactic(directions(ra, dec))
     mjd = np.clip(_filled(ranked, "mjd", _MJD_2000), 15020, 1e5)
     pointing = observations(mjd) - 1
     starts = pl.DataFrame({"mjd": mjd, "pointing": pointing}).select(
@@ -58,8 +57,8 @@ def candyjar_rows(
             ),
             "ra": pl.Series([sexagesimal_text(each / 15, 2) for each in ra], dtype=pl.String),
             "dec": pl.Series([sexagesimal_text(each, 2) for each in dec], dtype=pl.String),
-            "gl": galactic.l.deg,
-            "gb": galactic.b.deg,
+            "gl": longitude,
+            "gb": latitude,
             "mjd_start": mjd,
             "utc_start": pl.Series([utcs[start] for start in starts], dtype=pl.String),
             **{

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import polars as pl
 
-from candsift.errors import WouldReplaceError
+from candsift.errors import CandsiftError, WouldReplaceError
 from candsift.learning.model_file import is_model_file
 from candsift.sifting.recurring import ZAPLIST_TITLE
-from candsift.tables.columns import RANKED_COLUMNS, SCHEMA, SHARD
-from candsift.tables.files import HDF5_ENDINGS, HDF5_MAGIC
+from candsift.tables.columns import RANKED_COLUMNS, SCHEMA, SHARD, SOURCE_COLUMNS, texts_in
+from candsift.tables.files import HDF5_ENDINGS, HDF5_MAGIC, read_columns
 
 PICTURE_SIGNATURE = "candsift sheet"
+PAR_TITLE = "# From one fold, by candsift"
 _START_BYTES = 1 << 16
 
 
@@ -76,7 +77,27 @@ def _is_feature_table(path: Path, start: bytes) -> bool:
 
 
 def _is_ranked_list(path: Path, start: bytes) -> bool:
-    return _has_only(_columns(path, start), {"rank", "score"}, RANKED_COLUMNS)
+    columns = _columns(path, start)
+    return _has_only(columns, {"rank", "score"}, RANKED_COLUMNS) and _has_our_labels(path, columns)
+
+
+def _is_source_list(path: Path, start: bytes) -> bool:
+    columns = _columns(path, start)
+    return _has_only(columns, {"rank"}, SOURCE_COLUMNS) and _has_our_labels(path, columns)
+
+
+def _has_our_labels(path: Path, columns: list[str]) -> bool:
+    """A label that was typed into a list has no note that repeats it."""
+    if "label" not in columns or "label_note" not in columns:
+        return "label" not in columns
+    try:
+        table = read_columns(path, ["label", "label_note"])
+    except CandsiftError:
+        return False
+    labels, notes = texts_in(table, "label"), texts_in(table, "label_note")
+    return pl.select(
+        ((pl.lit(labels) == "") | pl.lit(notes).str.starts_with(pl.lit(labels) + " ")).all()
+    ).item()
 
 
 def _is_pics_list(path: Path, start: bytes) -> bool:
@@ -89,7 +110,8 @@ def _is_page(title: bytes) -> Callable[[Path, bytes], bool]:
 
 
 FEATURE_TABLE = Kind("a candsift table that can be added to or replaced", _is_feature_table)
-RANKED_LIST = Kind("a ranked list with only candsift's own columns", _is_ranked_list)
+RANKED_LIST = Kind("a ranked list with only candsift's own columns and labels", _is_ranked_list)
+SOURCE_LIST = Kind("a list of sources with only candsift's own columns and labels", _is_source_list)
 PICS_LIST = Kind("a list of PICS scores", _is_pics_list)
 ZAPLIST = Kind(
     "a zap list of candsift's", lambda path, start: start.startswith(ZAPLIST_TITLE.encode())
@@ -99,6 +121,9 @@ MODEL = Kind("a candsift model", lambda path, start: is_model_file(start))
 REVIEW_PAGE = Kind("a review page", _is_page(" · candsift</title>".encode()))
 STUDY_REPORT = Kind("a study's report", _is_page(b"<title>candsift study"))
 COMPLETENESS_REPORT = Kind("a completeness report", _is_page(b"<title>candsift completeness"))
+EPHEMERIS = Kind(
+    "an ephemeris of candsift's", lambda path, start: start.startswith(PAR_TITLE.encode())
+)
 PICTURE = Kind(
     "a picture of candsift's", lambda path, start: PICTURE_SIGNATURE.encode() in start[:512]
 )

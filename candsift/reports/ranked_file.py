@@ -15,7 +15,7 @@ from candsift.readers.files import content_of, contents, parse_named
 from candsift.readers.moves import Moves
 from candsift.readers.names import absolute, has_candidate_ending
 from candsift.readers.stamps import NO_STAMP, stamp_of
-from candsift.tables.columns import RANKED_COLUMNS, sought_in
+from candsift.tables.columns import RANKED_COLUMNS, sought_in, texts_in
 from candsift.tables.delimited import write_delimited
 
 _NUMBERS = ("rank", "score", "period", "dm", "snr", "group", "group_best")
@@ -77,14 +77,16 @@ def checked_ranked(table: pl.DataFrame, source: Path) -> pl.DataFrame:
             f"{source}: is not a ranked list, whose header has the columns path and score; "
             "make one with: candsift score INPUT -o ranked.csv"
         )
-    table = table.filter(pl.col("path").cast(pl.String) != "")
+    if not (is_named := texts_in(table, "path") != "").all():
+        table = table.filter(is_named)
     if table.is_empty():
         raise CandsiftError(f"{source}: lists no candidate files")
     numbers = pl.col(name for name in _NUMBERS if name in table.columns)
     table = table.with_columns(numbers.cast(pl.Float64, strict=False).fill_nan(None))
     # Lists that were joined have the same ranks, so the score comes first.
-    keys = [-pl.col("score"), *(["rank"] if "rank" in table.columns else [])]
-    return table.sort(keys, nulls_last=True, maintain_order=True)
+    keys = [-pl.col("score"), *([pl.col("rank")] if "rank" in table.columns else [])]
+    order = table.select(pl.arg_sort_by(keys, nulls_last=True, maintain_order=True)).to_series()
+    return table if order.is_sorted() else table[order]
 
 
 def with_files_found(ranked: pl.DataFrame, source: Path) -> pl.DataFrame:

@@ -62,7 +62,8 @@ def signal_values(seen: Refined, ranked: Mapping[str, Any]) -> dict[str, str]:
             "Period": f"{period} ms ({frame})",
             "Period derivative": _given(numbers["refined_period_derivative"], "{:.3g}")
             + _given(numbers["refined_period_derivative_error"], " ± {:.2g} s/s"),
-            "DM": f"{_measured(numbers['refined_dm'], numbers['refined_dm_error'])} pc/cm³",
+            "DM": f"{_measured(numbers['refined_dm'], numbers['refined_dm_error'])} pc/cm³"
+            + _given(ranked.get("galactic_max_dm"), " (Galaxy: up to {:.0f})"),
             "S/N": _given(numbers["refined_snr"], "{:.1f}"),
             "Stored": seen.differs
             and f"{1000 * c.period:.8g} ms, DM {c.dm:.2f}, S/N {numbers['snr']:.1f}",
@@ -72,6 +73,8 @@ def signal_values(seen: Refined, ranked: Mapping[str, Any]) -> dict[str, str]:
             + _given(ranked.get("known_separation_deg"), ", {:.2f}° away")
             + _given(ranked.get("known_chance"), ", chance {:.0e}"),
             "Flags": ranked.get("flags"),
+            "Possible": ranked.get("possible"),
+            "Nearby pulsars": ranked.get("nearby_pulsars"),
         }
     )
 
@@ -90,7 +93,7 @@ def observation_values(c: Candidate) -> dict[str, str]:
             "Fold": f"{shape} (time, band, phase)",
             "Stored reduced χ²": _given(c.reduced_chi2, "{:.2f}"),
             "Telescope": c.telescope,
-            "Source": c.source,
+            "Name in the file": c.source,
         }
     )
 
@@ -98,9 +101,9 @@ def observation_values(c: Candidate) -> dict[str, str]:
 def _measured(value: float, error: float) -> str:
     """To the error's second figure."""
     if not 0 < error < math.inf:
-        return f"{value:.9g}"
+        return f"{value:z.9g}"
     decimals = min(max(1 - math.floor(math.log10(error)), 0), 12)
-    return f"{value:.{decimals}f} ± {error:.{decimals}f}"
+    return f"{value:z.{decimals}f} ± {error:.{decimals}f}"
 
 
 def _given(value: float | None, form: str) -> str:

@@ -16,6 +16,7 @@ from matplotlib.ticker import MaxNLocator
 
 from candsift.atomic import replacing
 from candsift.candidate import Candidate, Floats
+from candsift.reports.beams import Beams
 from candsift.reports.own_files import PICTURE_SIGNATURE
 from candsift.reports.panels import panels, spin_plane, spin_reach
 from candsift.reports.refined import Refined, observation_values, refined, signal_values
@@ -23,6 +24,7 @@ from candsift.reports.refined import Refined, observation_values, refined, signa
 _GREYS = colormaps["gray_r"].with_extremes(bad="#dbe7f3")
 _INK, _MARK, _STORED = "#111111", "#c2410c", "#9ca3af"
 _LINE_LETTERS = 140
+_MOST_NUMBERED_BEAMS = 19
 _VERDICT_COLOURS = {"pulsar": "#166534", "nonpulsar": "#555555"}
 
 
@@ -53,6 +55,9 @@ class _Sheet:
         self.dm = self._axes((0.465, 0.07, 0.25, 0.18), "DM (pc/cm³)", "")
         self.period = self._axes((0.79, 0.47, 0.195, 0.2), delta_p, "Power / best")
         self.plane = self._axes((0.79, 0.07, 0.195, 0.32), delta_p, "")
+        self.beams = self._axes(
+            (0.79, 0.49, 0.195, 0.18), "East (′); S/N in each beam", "North (′)"
+        )
         for axes in (self.profile, self.time, self.band):
             axes.set_xticks([0, 0.5, 1, 1.5, 2] if axes is not self.profile else [])
         self.growth.set(xticks=[0, 1], yticks=[])
@@ -122,10 +127,38 @@ class _Sheet:
             self.plane, plane / (plane.max() or 1), (-micros, micros, -derivative, derivative)
         )
         self.plane.set_ylabel(f"P-dot offset (1e{exponent} s/s)")
+        self._show_beams(ranked.get("beams"))
         self._words(seen, ranked)
 
+    def _show_beams(self, beams: Beams | None) -> None:
+        """In place of the period's curve, which the plane below it holds too."""
+        self.beams.set_visible(beams is not None)
+        if beams is None:
+            return
+        self.period.set_visible(False)
+        for artist in (*self.beams.collections, *self.beams.texts):
+            artist.remove()
+        east, north, snr = beams
+        shares = np.nan_to_num(snr / np.nanmax([*snr, 1]))
+        size = min(2500 / len(snr), 380)
+        self.beams.scatter(
+            east, north, size, shares, cmap="Oranges", vmin=0, vmax=1.6, edgecolors=_STORED
+        )
+        self.beams.scatter(0, 0, size, facecolors="none", edgecolors=_INK)
+        for beam in np.argsort(-shares)[: len(snr) if len(snr) <= _MOST_NUMBERED_BEAMS else 1]:
+            if shares[beam]:
+                self.beams.text(
+                    east[beam], north[beam], f"{snr[beam]:.0f}", size=8, ha="center", va="center"
+                )
+        margin = 0.3 * max(np.ptp(east), np.ptp(north))
+        self.beams.set(
+            xlim=(east.max() + margin, east.min() - margin),
+            ylim=(north.min() - margin, north.max() + margin),
+        )
+
     def _words(self, seen: Refined, ranked: Mapping[str, Any]) -> None:
-        self.title.set_text(Path(ranked["path"]).name[-105:])
+        source = f"  ({ranked['source']})" if ranked.get("source") else ""
+        self.title.set_text((Path(ranked["path"]).name + source)[-105:])
         score, verdict, reason = ranked.get("score"), ranked.get("verdict"), ranked.get("reason")
         text = "Not scored" if score is None else f"Score {score:.3f}: {verdict}"
         self.verdict.set(
@@ -134,7 +167,13 @@ class _Sheet:
         )
         columns = signal_values(seen, ranked), observation_values(seen.stored)
         for header, values in zip(self.header, columns, strict=True):
-            header.set_text("\n".join(f"{name}: {value}"[:68] for name, value in values.items()))
+            lines = (f"{name}: {value}".replace("; ", ";\n    ") for name, value in values.items())
+            texts = [line[:68] for line in "\n".join(lines).splitlines()]
+            header.set(
+                text="\n".join(texts),
+                linespacing=min(1.55, 13.5 / len(texts)),
+                fontsize=9 - (len(texts) > 10),
+            )
 
     def _axes(self, box: tuple[float, float, float, float], x_label: str, y_label: str) -> Axes:
         axes = self.figure.add_axes(box, xlabel=x_label, ylabel=y_label, xmargin=0)

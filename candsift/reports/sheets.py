@@ -16,6 +16,7 @@ from candsift.candidate import Candidate
 from candsift.errors import UnreadableError, WouldReplaceError
 from candsift.progress import progress
 from candsift.readers.names import plot_name
+from candsift.reports.beams import BeamMaps
 from candsift.reports.own_files import PICTURE, check_replaceable
 from candsift.reports.ranked_file import candidates_of
 from candsift.reports.sheet import draw_sheet
@@ -25,13 +26,16 @@ log = logging.getLogger(__name__)
 _SHEETS_WORTH_WORKERS = 16
 
 
-def draw_sheets(ranked: pl.DataFrame, folder: Path, jobs: int = 1) -> tuple[int, int]:
-    """One PNG for each row of a ranked list. Returns how many were drawn, and how many were not."""
+def draw_sheets(ranked: pl.DataFrame, count: int, folder: Path, jobs: int = 1) -> tuple[int, int]:
+    """One PNG for each of a ranked list's first rows. Returns how many were drawn, and not."""
+    maps, ranked = BeamMaps(ranked), ranked.head(count)
     rows = ranked.to_dicts()
     uses = Counter(os.path.basename(path).lower() for path in ranked["path"])
     parallel = Parallel(jobs if len(rows) >= _SHEETS_WORTH_WORKERS else 1, return_as="generator")
     tasks = (
-        delayed(_draw)(content, rows[row], _target(folder, rows[row]["path"], uses))
+        delayed(_draw)(
+            content, rows[row] | {"beams": maps.of(row)}, _target(folder, rows[row]["path"], uses)
+        )
         for row, content in candidates_of(ranked)
     )
     failures = 0

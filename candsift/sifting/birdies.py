@@ -10,7 +10,7 @@ import numpy as np
 from candsift.candidate import Floats
 from candsift.errors import CandsiftError
 from candsift.sifting import tolerances
-from candsift.sifting.detections import Detections
+from candsift.sifting.detections import Detections, Suspicion
 from candsift.sifting.measurements import Measurements
 from candsift.tables.numerals import number
 
@@ -64,18 +64,18 @@ def is_birdie(given: Measurements, found: Detections, birdies: list[Birdie]) -> 
     return flagged
 
 
-def is_mains(given: Measurements, found: Detections) -> np.ndarray:
+def is_mains(given: Measurements, found: Detections) -> Suspicion:
     """Near a simple ratio of 50 or 60 Hz and not clearly dispersed, or exactly on the line."""
     frequency_hz, error = topocentric(given, found)
     wander = _MAINS_HZ * tolerances.MAINS_WANDER
     is_near = _touches(frequency_hz, error, _MAINS_HZ - wander, _MAINS_HZ + wander)
-    is_local = found.dm < tolerances.LEAST_PULSAR_DM
-    could_be_local = (given.zero_dm_ratio > tolerances.DISPERSED_RATIO) | found.is_narrow_band
-    is_exact = (
-        np.minimum(np.abs(frequency_hz / 50 - 1), np.abs(frequency_hz / 60 - 1))
-        < tolerances.MAINS_EXACT
+    offset = np.minimum(np.abs(frequency_hz / 50 - 1), np.abs(frequency_hz / 60 - 1))
+    could_be_local = found.is_local | (given.zero_dm_ratio > tolerances.DISPERSED_RATIO)
+    is_suspect = (offset < tolerances.MAINS_EXACT) | (is_near & could_be_local)
+    is_firm = (is_suspect & ~found.is_pulsar_like) | (
+        is_near & (found.dm < tolerances.LEAST_PULSAR_DM)
     )
-    return is_exact | (is_near & (is_local | (could_be_local & ~found.is_pulsar)))
+    return Suspicion(is_firm, is_suspect & ~is_firm)
 
 
 def _harmonics_of(words: list[str]) -> list[Birdie]:

@@ -1,12 +1,11 @@
-"""The ATNF pulsar catalogue, as psrcat.db or as PRESTO's psr_catalog.txt."""
+"""Known pulsars, from any number of catalogues, with how well each one's frequency is known."""
 
 import csv
 import logging
 import math
 import os
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,14 +14,18 @@ import numpy as np
 from candsift.candidate import Floats
 from candsift.errors import CandsiftError
 from candsift.provenance import named_with_checksum
-from candsift.readers.sky import directions, sexagesimal
+from candsift.readers.sky import angles, directions, typed_angle
 from candsift.sifting import tolerances
-from candsift.tables.numerals import number, with_decimal_points
+from candsift.sifting.catalog_records import NUMBERS, Record, finite_number, last_digit, records_in
 
 log = logging.getLogger(__name__)
 
 _MAX_BYTES = 64 << 20
 _MOST_FAULTS_NAMED = 20
+_NO_PULSAR = (
+    "holds no pulsar with a name, position and period; give psrcat.db, PRESTO's psr_catalog.txt, "
+    ".par files, or a CSV of name, ra, dec, period and dm, as UTF-8 text"
+)
 _OBLIQUITY = math.radians(23.4392911)
 _USUAL_PLACES = (
     ("PSRCAT_FILE", ""),
@@ -30,10 +33,7 @@ _USUAL_PLACES = (
     ("PSRCAT_RUNDIR", "psrcat.db"),
     ("PRESTO", "lib/psr_catalog.txt"),
 )
-_NUMBERS = ("F0", "F1", "P0", "P1", "PEPOCH", "DM", "PB", "FB0", "A1", "ECC", "ELONG", "ELAT")
-_TEXTS = ("PSRJ", "PSRB", "NAME", "RAJ", "DECJ", "BINARY")
-Record = dict[str, tuple[str, float]]
-"""Each key's value as text, and its absolute error."""
+_PAR_ENDINGS = (".par", ".eph")
 
 
 class Pulsars(NamedTuple):
@@ -47,6 +47,8 @@ class Pulsars(NamedTuple):
     """As a share of the frequency: the catalogue's own error, and the orbit's Doppler shift."""
     dm: Floats
     dm_error: Floats
+    brightness: Floats
+    """1 or more for a pulsar that side lobes often pick up; 0 if it is not known."""
 
 
 @dataclass(frozen=True)
@@ -54,117 +56,141 @@ class Catalog:
     names: list[str]
     pulsars: Pulsars
     source: str = ""
+    aliases: dict[str, str] = field(default_factory=dict)
+    """The B names of those that have one."""
 
 
-def chosen_catalog(given: Path | None) -> Catalog | None:
-    """The one given, or else the user's own, where psrcat's or PRESTO's variables point to one."""
-    paths = (Path(os.environ[name], rest) for name, rest in _USUAL_PLACES if os.environ.get(name))
-    path = given or next((path for path in paths if path.is_file()), None)
-    return read_catalog(path) if path else None
+class _Entry(NamedTuple):
+    name: str
+    alias: str
+    numbers: list[float]
+    """RA and Dec in degrees, then the rest of `Pulsars`."""
 
 
-def read_catalog(path: str | Path) -> Catalog:
-    """Every pulsar that has a name, a position and a spin frequency."""
+def chosen_catalog(given: Sequence[Path] | None) -> Catalog | None:
+    """Those given, or else the user's own, where psrcat's or PRESTO's variables point to one."""
+    usual = (Path(os.environ[name], rest) for name, rest in _USUAL_PLACES if os.environ.get(name))
+    paths = given or [path for path in usual if path.is_file()][:1]
+    return read_catalog(*paths) if paths else None
+
+
+def read_catalog(*paths: str | Path) -> Catalog:
+    """Every pulsar that has a name, a position and a spin frequency, in these files and in the .par
+    files of these folders. Of two with one name, the later given counts."""
+    entries, sources = [], []
+    for path in map(Path, paths):
+        files = [path]
+        if path.is_dir():
+            files = sorted(
+                each for each in path.rglob("[!.]*") if each.suffix.lower() in _PAR_ENDINGS
+            )
+        contents = [_content(file) for file in files]
+        own = [
+            entry
+            for file, data in zip(files, contents, strict=True)
+            for entry in _entries(data.decode("utf-8-sig", "replace"), file, in_folder=file != path)
+        ]
+        if not own:
+            raise CandsiftError(f"{path}: {_NO_PULSAR}")
+        entries += own
+        sources.append(named_with_checksum(path, b"".join(contents)))
+    return replace(_catalog(entries), source=";".join(sources))
+
+
+def parse_catalog(text: str) -> Catalog:
+    if not (entries := _entries(text, "the catalogue")):
+        raise CandsiftError(_NO_PULSAR)
+    return _catalog(entries)
+
+
+def _content(path: Path) -> bytes:
     try:
         if os.path.getsize(path) > _MAX_BYTES:
-            raise CandsiftError(f"is past the limit of {_MAX_BYTES >> 20} MiB for a catalogue")
-        data = Path(path).read_bytes()
-        catalog = parse_catalog(data.decode("utf-8-sig", "replace"), path)
-        return replace(catalog, source=named_with_checksum(path, data))
+            raise CandsiftError(
+                f"{path}: is past the limit of {_MAX_BYTES >> 20} MiB for a catalogue"
+            )
+        return path.read_bytes()
     except OSError as error:
         raise CandsiftError(f"{path}: cannot be read: {error.strerror}") from error
-    except CandsiftError as error:
-        raise CandsiftError(f"{path}: {error}") from error
 
 
-def parse_catalog(text: str, source: object = "the catalogue") -> Catalog:
-    lines, faults = text.splitlines(), list[str]()
-    header = next(
-        (i for i, line in enumerate(lines[:50]) if re.search(r"(?i)RAJ\W.*DECJ|DECJ\W.*RAJ", line)),
-        None,
-    )
+def _entries(text: str, source: object, *, in_folder: bool = False) -> list[_Entry]:
+    faults: list[str] = []
     try:
-        records = _database_records(lines) if header is None else _table_records(lines[header:])
-        entries = [entry for record in records if (entry := _entry(record, faults))]
-    except csv.Error as error:
-        raise CandsiftError(f"is a damaged catalogue: {error}") from error
+        entries = [entry for record in records_in(text) if (entry := _entry(record, faults))]
+    except (csv.Error, CandsiftError) as error:
+        raise CandsiftError(f"{source}: {error}") from error
     for fault in faults[:_MOST_FAULTS_NAMED]:
-        log.warning("%s: %s, so that value is not used.", source, fault)
+        log.warning("%s: %s.", source, fault)
     if len(faults) > _MOST_FAULTS_NAMED:
-        log.warning("%s: %d more values are not numbers.", source, len(faults) - _MOST_FAULTS_NAMED)
-    if not entries:
-        raise CandsiftError(
-            "holds no pulsar with a name, position and period; "
-            "give psrcat.db or PRESTO's psr_catalog.txt, as UTF-8 text"
-        )
-    entries.sort(key=lambda entry: entry[1][1])
-    ra, dec, *rest = np.array([numbers for _, numbers in entries]).T.copy()
-    return Catalog([name for name, _ in entries], Pulsars(directions(ra, dec), *rest))
+        log.warning("%s: has %d more such faults.", source, len(faults) - _MOST_FAULTS_NAMED)
+    if in_folder and not entries:
+        log.warning("%s: has no name, position or period, so it is not used.", source)
+    return entries
 
 
-def _table_records(lines: list[str]) -> Iterator[Record]:
-    """A name stands over its value, and an unnamed field after it holds the error."""
-    rows = csv.reader(lines, delimiter=max(";,\t|", key=lines[0].count))
-    names = [name.strip().upper() for name in next(rows)] + ["END"]
-    places = {name: place for place, name in enumerate(names) if name in _NUMBERS + _TEXTS}
-    for row in rows:
-        row += [""] * (len(names) - len(row))
-        if re.match(r"\s*\d", row[places.get("RAJ", -1)]):
-            yield {
-                name: (text, 0.0 if names[place + 1] else _error(row[place + 1]))
-                for name, place in places.items()
-                if (text := row[place].strip()) not in ("", "*")
-            }
+def _catalog(entries: list[_Entry]) -> Catalog:
+    """A .par file may call a pulsar by its B name, or leave out the J."""
+    j_names = {entry.alias.lstrip("JB"): entry.name for entry in entries if entry.alias}
+    by_name = {}
+    for name, _, numbers in entries:
+        name = j_names.get(name.lstrip("JB"), name)
+        by_name[name.removeprefix("J")] = name, numbers
+    ordered = sorted(by_name.values(), key=lambda entry: entry[1][1])
+    ra, dec, *rest = np.array([numbers for _, numbers in ordered]).T.copy()
+    aliases = {entry.name: entry.alias for entry in entries if entry.alias not in ("", entry.name)}
+    return Catalog([name for name, _ in ordered], Pulsars(directions(ra, dec), *rest), "", aliases)
 
 
-def _database_records(lines: list[str]) -> Iterator[Record]:
-    """Lines of `KEY value [error] [reference]`, the error in units of the value's last digit."""
-    record: Record = {}
-    for line in [*lines, "@"]:
-        key, *words = line.split() or [""]
-        if key.startswith("@") or (key.upper() == "PSRJ" and "PSRJ" in record):
-            yield record
-            record = {}
-        if words and key.upper() in _NUMBERS + _TEXTS:
-            digits = re.fullmatch(r"[-+]?\d*\.?(\d*)(?:[eEdD]([-+]?\d{1,2}))?", words[0][:60])
-            unit = 10.0 ** (int(digits[2] or 0) - len(digits[1])) if digits else 0.0
-            record.setdefault(key.upper(), (words[0], unit * _error("".join(words[1:2]))))
-
-
-def _number(text: str) -> float:
-    value = number(text)
-    return value if abs(value) < 1e30 else math.nan
-
-
-def _error(text: str) -> float:
-    return value if (value := _number(text)) > 0 else 0.0
-
-
-def _entry(record: Record, faults: list[str]) -> tuple[str, list[float]] | None:
-    name = next((record[key][0] for key in ("PSRJ", "NAME", "PSRB") if key in record), "")
-    value = dict.fromkeys(_NUMBERS, math.nan)
-    for key in value.keys() & record.keys():
-        value[key] = _number(record[key][0])
+def _entry(record: Record, faults: list[str]) -> _Entry | None:
+    name, alias, *_ = [record[key][0] for key in ("PSRJ", "NAME", "PSRB") if key in record] + [
+        "",
+        "",
+    ]
+    value = dict.fromkeys(NUMBERS, math.nan)
+    for key in (key for key in NUMBERS if key in record):
+        value[key] = finite_number(record[key][0])
         if math.isnan(value[key]):
-            faults.append(f"the {key} of {name[:40]} is {record[key][0][:40]!r}, not a number")
-    spin = "F0" if "F0" in record else "P0"
+            faults.append(f"the {key} of {name[:40]} is {record[key][0][:40]!r}, so it is not used")
+    spin = "F0" if value["F0"] > 0 else "P0"
     ra, dec = _position(record, value)
+    if name and "RAJ" in record and not (0 <= ra <= 360 and abs(dec) <= 90):
+        faults.append(f"the position of {name[:40]} cannot be read, so it is left out")
     if not (name and value[spin] > 1e-9 and 0 <= ra <= 360 and abs(dec) <= 90):
         return None
     frequency_hz = value["F0"] if spin == "F0" else 1 / value["P0"]
-    slowing = value["F1"] if "F1" in record else -value["P1"] * frequency_hz**2
-    error = tolerances.CATALOG_SIGMAS * record[spin][1] / value[spin]
-    error += tolerances.UNTIMED_ERROR if math.isnan(slowing) else 0
-    return name, [
-        ra,
-        dec,
-        frequency_hz,
-        0.0 if math.isnan(slowing) else slowing,
-        value["PEPOCH"],
-        min(error, tolerances.MOST_CATALOG_ERROR) + _orbital_v_over_c(record, value),
-        value["DM"],
-        tolerances.CATALOG_SIGMAS * record["DM"][1] if "DM" in record else 0.0,
-    ]
+    # tempo gives P1 in units of 1e-15.
+    period_derivative = value["P1"] * (1e-15 if abs(value["P1"]) > 1e-6 else 1)
+    slowing = value["F1"] if "F1" in record else -period_derivative * frequency_hz**2
+    text, stated_error = record[spin]
+    error = min(
+        tolerances.CATALOG_SIGMAS * stated_error / value[spin], tolerances.MOST_CATALOG_ERROR
+    )
+    if math.isnan(slowing):
+        error += tolerances.UNTIMED_ERROR
+    if not stated_error and slowing != 0:
+        error += _rounding(text, value[spin], is_frequency=spin == "F0")
+    dm_error = tolerances.CATALOG_SIGMAS * record["DM"][1] if "DM" in record else 0.0
+    error += _orbital_v_over_c(record, value)
+    brightness = np.fmax(
+        value["S400"] / tolerances.BRIGHT_S400, value["S1400"] / tolerances.BRIGHT_S1400
+    )
+    timing = [frequency_hz, 0.0 if math.isnan(slowing) else slowing, value["PEPOCH"], error]
+    return _Entry(
+        name, alias, [ra, dec, *timing, value["DM"], dm_error, float(np.nan_to_num(brightness))]
+    )
+
+
+def _rounding(text: str, value: float, *, is_frequency: bool) -> float:
+    """Half the last digit, as a share. F0 3.174603 is a period of 0.315 s, and no better."""
+    unit, shares = last_digit(text), [0.0]
+    for digits in range(tolerances.FEWEST_PERIOD_DIGITS, 10) if is_frequency else ():
+        period = f"{1 / value:.{digits - 1}e}"
+        if abs(1 / float(period) - value) <= 0.51 * unit:
+            shares.append(last_digit(period) * value)
+            break
+    coarsest = last_digit(f"{value:.{tolerances.FEWEST_PERIOD_DIGITS - 1}e}")
+    return max(min(unit, coarsest) / value, *shares) / 2
 
 
 def _orbital_v_over_c(record: Record, value: dict[str, float]) -> float:
@@ -179,9 +205,8 @@ def _orbital_v_over_c(record: Record, value: dict[str, float]) -> float:
 
 def _position(record: Record, value: dict[str, float]) -> tuple[float, float]:
     if "RAJ" in record and "DECJ" in record:
-        ra, dec = (sexagesimal(with_decimal_points(record[key][0])) for key in ("RAJ", "DECJ"))
-        return 15 * ra, dec
+        return 15 * typed_angle(record["RAJ"][0]), typed_angle(record["DECJ"][0])
     x, y, z = directions(np.array([value["ELONG"]]), np.array([value["ELAT"]]))[0]
     cos, sin = math.cos(_OBLIQUITY), math.sin(_OBLIQUITY)
-    y, z = cos * y - sin * z, sin * y + cos * z
-    return math.degrees(math.atan2(y, x)) % 360, math.degrees(math.atan2(z, math.hypot(x, y)))
+    ra_deg, dec_deg = angles(np.array([x, cos * y - sin * z, sin * y + cos * z]))
+    return float(ra_deg), float(dec_deg)

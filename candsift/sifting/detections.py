@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from candsift.candidate import Floats
+from candsift.compiling import step
 from candsift.dispersion import DISPERSION_S_MHZ2
 from candsift.readers.reader import MIDDLE
 from candsift.readers.sky import directions
@@ -36,6 +37,18 @@ class Detections(NamedTuple):
     is_narrow_band: np.ndarray
     is_pulsar: np.ndarray
     """The model's verdict."""
+    is_pulsar_like: np.ndarray
+    """By that verdict, or as clearly dispersed across the band."""
+    is_local: np.ndarray
+    """Not pulsar-like, and undispersed or narrow-band."""
+    width_turns: Floats
+
+
+class Suspicion(NamedTuple):
+    """Of each candidate. Only a firm one becomes a flag."""
+
+    is_firm: np.ndarray
+    is_possible: np.ndarray
 
 
 def detections(given: Measurements, is_pulsar: np.ndarray, radius_deg: float | None) -> Detections:
@@ -48,6 +61,17 @@ def detections(given: Measurements, is_pulsar: np.ndarray, radius_deg: float | N
     share_on = np.fmin(given.time_coverage + tolerances.FLICKER_COVERAGE, 1)
     span_s = given.duration_s * np.maximum(share_on, tolerances.LEAST_COVERAGE) ** 2
     radius = _side_lobe_deg(given.centre_freq_mhz) if radius_deg is None else radius_deg
+    is_pulsar_like = is_pulsar | (
+        (given.zero_dm_ratio < tolerances.DISPERSED_RATIO)
+        & (given.band_coverage > tolerances.FULL_COVERAGE)
+        & (np.expm1(given.log_snr) > tolerances.SEEN_SNR)
+    )
+    # The second look turns a line down, and what is left of it can pass for broadband.
+    coverage = np.fmin(given.band_coverage, given.second.band_coverage)
+    is_narrow_band = ~is_pulsar_like & (coverage < tolerances.NARROW_BAND_COVERAGE)
+    is_undispersed = (given.zero_dm_ratio > tolerances.UNDISPERSED_RATIO) | (
+        given.dm < tolerances.LEAST_PULSAR_DM
+    )
     return Detections(
         frequency_hz=1 / period,
         frequency_error=(tolerances.LEAST_BLUR_TURNS + blur_turns) * period / span_s,
@@ -61,9 +85,32 @@ def detections(given: Measurements, is_pulsar: np.ndarray, radius_deg: float | N
         observation=observations(given.mjd),
         snr=snr,
         peaks=np.maximum(given.peak_count, 1),
-        is_narrow_band=given.band_coverage < tolerances.NARROW_BAND_COVERAGE,
+        is_narrow_band=is_narrow_band,
         is_pulsar=is_pulsar.copy(),
+        is_pulsar_like=is_pulsar_like,
+        is_local=is_narrow_band | (~is_pulsar_like & is_undispersed & given.has_dm),
+        width_turns=given.width_turns,
     )
+
+
+@step
+def cosine_between(these: Floats, one: int, those: Floats, other: int) -> float:
+    """Of the angle between two rows of directions; NaN if either is unknown."""
+    return (
+        these[one, 0] * those[other, 0]
+        + these[one, 1] * those[other, 1]
+        + these[one, 2] * those[other, 2]
+    )
+
+
+@step
+def share_a_dm(found: Detections, one: int, other: int) -> bool:
+    """Whether two folds could be of one signal, by their DMs."""
+    allowed = found.dm_error[one] + found.dm_error[other]
+    if found.is_pulsar_like[one] or found.is_pulsar_like[other]:
+        allowed = min(allowed, tolerances.MOST_DM_SHARE * max(found.dm[one], found.dm[other]))
+    allowed += tolerances.GROUP_DM_SHARE * abs(found.dm[one]) + tolerances.GROUP_LEAST_DM_ERROR
+    return not abs(found.dm[one] - found.dm[other]) > allowed
 
 
 def _sweep_s(given: Measurements) -> Floats:

@@ -11,8 +11,8 @@ import numpy as np
 from candsift.candidate import Floats
 from candsift.compiling import kernel, step
 from candsift.sifting import tolerances
-from candsift.sifting.detections import Detections
-from candsift.sifting.harmonics import AS_SIMPLE, RATIOS
+from candsift.sifting.detections import Detections, cosine_between, share_a_dm
+from candsift.sifting.harmonics import AS_SIMPLE, RATIOS, tries
 
 # These bound the work for each candidate, however crowded an observation is.
 _MOST_MISSES = 100
@@ -25,6 +25,16 @@ class Groups(NamedTuple):
     """For each candidate, the row of the one that claimed it, or its own."""
     ratio: np.ndarray
     """[candidate, (a, b)]: its frequency over its seed's."""
+    chance: Floats
+    """That an unrelated signal would have fitted as well; 0 for a seed."""
+    doubted_seed: np.ndarray
+    """A seed that nearly claimed it, or −1."""
+    doubted_ratio: np.ndarray
+
+    @classmethod
+    def of_one_each(cls, count: int) -> "Groups":
+        ratios = np.ones((2, count, 2), np.int32)
+        return cls(np.arange(count), ratios[0], np.zeros(count), np.full(count, -1), ratios[1])
 
 
 def merit(found: Detections) -> Floats:
@@ -33,9 +43,7 @@ def merit(found: Detections) -> Floats:
 
 
 def within_observations(found: Detections) -> Groups:
-    groups = Groups(
-        np.arange(len(found.frequency_hz)), np.ones((len(found.frequency_hz), 2), np.int64)
-    )
+    groups = Groups.of_one_each(len(found.frequency_hz))
     rows = np.flatnonzero(~np.isnan(found.frequency_hz))
     _claim_among(found, rows, found.observation, RATIOS, groups)
     return groups
@@ -51,9 +59,9 @@ def across_observations(found: Detections, groups: Groups) -> Groups:
         found.is_barycentric, tolerances.BETWEEN_DAYS_ERROR, tolerances.EARTH_V_OVER_C
     )
     loose = found._replace(frequency_error=found.frequency_error + frame_error)
-    joined = Groups(np.arange(len(is_seed)), groups.ratio.copy())
+    joined = Groups.of_one_each(len(is_seed))
     _claim_among(loose, rows, np.zeros_like(found.observation), RATIOS[:1], joined)
-    return Groups(joined.seed[groups.seed], groups.ratio)
+    return groups._replace(seed=joined.seed[groups.seed])
 
 
 def _claim_among(
@@ -66,9 +74,11 @@ def _claim_among(
     ordered = Detections(*(values[rows] for values in found))
     bounds = np.append(np.flatnonzero(np.diff(parts[rows], prepend=-1)), len(rows))
     strongest_first = np.lexsort((-merit(ordered), parts[rows]))
-    claims = Groups(np.full(len(rows), -1), np.ones((len(rows), 2), np.int64))
+    claims = Groups.of_one_each(len(rows))._replace(seed=np.full(len(rows), -1))
     _claim(ordered, bounds, strongest_first, ratios, AS_SIMPLE, claims)
     groups.seed[rows], groups.ratio[rows] = rows[claims.seed], claims.ratio
+    groups.chance[rows], groups.doubted_ratio[rows] = claims.chance, claims.doubted_ratio
+    groups.doubted_seed[rows] = np.where(claims.doubted_seed < 0, -1, rows[claims.doubted_seed])
 
 
 @step
@@ -90,33 +100,64 @@ def _first_at_least(values: Floats, low: int, high: int, wanted: float) -> int:
 
 @step
 def _fits_dm(found: Detections, seed: int, other: int) -> bool:
-    if found.is_narrow_band[seed] and not (found.is_pulsar[seed] or found.is_pulsar[other]):
-        return True  # Interference in a few channels fits any DM.
-    allowed = found.dm_error[seed] + found.dm_error[other]
-    if found.is_pulsar[seed] or found.is_pulsar[other]:
-        allowed = min(allowed, tolerances.MOST_DM_SHARE * max(found.dm[seed], found.dm[other]))
-    allowed += tolerances.GROUP_DM_SHARE * abs(found.dm[seed]) + tolerances.GROUP_LEAST_DM_ERROR
-    return not abs(found.dm[seed] - found.dm[other]) > allowed
+    if found.is_pulsar_like[seed] or found.is_pulsar_like[other]:
+        # A pulsar's faint detections can seem local, but they have its DM and do not outshine it.
+        return not found.is_local[seed] and share_a_dm(found, seed, other)
+    # Interference in a few channels fits any DM.
+    return (
+        found.is_narrow_band[seed] or found.is_narrow_band[other] or share_a_dm(found, seed, other)
+    )
 
 
 @step
-def _belongs(found: Detections, seed: int, other: int, frequency_hz: float, trials: int) -> bool:
-    """`trials` is how many seeds and ratios had as good a chance of claiming it."""
-    error = min(
-        found.frequency_error[seed] + found.frequency_error[other], tolerances.GROUP_MOST_ERROR
-    )
-    is_pulsar = found.is_pulsar[seed] or found.is_pulsar[other]
-    error = min(error, tolerances.GROUP_MOST_PULSAR_ERROR) if is_pulsar else error
-    offset = abs(found.frequency_hz[other] / frequency_hz - 1)
+def _is_too_faint(found: Detections, seed: int, other: int, a: int) -> bool:
+    """A fold at a/b keeps every a-th harmonic of the pulse, and so 1/a of its S/N²."""
+    is_resolved = a * found.width_turns[seed] < tolerances.RESOLVED_HARMONIC_TURNS
+    is_one_beam = cosine_between(found.direction, seed, found.direction, other) > 1 - 1e-12
+    least_snr = tolerances.FAINTEST_HARMONIC_SHARE * found.snr[seed] / np.sqrt(a)
+    return is_resolved and is_one_beam and found.snr[other] < least_snr
+
+
+@step
+def _chance(
+    found: Detections, seed: int, other: int, a: int, b: int, rivals: int, as_simple: np.ndarray
+) -> float:
+    """That an unrelated signal would be as near a/b of one of `rivals` seeds; 1 if it is not."""
+    is_pulsar_like = found.is_pulsar_like[seed] or found.is_pulsar_like[other]
+    most = tolerances.GROUP_MOST_PULSAR_ERROR if is_pulsar_like else tolerances.GROUP_MOST_ERROR
+    error = min(found.frequency_error[seed] + found.frequency_error[other], most)
+    offset = abs(found.frequency_hz[other] * b / (found.frequency_hz[seed] * a) - 1)
     if offset > error or not _fits_dm(found, seed, other):
-        return False
-    chance = trials * 2 * max(offset, error / 2) / tolerances.LOG_FREQUENCY_RANGE
-    if chance > (tolerances.GROUP_PULSAR_CHANCE if is_pulsar else tolerances.GROUP_CHANCE):
-        return False
-    cosine = 0.0
-    for axis in range(3):
-        cosine += found.direction[seed, axis] * found.direction[other, axis]
-    return not cosine < found.reach_cosine[seed]
+        return 1.0
+    if cosine_between(found.direction, seed, found.direction, other) < found.reach_cosine[seed]:
+        return 1.0
+    window = 2 * max(offset, tolerances.CLOSEST_FIT * error) / tolerances.LOG_FREQUENCY_RANGE
+    if a == b:
+        return window
+    if not is_pulsar_like:
+        return (
+            rivals * as_simple[a, b] * 2 * max(offset, error / 2) / tolerances.LOG_FREQUENCY_RANGE
+        )
+    doubt = tolerances.PEAKS_DOUBT if _is_too_faint(found, seed, other, a) else 1.0
+    return rivals * tries(a, b, found.peaks[other], as_simple) * doubt * window
+
+
+@step
+def _claims(
+    claims: Groups, found: Detections, seed: int, other: int, a: int, b: int, chance: float
+) -> bool:
+    """Record the claim, or the doubt."""
+    most = (
+        tolerances.GROUP_PULSAR_CHANCE if found.is_pulsar_like[other] else tolerances.GROUP_CHANCE
+    )
+    if chance < most:
+        claims.seed[other], claims.chance[other] = seed, chance
+        claims.ratio[other, 0], claims.ratio[other, 1] = a, b
+        claims.doubted_seed[other] = -1
+    elif chance < tolerances.POSSIBLE_CHANCE and claims.doubted_seed[other] < 0:
+        claims.doubted_seed[other] = seed
+        claims.doubted_ratio[other, 0], claims.doubted_ratio[other, 1] = a, b
+    return chance < most
 
 
 @kernel
@@ -170,18 +211,8 @@ def _claim(
                             or abs(found.frequency_hz[other] - frequency_hz) > window
                         ):
                             break
-                        if _belongs(
-                            found,
-                            seed,
-                            other,
-                            frequency_hz,
-                            rivals * as_simple[a, b] if ratio else 0,
-                        ):
-                            claims.seed[other], claims.ratio[other, 0], claims.ratio[other, 1] = (
-                                seed,
-                                a,
-                                b,
-                            )
+                        chance = _chance(found, seed, other, a, b, rivals, as_simple)
+                        if _claims(claims, found, seed, other, a, b, chance):
                             upward[place], downward[place] = place + 1, place - 1
                         else:
                             misses += 1

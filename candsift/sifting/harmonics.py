@@ -3,6 +3,10 @@
 import math
 
 import numpy as np
+import polars as pl
+
+from candsift.compiling import step
+from candsift.sifting import tolerances
 
 LARGEST_TERM = 32
 # Beyond this, ratios lie so close together that one of them fits almost anything.
@@ -25,3 +29,24 @@ _complexities = RATIOS.prod(axis=1)
 # [a, b]: how many ratios are at least as simple as a/b; 0 where a/b is not one of them.
 AS_SIMPLE = np.zeros((LARGEST_TERM + 1, LARGEST_TERM + 1), np.int64)
 AS_SIMPLE[RATIOS[:, 0], RATIOS[:, 1]] = np.searchsorted(_complexities, _complexities, side="right")
+
+
+@step
+def tries(a: int, b: int, peaks: float, as_simple: np.ndarray) -> float:
+    """How many ratios had as good a chance as a/b of fitting a fold with this many peaks."""
+    if b == 1:
+        return float(a)
+    has_its_peaks = 0.75 * b <= peaks <= 2 * b
+    return as_simple[a, b] * (
+        tolerances.PEAKS_AS_EXPECTED if has_its_peaks else tolerances.PEAKS_DOUBT
+    )
+
+
+def quotient(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Of [row, (a, b)] ratios, in lowest terms."""
+    product = first * second[:, ::-1]
+    return product // np.gcd(product[:, :1], product[:, 1:])
+
+
+def ratio_texts(ratios: np.ndarray) -> pl.Series:
+    return pl.Series(ratios[:, 0]).cast(pl.String) + "/" + pl.Series(ratios[:, 1]).cast(pl.String)

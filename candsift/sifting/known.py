@@ -14,8 +14,9 @@ from candsift.candidate import Floats
 from candsift.compiling import kernel, step
 from candsift.sifting import tolerances
 from candsift.sifting.catalog import Pulsars
-from candsift.sifting.detections import Detections
-from candsift.sifting.harmonics import AS_SIMPLE, LARGEST_TERM
+from candsift.sifting.detections import Detections, cosine_between
+from candsift.sifting.grouping import Groups
+from candsift.sifting.harmonics import AS_SIMPLE, LARGEST_TERM, quotient, tries
 
 _BEAM_COSINE = math.cos(math.radians(tolerances.BEAM_DEG))
 _BEAM_SINES = np.radians([-tolerances.BEAM_DEG, tolerances.BEAM_DEG])
@@ -24,6 +25,8 @@ _BEAM_SINES = np.radians([-tolerances.BEAM_DEG, tolerances.BEAM_DEG])
 class Matches(NamedTuple):
     pulsar: np.ndarray
     """Each candidate's place in the catalogue, or -1."""
+    is_firm: np.ndarray
+    """Else the match is only possible."""
     ratio: np.ndarray
     """[candidate, (a, b)]: its frequency over the pulsar's."""
     chance: Floats
@@ -31,29 +34,52 @@ class Matches(NamedTuple):
     """Of its angle from the pulsar."""
 
 
+class _Near(NamedTuple):
+    """Room for the pulsars that fit one candidate's place and DM."""
+
+    pulsar: np.ndarray
+    cosine: Floats
+    frequency_hz: Floats
+    """When the candidate was observed."""
+    allowed: Floats
+
+
 def no_matches(count: int) -> Matches:
-    unknown = np.full(count, np.nan)
-    return Matches(np.full(count, -1), np.ones((count, 2), np.int64), unknown, unknown.copy())
+    ratios, unknown = np.ones((count, 2), np.int32), np.full((2, count), np.nan)
+    return Matches(np.full(count, -1), np.zeros(count, bool), ratios, *unknown)
 
 
 def match_known(found: Detections, pulsars: Pulsars) -> Matches:
     matches = no_matches(len(found.frequency_hz))
     sines = pulsars.direction[:, 2]
+    near = _Near(np.empty(len(sines), np.int64), *np.empty((3, len(sines))))
     dec, reach = np.arcsin(found.direction[:, 2]), np.arccos(found.reach_cosine)
     # A candidate with no position is compared with the whole sky.
     lowest = np.nan_to_num(np.sin(np.maximum(dec - reach, -np.pi / 2)), nan=-1)
     highest = np.nan_to_num(np.sin(np.minimum(dec + reach, np.pi / 2)), nan=1)
     strips = np.searchsorted(sines, np.column_stack([lowest, highest + 1e-12]))
-    _match(found, pulsars, strips, AS_SIMPLE, matches)
+    _match(found, pulsars, strips, AS_SIMPLE, near, matches)
 
     # Some pipelines lose the sign of a southern declination.
     mirrored = found._replace(
         direction=found.direction * [1, 1, -1], reach_cosine=np.full(len(dec), _BEAM_COSINE)
     )
     strips = np.searchsorted(sines, np.nan_to_num(-found.direction[:, 2:]) + _BEAM_SINES)
-    strips[~(dec > 0) | (matches.pulsar >= 0)] = 0
-    _match(mirrored, pulsars, strips, np.where(AS_SIMPLE == 1, 1, 0), matches)
+    strips[~(dec > 0) | matches.is_firm] = 0
+    _match(mirrored, pulsars, strips, np.where(AS_SIMPLE == 1, 1, 0), near, matches)
     return matches
+
+
+def through_groups(own: Matches, groups: Groups, found: Detections, pulsars: Pulsars) -> Matches:
+    """A detection of a pulsar gives its frequency better than a catalogue can. So a member that is
+    unlikely to be in that group by chance is named too, with that chance added to its seed's."""
+    rows = np.flatnonzero(~own.is_firm & own.is_firm[groups.seed])
+    seeds = groups.seed[rows]
+    own.pulsar[rows], own.chance[rows] = own.pulsar[seeds], own.chance[seeds] + groups.chance[rows]
+    own.is_firm[rows] = groups.chance[rows] < tolerances.GROUP_PULSAR_CHANCE
+    own.ratio[rows] = quotient(own.ratio[seeds], groups.ratio[rows, ::-1])
+    own.cosine[rows] = (found.direction[rows] * pulsars.direction[own.pulsar[rows]]).sum(axis=1)
+    return own
 
 
 @step
@@ -69,55 +95,98 @@ def _simplest_ratio(ratio: float, tolerance: float, as_simple: np.ndarray) -> tu
 
 
 @step
-def _fits_dm(found: Detections, row: int, pulsars: Pulsars, pulsar: int) -> bool:
+def _fits_dm(found: Detections, row: int, pulsars: Pulsars, pulsar: int, is_close: bool) -> bool:
     """An unknown DM, on either side, rules nothing out."""
     dm = pulsars.dm[pulsar]
-    allowed = min(found.dm_error[row], tolerances.MOST_DM_SHARE * dm) + pulsars.dm_error[pulsar]
-    allowed += tolerances.KNOWN_DM_SHARE * dm + tolerances.KNOWN_LEAST_DM_ERROR
-    return not abs(found.dm[row] - dm) > allowed
+    errors = min(found.dm_error[row], tolerances.MOST_DM_SHARE * dm) + pulsars.dm_error[pulsar]
+    if is_close:
+        allowed = errors / 3 + tolerances.CLOSE_DM_SHARE * dm
+    else:
+        allowed = errors + tolerances.KNOWN_DM_SHARE * dm
+    return not abs(found.dm[row] - dm) > allowed + tolerances.KNOWN_LEAST_DM_ERROR
+
+
+@step
+def _gather(found: Detections, row: int, pulsars: Pulsars, strip: np.ndarray, near: _Near) -> int:
+    """Fill `near`, and return how many there are."""
+    own_error = found.frequency_error[row] + tolerances.KNOWN_LEAST_ERROR
+    own_error += 0.0 if found.is_barycentric[row] else tolerances.EARTH_V_OVER_C
+    count = 0
+    for pulsar in range(strip[0], strip[1]):
+        cosine = cosine_between(found.direction, row, pulsars.direction, pulsar)
+        if cosine < found.reach_cosine[row] or not _fits_dm(found, row, pulsars, pulsar, False):
+            continue
+        elapsed_s = (found.mjd[row] - pulsars.epoch_mjd[pulsar]) * 86400
+        change = pulsars.frequency_derivative[pulsar] * (
+            elapsed_s if elapsed_s == elapsed_s else 0.0
+        )
+        glitches = tolerances.GLITCH_SHARE * abs(change) / pulsars.frequency_hz[pulsar]
+        near.pulsar[count], near.cosine[count] = pulsar, cosine
+        near.frequency_hz[count] = pulsars.frequency_hz[pulsar] + change
+        near.allowed[count] = own_error + pulsars.frequency_error[pulsar] + glitches
+        count += 1
+    return count
+
+
+@step
+def _windows(near: _Near, count: int, one: int, offset: float) -> float:
+    """The share of all frequencies that fit as well, of the pulsars that are as near."""
+    total = 0.0
+    for other in range(count):
+        if not near.cosine[other] < min(near.cosine[one], _BEAM_COSINE):
+            total += 2 * min(near.allowed[other], offset)
+    return total / tolerances.LOG_FREQUENCY_RANGE
+
+
+@step
+def _is_alone(
+    found: Detections, row: int, pulsars: Pulsars, near: _Near, count: int, one: int
+) -> bool:
+    """Whether it is the only pulsar in the beam at that DM. Another catalogue may repeat it."""
+    for other in range(count):
+        apart = abs(near.frequency_hz[other] / near.frequency_hz[one] - 1)
+        is_rival = (
+            near.cosine[other] > _BEAM_COSINE and apart > near.allowed[one] + near.allowed[other]
+        )
+        if is_rival and _fits_dm(found, row, pulsars, near.pulsar[other], True):
+            return False
+    return near.cosine[one] > _BEAM_COSINE and pulsars.dm[near.pulsar[one]] > 0
 
 
 @kernel
 def _match(
-    found: Detections, pulsars: Pulsars, strips: np.ndarray, as_simple: np.ndarray, matches: Matches
+    found: Detections,
+    pulsars: Pulsars,
+    strips: np.ndarray,
+    as_simple: np.ndarray,
+    near: _Near,
+    matches: Matches,
 ) -> None:
-    near = np.empty(len(pulsars.frequency_hz), np.int64)
-    cosines, frequency_hz, allowed = np.empty(len(near)), np.empty(len(near)), np.empty(len(near))
+    """Keeps a firm match before a possible one, and then the one least likely by chance."""
     for row in range(len(found.frequency_hz)):
-        own_error = found.frequency_error[row] + tolerances.KNOWN_LEAST_ERROR
-        frame_error = 0.0 if found.is_barycentric[row] else tolerances.EARTH_V_OVER_C
-        count = 0
-        for pulsar in range(strips[row, 0], strips[row, 1]):
-            cosine = 0.0
-            for axis in range(3):
-                cosine += found.direction[row, axis] * pulsars.direction[pulsar, axis]
-            if cosine < found.reach_cosine[row] or not _fits_dm(found, row, pulsars, pulsar):
-                continue
-            elapsed_s = (found.mjd[row] - pulsars.epoch_mjd[pulsar]) * 86400
-            change = pulsars.frequency_derivative[pulsar] * (
-                elapsed_s if elapsed_s == elapsed_s else 0.0
-            )
-            near[count], cosines[count], frequency_hz[count] = (
-                pulsar,
-                cosine,
-                pulsars.frequency_hz[pulsar] + change,
-            )
-            glitches = tolerances.GLITCH_SHARE * abs(change) / pulsars.frequency_hz[pulsar]
-            allowed[count] = own_error + frame_error + pulsars.frequency_error[pulsar] + glitches
-            count += 1
-
-        least_chance = tolerances.KNOWN_CHANCE
+        count = _gather(found, row, pulsars, strips[row], near)
         for one in range(count):
-            ratio = found.frequency_hz[row] / frequency_hz[one]
-            a, b = _simplest_ratio(ratio, allowed[one], as_simple)
+            ratio = found.frequency_hz[row] / near.frequency_hz[one]
+            a, b = _simplest_ratio(ratio, near.allowed[one], as_simple)
             if a == 0:
                 continue
-            offset, windows = max(abs(ratio * b / a - 1), own_error), 0.0
-            for other in range(count):
-                if not cosines[other] < min(cosines[one], _BEAM_COSINE):
-                    windows += 2 * min(allowed[other], offset)
-            chance = as_simple[a, b] * windows / tolerances.LOG_FREQUENCY_RANGE
-            if chance < least_chance and (a == b or chance < tolerances.KNOWN_HARMONIC_CHANCE):
-                least_chance = matches.chance[row] = chance
-                matches.pulsar[row], matches.cosine[row] = near[one], cosines[one]
+            # To fit more closely than the catalogue and the frame are known to is only luck.
+            unknown = near.allowed[one] - found.frequency_error[row] + tolerances.KNOWN_LEAST_ERROR
+            closest = unknown / 2 + tolerances.CLOSEST_FIT * found.frequency_error[row]
+            offset = max(abs(ratio * b / a - 1), closest)
+            chance = tries(a, b, found.peaks[row], as_simple) * _windows(near, count, one, offset)
+            is_far = near.cosine[one] < _BEAM_COSINE and pulsars.brightness[near.pulsar[one]] < 1
+            chance *= tolerances.FAR_DOUBT if is_far else 1.0
+            is_close = _fits_dm(found, row, pulsars, near.pulsar[one], True)
+            chance *= 1.0 if is_close else tolerances.LOOSE_DM_DOUBT
+            most = tolerances.KNOWN_CHANCE if a == b else tolerances.KNOWN_HARMONIC_CHANCE
+            if a == b and is_close and _is_alone(found, row, pulsars, near, count, one):
+                most = tolerances.KNOWN_ALONE_CHANCE
+            is_firm, was_firm = chance < most, matches.is_firm[row]
+            is_better = is_firm > was_firm or (
+                is_firm == was_firm and not chance >= matches.chance[row]
+            )
+            if is_better and chance < tolerances.POSSIBLE_CHANCE:
+                matches.pulsar[row], matches.cosine[row] = near.pulsar[one], near.cosine[one]
+                matches.is_firm[row], matches.chance[row] = is_firm, chance
                 matches.ratio[row, 0], matches.ratio[row, 1] = a, b

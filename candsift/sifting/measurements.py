@@ -70,7 +70,7 @@ class Measurements:
     """False for photon events."""
     doppler: Floats
     """The stored period over the topocentric one."""
-    second: "SecondLook"
+    second: "SecondLookColumns"
 
     @classmethod
     def of(cls, table: pl.DataFrame) -> Self:
@@ -98,15 +98,17 @@ class Measurements:
             period_epoch=period_epochs(table),
             has_dm=has_dm,
             doppler=doppler,
-            second=SecondLook.of(table),
+            second=SecondLookColumns.of(table),
         )
 
     def part(self, rows: slice) -> Self:
         arrays = {name: values[rows] for name, values in vars(self).items() if name != "second"}
-        return type(self)(**arrays, second=SecondLook(*(values[rows] for values in self.second)))
+        return type(self)(
+            **arrays, second=SecondLookColumns(*(values[rows] for values in self.second))
+        )
 
 
-class SecondLook(NamedTuple):
+class SecondLookColumns(NamedTuple):
     """What reasons tell of the second look, and of the stored fold beside it."""
 
     log_snr_gain: Floats

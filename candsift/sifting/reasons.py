@@ -1,5 +1,7 @@
 """The strongest evidence for each verdict, with its numbers, and then the main doubt."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
@@ -8,23 +10,30 @@ from candsift.learning.model import Model
 from candsift.sifting import tolerances
 from candsift.sifting.evidence import Number, Statement, against, in_favour
 from candsift.sifting.measurements import Measurements
-from candsift.tables.labelled import feature_matrix
 
 _MOST_PIECES = 3
 _NOTHING = -1
 
 
+class Share(NamedTuple):
+    """The rows that one classifier scores, and its features' values in them."""
+
+    rows: np.ndarray
+    model: Model
+    X: np.ndarray
+
+
 def reasons(
-    model: Model, table: pl.DataFrame, given: Measurements, is_pulsar: np.ndarray
+    model: Model, shares: list[Share], given: Measurements, is_pulsar: np.ndarray
 ) -> pl.Series:
     """Evidence for a pulsar is in the order of its weight in the score. Where nothing plain can be
     said, as of a table of other features, the model's weightiest feature is named."""
     favouring, opposing = in_favour(given), against(given)
-    weights = np.zeros((len(table), len(favouring)), np.float32)
-    weightiest = pl.repeat(None, len(table), dtype=pl.String, eager=True)
-    for rows, own, inputs in model.shares(table):
+    weights = np.zeros((len(is_pulsar), len(favouring)), np.float32)
+    weightiest = pl.repeat(None, len(is_pulsar), dtype=pl.String, eager=True)
+    for rows, own, X in shares:
         if own.effects is not None:
-            names, X = own.graph.features, feature_matrix(inputs, own.graph.features)
+            names = own.graph.features
             pulls = own.effects.pulls(X, is_pulsar[rows])
             rests = [[_rests_on(each, name) for each in favouring] for name in names]
             weights[rows] = pulls @ np.array(rests, np.float32) * is_pulsar[rows, None]

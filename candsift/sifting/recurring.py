@@ -16,7 +16,7 @@ from candsift.candidate import Floats
 from candsift.compiling import kernel, step
 from candsift.sifting import tolerances
 from candsift.sifting.birdies import topocentric
-from candsift.sifting.detections import Detections
+from candsift.sifting.detections import Detections, cosine_between
 from candsift.sifting.measurements import Measurements
 
 ZAPLIST_TITLE = "# Recurring interference, found by candsift"
@@ -59,7 +59,7 @@ def recurrences(given: Measurements, found: Detections) -> Recurrences:
     )
     signals = _Signals(*(values[rows] for values in signals))
     # A clean, dispersed pulse is accused only by others that are dispersed too.
-    is_sheltered = (is_dispersed & ~found.is_narrow_band & (found.snr > tolerances.SEEN_SNR))[rows]
+    is_sheltered = (is_dispersed & found.is_pulsar_like)[rows]
     witnesses = _one_for_each_place(signals)
     most_chance = min(tolerances.RECURRING_CHANCE, tolerances.RECURRING_FALSE_LINES / len(rows))
     chances = _chances(signals, is_sheltered, witnesses, _crowding(signals, witnesses), most_chance)
@@ -121,9 +121,7 @@ def _poisson_tail(count: int, expected: float) -> float:
 @step
 def _are_unrelated(these: _Signals, one: int, those: _Signals, other: int) -> bool:
     """They cannot be one pulsar, not even in a far side lobe."""
-    cosine = 0.0
-    for axis in range(3):
-        cosine += these.direction[one, axis] * those.direction[other, axis]
+    cosine = cosine_between(these.direction, one, those.direction, other)
     apart, dm = abs(these.dm[one] - those.dm[other]), max(these.dm[one], those.dm[other])
     is_alike = apart < tolerances.KNOWN_DM_SHARE * dm + tolerances.KNOWN_LEAST_DM_ERROR
     return cosine < these.reach_cosine[one] and not (

@@ -61,8 +61,22 @@ SIDE_LOBE_LIMITS_DEG = (1.0, 10.0)
 # Known pulsars. Calling a new pulsar known loses a discovery, so the chances are small.
 
 KNOWN_CHANCE = 2e-3
-# The many harmonics of a pulsar each get their own try.
-KNOWN_HARMONIC_CHANCE = 4e-4
+# A pulsar that is alone in the beam at that DM is vouched for by those too.
+KNOWN_ALONE_CHANCE = 0.02
+# Every pulsar within reach has many harmonics, and most are too faint to show at any of them.
+KNOWN_HARMONIC_CHANCE = 5e-5
+# A match that is likelier than this by chance is not even worth a mention.
+POSSIBLE_CHANCE = 0.05
+# Chances are multiplied by these for a pulsar outside the beam, unless it has the mJy at 400 MHz or
+# at 1.4 GHz that side lobes need, and for a DM that only just fits.
+FAR_DOUBT = 20.0
+BRIGHT_S400, BRIGHT_S1400 = 100.0, 12.0
+LOOSE_DM_DOUBT = 30.0
+# A fold at a/b has b peaks, which few unrelated signals have. Without them it is in great doubt.
+PEAKS_AS_EXPECTED = 0.05
+PEAKS_DOUBT = 30.0
+# No fit counts as closer than this share of the fold's own error.
+CLOSEST_FIT = 0.01
 # Glitches, timing noise, and barycentring at the beam's position instead of the pulsar's.
 KNOWN_LEAST_ERROR = 1.5e-5
 # Glitches give back up to a few per cent of the slowing.
@@ -72,12 +86,18 @@ UNTIMED_ERROR = 1e-4
 # A catalogue's errors are one sigma, and one that is larger than this would match anything.
 CATALOG_SIGMAS = 3.0
 MOST_CATALOG_ERROR = 1e-3
+# A period with no error is good to its last digit, and is taken to have two at least.
+FEWEST_PERIOD_DIGITS = 2
 # The Doppler shift of a binary whose orbit is not given, and the most that any has.
 USUAL_ORBIT_V_OVER_C = 5e-4
 MOST_ORBIT_V_OVER_C = 0.01
 # Catalogue DMs come from other bands and years, and scattering biases ours.
 KNOWN_DM_SHARE = 0.08
 KNOWN_LEAST_DM_ERROR = 0.3
+# Most detections are this near the catalogue's DM, beyond a third of their errors.
+CLOSE_DM_SHARE = 0.015
+# Pulsars of a DM within this share of an unnamed candidate's are listed beside it.
+LIKE_DM_SHARE = 0.25
 # However wide the pulse, a signal near DM 0 is not a distant pulsar.
 MOST_DM_SHARE = 0.5
 # Within a beam or so of the candidate, one pulsar is as near as another.
@@ -87,7 +107,7 @@ BEAM_DEG = 0.5
 
 # The most chance that an unrelated signal of the same DM is taken for a harmonic. A likely pulsar
 # must not be hidden in another's group, so it is allowed less.
-GROUP_PULSAR_CHANCE = 0.04
+GROUP_PULSAR_CHANCE = 1e-3
 GROUP_CHANCE = 0.1
 # However short the observation, two signals further than this from a ratio stay apart.
 GROUP_MOST_PULSAR_ERROR = 2e-3
@@ -97,14 +117,32 @@ GROUP_MOST_DRIFT_TURNS = 1.0
 # A harmonic's S/N² falls about as a × b. Ratios up to the second are tried for any bright signal.
 SNR2_PER_COMPLEXITY = 4.0
 SIMPLE_COMPLEXITY = 24.0
+# In the fundamental's own beam it falls no faster than this allows, while a × the width is small.
+FAINTEST_HARMONIC_SHARE = 0.2
+RESOLVED_HARMONIC_TURNS = 0.4
 # Slowing, and barycentring at different beams' positions.
 BETWEEN_DAYS_ERROR = 2e-5
 # Folds of one signal settle on DMs this far apart, beyond what the pulse's width allows.
 GROUP_DM_SHARE = 0.04
 GROUP_LEAST_DM_ERROR = 0.2
 
+# Sources. Joining one hides nothing, so its chances are larger than a group's.
+
+SOURCE_PULSAR_CHANCE = 0.03
+SOURCE_CHANCE = 0.01
+# From one side of a tight orbit to the other.
+SOURCE_ORBIT_SWING = 2e-3
+# The pulsars of one place and DM spread over about this many factors of e in frequency.
+SOURCE_LOG_RANGE = 3.0
+# A faint pulsar is found again in about this share of its observations.
+REDETECTED_SHARE = 0.1
+# Repeats raise a source's score no further than this, which leaves the clear pulsars on top.
+MOST_RAISED_SCORE = 0.95
+
 # Flags
 
+# The model of the Galaxy's electrons is often this far short.
+BEYOND_GALAXY = 1.25
 # A grid holds its frequency to the first share nearly always, and mostly to the second.
 MAINS_WANDER = 2e-3
 MAINS_EXACT = 2e-4
@@ -119,10 +157,14 @@ MULTIBEAM_FLATNESS = 0.35
 FAR_BEAM_QUANTILE = 0.7
 # A ring of beams is equally far only to within this share.
 RING_SHARE = 0.95
-# A signal that the model takes for a pulsar needs more against it, and must span the pointing.
+# A signal that is like a pulsar needs more against it, and must span the pointing.
 MULTIBEAM_PULSAR_BEAMS = 5
 MULTIBEAM_PULSAR_FLATNESS = 0.6
 MULTIBEAM_PULSAR_SPAN = 0.7
+# In the tightest tied arrays, a beam keeps this share of the S/N at its neighbour's centre. The far
+# beams must have more than that explains, by this share of the best.
+MOST_BEAM_OVERLAP = 0.9
+MULTIBEAM_PULSAR_MARGIN = 0.3
 # Interference that recurs is seen in this many other places at least.
 RECURRING_WITNESSES = 2
 # Zapping a frequency blinds a search to it. So a line must be unlikely by chance for one candidate,

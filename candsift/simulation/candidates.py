@@ -88,7 +88,7 @@ def searched(random: Generator, survey: Survey, source: Source, folded: Fold) ->
         folded, best = from_panels(random, survey, folded, best)
     dec = math.degrees(math.asin(random.uniform(-1, 1)))
     pointing = Pointing(random.uniform(0, 359.99), dec, random.uniform(55000, 61000))
-    writers = {
+    writers: dict[str, Callable[..., bytes]] = {
         "pfd": pfd_bytes,
         "phcx": phcx_bytes,
         "riptide": partial(riptide_bytes, random, source),

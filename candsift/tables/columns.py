@@ -30,14 +30,41 @@ RANKED_COLUMNS = (
     *("dropped_subbands", "zero_dm_subints", "loud_cells", "id", "real_path"),
     *("candsift_version", "model", "threshold", "catalogs"),
     *("recurring_chance", "recurring_hz", "recurring_width_hz"),
-    *("barycentric", "centre_freq_mhz", "bandwidth_mhz", "beam", "search_snr"),
+    *("source", "label", "possible", "label_note", "source_chance", "source_aliases"),
+    *(
+        "known_alias",
+        "nearby_pulsars",
+        "period_frame",
+        "period_epoch_mjd",
+        "acceleration",
+        "gl",
+        "gb",
+    ),
+    *("galactic_max_dm", "centre_freq_mhz", "bandwidth_mhz", "beam", "search_snr"),
     *("search_acceleration", "fold_period_error", "fold_dm_error", "ymw16_distance_pc"),
     *("ymw16_max_dm", "row"),
+)
+RANKED_TEXTS = {
+    *("verdict", "path", "known_pulsar", "known_harmonic", "flags", "reason", "group_harmonic"),
+    *("format", "id", "real_path", "candsift_version", "model", "catalogs", "source", "label"),
+    *("possible", "label_note", "source_aliases", "nearby_pulsars", "period_frame", "beam"),
+    "known_alias",
+}
+SOURCE_COLUMNS = (
+    *("rank", "source", "score", "verdict", "detections", "epochs", "beams", "snr", "period", "dm"),
+    *("known_pulsar", "label", "flags", "possible", "best_score", "chance", "period_spread"),
+    *("orbit_hint", "ra", "dec", "gl", "gb", "galactic_max_dm", "first_mjd", "last_mjd"),
+    *("period_frame", "period_epoch_mjd", "nearby_pulsars", "source_aliases", "label_note"),
+    *("path", "id"),
 )
 FORMER_PATH = "former_path"
 """In memory only: where a table had a file that has been found somewhere else."""
 SHARD = "shard"
-TEXT_COLUMNS = {name for name, kind in SCHEMA.items() if kind == pl.String} | {"candsift_version"}
+TEXT_COLUMNS = {name for name, kind in SCHEMA.items() if kind == pl.String} | {
+    "candsift_version",
+    "reviewer",
+    "comment",
+}
 
 _SPELLINGS = {name.lower(): name for name in (*SCHEMA, *RANKED_COLUMNS[:13])}
 _PATH_NAMES = re.compile(
@@ -176,7 +203,8 @@ def sought_in(table: pl.DataFrame) -> Iterator[Sought]:
 def own_columns(names: Sequence[str]) -> set[str]:
     """Those that candsift wrote. Outside a ranked list, a `verdict` is someone's own."""
     is_ranked = "score" in names and "verdict" in names
-    return set(names) & {*SCHEMA, FORMER_PATH, SHARD, "labels_version", *RANKED_COLUMNS * is_ranked}
+    ours = {*SCHEMA, FORMER_PATH, SHARD, "labels_version", *RANKED_COLUMNS * is_ranked}
+    return set(names) & ours - {"label"}
 
 
 def rows_lacking(table: pl.DataFrame, names: Iterable[str]) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -12,7 +13,7 @@ import polars as pl
 from candsift.atomic import replacing
 from candsift.errors import CandsiftError
 from candsift.tables.arff import read_arff, write_arff
-from candsift.tables.columns import SHARD
+from candsift.tables.columns import RANKED_COLUMNS, RANKED_TEXTS, SHARD
 from candsift.tables.delimited import read_delimited, write_delimited
 
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
@@ -48,6 +49,29 @@ def read_table(path: str | Path) -> pl.DataFrame:
     except (pl.exceptions.PolarsError, csv.Error) as error:
         cause = str(error).partition("\n")[0]
         raise CandsiftError(f"{path}: cannot be read as a table: {cause}") from error
+
+
+def read_columns(path: Path, wanted: Sequence[str]) -> pl.DataFrame:
+    """Those of them that a table has. Of a ranked list as we wrote it, only they are parsed."""
+    with suppress(OSError, pl.exceptions.PolarsError), path.open("rb") as stream:
+        start = stream.read(100)
+        if start.startswith(b"PAR1"):
+            return (
+                pl.scan_parquet(path, glob=False)
+                .select(pl.selectors.by_name(wanted, require_all=False))
+                .collect()
+            )
+        if start.startswith(",".join(RANKED_COLUMNS[:8]).encode()):
+            scanned = pl.scan_csv(path, infer_schema=False, glob=False)
+            names = [name for name in scanned.collect_schema() if name in wanted]
+            typed = (
+                pl.col(name) if name in RANKED_TEXTS else pl.col(name).cast(pl.Float64)
+                for name in names
+            )
+            return scanned.select(typed).collect(engine="streaming")
+    table = read_table(path)
+    is_unnamed = "column_1" in table.columns
+    return table.select(name for name in table.columns if name in wanted or is_unnamed)
 
 
 def write_table(path: str | Path, chunks: Iterable[pl.DataFrame], shards: str = "") -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,17 +21,21 @@ from candsift.tables.candidate_index import (
 )
 from candsift.tables.columns import ids_in, numbers_in, texts_in
 from candsift.tables.files import read_table
+from candsift.tables.label_events import settled, with_event_columns
 from candsift.tables.labels import check_sense, choose_label_column, meaning
 
 log = logging.getLogger(__name__)
 
-LABELS_VERSION = 2
+LABELS_VERSION = 3
 
 
 class LabelFile(NamedTuple):
     path: Path
     rows: pl.DataFrame
-    """With `id`, `path` and `label`, and whatever else the file has."""
+    """With `id`, `path`, `label` and the `EVENT_COLUMNS`, and whatever else the file has."""
+
+
+LabelFiles = str | Path | LabelFile | Sequence[str | Path | LabelFile]
 
 
 def read_labels(
@@ -54,6 +59,7 @@ def read_labels(
     check_sense(table[name], positive, str(path))
     log.info("Labels: column %s of %s.", name, path)
     table = table.with_columns(id=ids, path=paths, label=pl.col(name).cast(pl.String))
+    table = with_event_columns(table, path)
     return LabelFile(path, table.filter((pl.col("path") != "") | (pl.col("id") != "")))
 
 
@@ -70,41 +76,70 @@ def labelled_files(file: LabelFile, moved: Moved = ()) -> list[str]:
     return found
 
 
-def match_labels(file: LabelFile, table: pl.DataFrame, moved: Moved = ()) -> list[int | None]:
-    """For each candidate, its row of the label file."""
+def label_files(
+    files: LabelFiles, label_column: str | None = None, positive: str | None = None
+) -> list[LabelFile]:
+    several = [files] if isinstance(files, str | Path | LabelFile) else files
+    return [
+        each if isinstance(each, LabelFile) else read_labels(Path(each), label_column, positive)
+        for each in several
+    ]
+
+
+def labels_of(
+    files: LabelFiles, table: pl.DataFrame, moved: Moved = (), *, must_match: bool = True
+) -> pl.DataFrame:
+    """For each candidate, the row of the label files that stands; nulls where there is none."""
+    files = label_files(files)
+    events = matched_events(files, table, moved, must_match=must_match).drop_nulls("candidate")
+    standing = settled(events, ", ".join(str(file.path) for file in files))
+    places = pl.repeat(None, len(table), dtype=pl.UInt32, eager=True)
+    places.scatter(standing["candidate"], pl.int_range(len(standing), eager=True))
+    return standing.drop("candidate").select(pl.all().gather(places))
+
+
+def matched_events(
+    files: Sequence[LabelFile], table: pl.DataFrame, moved: Moved = (), *, must_match: bool = True
+) -> pl.DataFrame:
+    """The files' rows that say anything, once for each `candidate` that they mean, or with null."""
+    index = CandidateIndex(table, moved)
+    matched = [_matched(file, table, index) for file in files]
+    events = pl.concat((rows for rows, _ in matched), how="diagonal_relaxed")
+    for file, (_, strays) in zip(files, matched, strict=True):
+        if strays:
+            why = _why_stray(strays, file.path, index)
+            if must_match and events["candidate"].is_null().all():
+                raise CandsiftError(f"{file.path}: its labels match no candidate. {why}")
+            log.warning("%s: %d labels match no candidate. %s", file.path, len(strays), why)
+    return events
+
+
+def _matched(
+    file: LabelFile, table: pl.DataFrame, index: CandidateIndex
+) -> tuple[pl.DataFrame, list[tuple[str, str]]]:
+    """Also the ID and the path of each label that matches nothing."""
     path, labels = file
-    index, candidates = CandidateIndex(table, moved), texts_in(table, "path")
-    matched: list[int | None] = [None] * len(table)
-    verdicts = [meaning(label) for label in labels["label"]]
+    has_verdict = pl.Series(
+        [meaning(label) is not None for label in labels["label"]], dtype=pl.Boolean
+    )
+    # With a time, no verdict takes back an earlier one.
+    labels = labels.filter(has_verdict | (pl.col("time") != ""))
     mjds = map(mjd_from_text, texts_in(labels, "utc"))
+    found: list[Sequence[int | None]] = []
     strays = []
-    for row, (own_id, given, mjd) in enumerate(
-        zip(labels["id"], labels["path"], mjds, strict=True)
-    ):
-        if verdicts[row] is None:
-            continue
+    for own_id, given, mjd in zip(labels["id"], labels["path"], mjds, strict=True):
         places = index.with_id(own_id) if own_id else index.at_path(given, path.parent, mjd)
         if not index.are_one(places):
-            first, second = (candidates[place] for place in places[:2])
+            first, second = texts_in(table, "path").gather(places[:2])
             raise CandsiftError(
                 f"{path}: {given} could be {first} or {second}; "
                 "give its id, or its path relative to the label file"
             )
-        if not places:
-            strays.append((own_id, given))
-        for place in places:
-            if (earlier := matched[place]) is not None and verdicts[earlier] != verdicts[row]:
-                raise CandsiftError(
-                    f"{path}: contradictory labels: {given or own_id} is both "
-                    f"{labels['label'][earlier]} and {labels['label'][row]}"
-                )
-            matched[place] = row
-    if strays:
-        why = _why_stray(strays, path, index)
-        if all(row is None for row in matched):
-            raise CandsiftError(f"{path}: its labels match no candidate. {why}")
-        log.warning("%s: %d labels match no candidate. %s", path, len(strays), why)
-    return matched
+        strays += [(own_id, given)] * (not places)
+        found.append(places or [None])
+    rows = [row for row, places in enumerate(found) for _ in places]
+    candidates = pl.Series([place for places in found for place in places], dtype=pl.UInt32)
+    return labels[rows].with_columns(candidate=candidates), list(dict.fromkeys(strays))
 
 
 def _why_stray(strays: list[tuple[str, str]], path: Path, index: CandidateIndex) -> str:

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -93,7 +92,7 @@ def unlabelled(table: pl.DataFrame, source: str = "the input") -> Labelled:
 
 def attach_labels(
     table: pl.DataFrame,
-    label_file: str | Path | label_files.LabelFile | None = None,
+    label_file: label_files.LabelFiles | None = None,
     *,
     label_column: str | None = None,
     positive: str | None = None,
@@ -102,7 +101,7 @@ def attach_labels(
     source: str = "the input",
     keep_unlabelled: bool = False,
 ) -> Labelled:
-    """Labels come from the label file if given, else from a column, else from folder names.
+    """Labels come from the label files if given, else from a column, else from folder names.
 
     `moved` gives, for a folder that the label file names, where it now is. With `keep_unlabelled`,
     rows with no verdict stay, and there need be no labels at all.
@@ -113,11 +112,10 @@ def attach_labels(
     if label_file:
         if "path" not in table.columns:
             raise CandsiftError(f"{source}: has no column of file names to match the labels to")
-        if not isinstance(label_file, label_files.LabelFile):
-            label_file = label_files.read_labels(Path(label_file), label_column, positive)
-        rows = label_files.match_labels(label_file, table, (moved or {}).items())
-        given = label_file.rows.select(pl.all().gather(pl.Series(rows, dtype=pl.UInt32)))
-        words, source = [labels.meaning(label) for label in given["label"]], str(label_file.path)
+        files = label_files.label_files(label_file, label_column, positive)
+        given = label_files.labels_of(files, table, (moved or {}).items())
+        words = [labels.meaning(label) for label in given["label"]]
+        source = ", ".join(str(file.path) for file in files)
         grouping = table.with_columns(given.drop("path", "id"))
     elif column := labels.choose_label_column(table, label_column, source):
         labels.check_sense(table[column], positive, source)

@@ -15,6 +15,7 @@ from candsift.tables.columns import SCHEMA, label_columns, own_columns, plain
 from candsift.tables.numerals import with_decimal_points
 
 PULSAR, NONPULSAR = "pulsar", "nonpulsar"
+DISPUTED = "disputed"
 UNLABELLED = -1
 _PULSAR_WORDS = re.compile(
     r"pulsars?|psrs?|yes|y|true|t|pos(itives?)?|known(psr|pulsars?)?|nbpsr|t[12]cand|tier[12]"
@@ -27,6 +28,12 @@ _CONTRARY_NAMES = re.compile(
 )
 _OTHER_QUESTIONS = re.compile(r"(is|has|was)_(?!(a_)?(pulsar|psr|real|good|true|positive|cand))\w+")
 _MOST_CLASSES = 30
+
+
+def word_patterns() -> dict[str, object]:
+    """What `meaning` goes by, for the review page."""
+    patterns = {PULSAR: _PULSAR_WORDS, NONPULSAR: _OTHER_WORDS, "": _NO_VERDICT_WORDS}
+    return {"missing": MISSING, "patterns": {name: each.pattern for name, each in patterns.items()}}
 
 
 def meaning(label: object) -> str | None:
@@ -78,6 +85,8 @@ def choose_label_column(table: pl.DataFrame, wanted: str | None, source: str) ->
 
 def _evident_column(table: pl.DataFrame, source: str) -> str | None:
     ours = own_columns(table.columns)
+    if "label_note" in ours and "label" in table.columns and not _has_any(table["label"]):
+        ours.add("label")  # A ranked list has the column, for anyone to fill in.
     theirs = [name for name in table.columns if name not in ours]
     named = label_columns(theirs)
     choices = [name for name in named if plain(name) in ("label", "classification")] or named

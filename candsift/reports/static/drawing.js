@@ -19,39 +19,45 @@ function contextOf(canvas) {
   return { context, width, height };
 }
 
+// About `most` round values, and never fewer than two.
 function roundTicks([low, high], most) {
-  if (!(high > low)) return [];
-  const rough = (high - low) / Math.max(most, 2);
-  const step = [1, 2, 5, 10].map((n) => n * 10 ** Math.floor(Math.log10(rough))).find((n) => n >= rough);
-  const first = Math.ceil(low / step);
-  const count = Math.min(Math.floor(high / step) - first + 1, 20);
-  return Array.from({ length: count }, (_, i) => Number(((first + i) * step).toPrecision(7)))
-    .map((value) => [value, String(value)]);
+  if (!(high > low)) return [[low, String(low)]];
+  const rough = (high - low) / Math.max(most, 1);
+  const steps = [10, 5, 2, 1, 0.5, 0.2, 0.1].map((n) => n * 10 ** Math.floor(Math.log10(rough)));
+  const countOf = (step) => Math.floor(high / step + 1e-9) - Math.ceil(low / step - 1e-9) + 1;
+  const step = steps.find((each, place) => countOf(each) >= 2 && !(steps[place + 1] >= rough));
+  return Array.from({ length: countOf(step) }, (_, i) => Number(((Math.ceil(low / step - 1e-9) + i) * step).toPrecision(10)))
+    .map((value) => [value, Math.abs(value) >= 1e6 ? value.toExponential() : String(value)]);
 }
 
 // Draws the axes, and returns the box inside them with its mappings from data to pixels.
 function drawAxes(canvas, x, y, xLabel, yLabel, ticks = roundTicks) {
   const { context, width, height } = contextOf(canvas);
-  const box = { context, left: 50, top: 6, width: width - 60, height: height - 38 };
-  box.toX = (value) => box.left + ((value - x[0]) / (x[1] - x[0])) * box.width;
-  box.toY = (value) => box.top + (1 - (value - y[0]) / (y[1] - y[0])) * box.height;
+  const widest = (list) => Math.max(0, ...list.map(([, text]) => context.measureText(text).width));
+  const yTicks = ticks(y, (height - 38) / 40);
+  const left = Math.max(widest(yTicks) + 24, 46);
+  const box = { context, left, top: 6, width: width - left - 16, height: height - 38 };
+  box.toX = (value) => box.left + ((value - x[0]) / (x[1] - x[0] || 1)) * box.width;
+  box.toY = (value) => box.top + (1 - (value - y[0]) / (y[1] - y[0] || 1)) * box.height;
+  const xTicks = ticks(x, box.width / Math.max(widest(ticks(x, 4)) + 22, 48));
+  canvas.dataset.ticks = `${xTicks.length} ${yTicks.length}`;
   const bottom = box.top + box.height;
   context.strokeRect(box.left - 0.5, box.top - 0.5, box.width + 1, box.height + 1);
   context.textAlign = "center";
-  for (const [value, text] of ticks(x, box.width / 48)) {
+  for (const [value, text] of xTicks) {
     context.fillRect(box.toX(value), bottom, 1, 4);
-    context.fillText(text, box.toX(value), bottom + 15);
+    context.fillText(text, Math.min(box.toX(value), width - context.measureText(text).width / 2), bottom + 15);
   }
   context.fillText(xLabel, box.left + box.width / 2, height - 4);
   context.textAlign = "right";
-  for (const [value, text] of ticks(y, box.height / 26)) {
+  for (const [value, text] of yTicks) {
     context.fillRect(box.left - 4, box.toY(value), 4, 1);
-    context.fillText(text, box.left - 6, box.toY(value) + 4, 32);
+    context.fillText(text, box.left - 6, box.toY(value) + 4);
   }
   context.save();
   context.textAlign = "center";
   context.rotate(-Math.PI / 2);
-  context.fillText(yLabel, -(box.top + box.height / 2), 10);
+  context.fillText(yLabel, -Math.max(box.top + box.height / 2, context.measureText(yLabel).width / 2), 10);
   context.restore();
   return box;
 }
@@ -95,11 +101,11 @@ function drawNote(canvas, text) {
   context.fillText(text, width / 2, height / 2);
 }
 
-function drawCurve(canvas, curve, xLabel, yLabel, { turns = 1, mark, absent = "" } = {}) {
+function drawCurve(canvas, curve, xLabel, yLabel, { turns = 1, absent = "" } = {}) {
   if (!curve) return drawNote(canvas, absent);
   const box = drawAxes(canvas, curve.x, curve.y, xLabel, yLabel);
   strokeLevels(box, curve, turns);
-  for (const [place, colour] of [[curve.stored ?? NaN, "#9ca3af"], [mark, "#c2410c"]]) {
+  for (const [place, colour] of [[curve.stored ?? NaN, "#9ca3af"], [curve.best, "#c2410c"]]) {
     box.context.fillStyle = colour;
     if (place >= curve.x[0] && place <= curve.x[1]) box.context.fillRect(box.toX(place), box.top, 1, box.height);
   }
@@ -110,11 +116,11 @@ function drawImage(canvas, image, yLabel, absent = "") {
   paintImage(drawAxes(canvas, [0, 2], image.y, "Phase (turns)", yLabel), image);
 }
 
-function drawThumbnail(canvas, candidate) {
-  if (candidate.error) return drawNote(canvas, "Unreadable");
+function drawThumbnail(canvas, panels) {
+  if (panels.error) return drawNote(canvas, "Unreadable");
   const { context, width, height } = contextOf(canvas);
   const part = (top, share) => ({ context, left: 0, top: top * height, width, height: share * height });
-  strokeLevels(part(0.02, 0.24), candidate.profile);
-  paintImage(part(0.29, 0.34), candidate.subints, 1);
-  if (candidate.subbands) paintImage(part(0.65, 0.34), candidate.subbands, 1);
+  strokeLevels(part(0.02, 0.24), panels.profile);
+  paintImage(part(0.29, 0.34), panels.subints, 1);
+  if (panels.subbands) paintImage(part(0.65, 0.34), panels.subbands, 1);
 }

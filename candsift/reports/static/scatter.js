@@ -1,15 +1,10 @@
 // Period against DM. A click picks a candidate; a dragged box filters the list.
 
 class Scatter {
-  constructor(canvas, candidates, onPick, onBox) {
+  constructor(canvas, onPick, onBox) {
     this.canvas = canvas;
     this.shown = [];
-    const span = (values) => {
-      const known = values.filter(Number.isFinite).sort((a, b) => a - b);
-      return [(known[0] ?? 0) - 0.15, (known.at(-1) ?? 1) + 0.15];
-    };
-    this.x = span(candidates.map((each) => Scatter.place(each)[0]));
-    this.y = span(candidates.map((each) => Scatter.place(each)[1]));
+    this.fit([]);
     canvas.onpointerdown = (event) => {
       canvas.setPointerCapture(event.pointerId);
       this.drag = [event.offsetX, event.offsetY, event.offsetX, event.offsetY];
@@ -23,18 +18,28 @@ class Scatter {
       if (!this.drag) return;
       const [x0, y0, x1, y1] = this.drag;
       this.drag = null;
-      const isBetween = (value, a, b) => (value - a) * (value - b) <= 0;
-      if (Math.hypot(x1 - x0, y1 - y0) > 6) {
-        onBox(new Set(candidates.filter((each) => {
-          const [x, y] = this.pixel(each);
-          return isBetween(x, x0, x1) && isBetween(y, y0, y1);
-        })));
-        return;
-      }
+      if (Math.hypot(x1 - x0, y1 - y0) > 6) return onBox(this.conditions([x0, x1], [y0, y1]));
       const distance = (each) => Math.hypot(this.pixel(each)[0] - x1, this.pixel(each)[1] - y1);
       const near = this.shown.filter((each) => distance(each) < 12).sort((a, b) => distance(a) - distance(b));
       if (near.length) onPick(near[0]);
     };
+  }
+
+  fit(candidates) {
+    [this.x, this.y] = [0, 1].map((axis) => {
+      const known = candidates.map((each) => Scatter.place(each)[axis]).filter(Number.isFinite).sort((a, b) => a - b);
+      return [(known[0] ?? 0) - 0.35, (known.at(-1) ?? 1) + 0.35];
+    });
+  }
+
+  // What a candidate must meet to lie between these pixels.
+  conditions(across, down) {
+    const { left, top, width, height } = this.box;
+    const values = (pixels, share, [low, high]) => pixels.map((each) => 10 ** (low + share(each) * (high - low))).sort((a, b) => a - b);
+    const [shortest, longest] = values(across, (x) => (x - left) / width, this.x);
+    const [lowest, highest] = values(down, (y) => 1 - (y - top) / height, this.y);
+    const floor = lowest > 0.1 ? [["dm", "least", lowest]] : [];
+    return [["period", "least", shortest / 1000], ["period", "most", longest / 1000], ["dm", "most", highest], ...floor];
   }
 
   // Logarithmic, with DMs of 0.1 and below along the bottom.

@@ -1,0 +1,94 @@
+"""The steps that `score` and `sources` share, from the inputs to the whole ranked list."""
+
+import logging
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from typer import BadParameter
+
+from candsift.cli.extract import DEFAULT_TABLE
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from candsift.learning.model import Model
+    from candsift.reports.own_files import Kind
+
+log = logging.getLogger(__name__)
+
+
+class Ranked(NamedTuple):
+    rows: "pl.DataFrame"
+    model: "Model"
+    has_catalog: bool
+    unreadable: int
+
+
+@dataclass
+class RankingRun:
+    """Making one starts the workers, which load their kernels while this process imports."""
+
+    inputs: list[str]
+    model: str | None
+    catalogs: list[Path]
+    labels: list[Path]
+    birdies: list[Path]
+    radius: float | None
+    moved: list[str] | None
+    jobs: int | None
+    scheduler: str | None
+
+    def __post_init__(self) -> None:
+        if not self.inputs and not os.path.exists(DEFAULT_TABLE):
+            raise BadParameter(
+                f"none given, and there is no {DEFAULT_TABLE} here", param_hint="INPUT"
+            )
+        if not self.inputs:
+            self.inputs = [DEFAULT_TABLE]
+            log.info("Reading %s.", os.path.abspath(DEFAULT_TABLE))
+        from candsift.pipeline.workers import start_workers
+
+        self._workers = start_workers(self.inputs, self.jobs, self.scheduler)
+
+    def check_outputs(self, outputs: "Iterable[tuple[Path | None, Kind]]", force: bool) -> None:
+        from candsift.cli import session
+
+        given = [*self.inputs, self.model, *self.catalogs, *self.labels, *self.birdies]
+        session.check_outputs(outputs, given, force)
+
+    def ranked(self, *, new_only: bool, unlabelled: bool, allow_empty: bool) -> Ranked:
+        """The options are checked here, but not applied."""
+        from candsift.cli import session
+        from candsift.cores import worker_count
+        from candsift.learning.model import load_model
+        from candsift.sifting.birdies import read_birdies
+        from candsift.sifting.catalog import chosen_catalog
+        from candsift.sifting.ranking import empty_list, rank
+        from candsift.tables.label_files import label_files
+
+        model, catalog = load_model(self.model), chosen_catalog(self.catalogs)
+        if new_only and catalog is None:
+            raise BadParameter("it needs a catalogue; give --catalog", param_hint="--new-only")
+        if unlabelled and not self.labels:
+            raise BadParameter("it needs labels; give --labels", param_hint="--unlabelled")
+        lines = [line for path in self.birdies for line in read_birdies(path)]
+        labels, folders = label_files(self.labels), session.moved_folders(self.moved)
+        # Handed over from a list, so that nothing here keeps alive the columns that rank lets go.
+        *held, unreadable = session.load_table(self.inputs, self._workers, allow_empty=allow_empty)
+        if held[0].is_empty():
+            return Ranked(empty_list(), model, catalog is not None, unreadable)
+        threads = worker_count(self.jobs) if len(held[0]) > 10_000 else 1
+        rows = rank(
+            held.pop(),
+            model,
+            catalog=catalog,
+            birdies=lines,
+            radius_deg=self.radius,
+            labels=labels,
+            moved=folders,
+            jobs=threads,
+        )
+        return Ranked(rows, model, catalog is not None, unreadable)

@@ -1,0 +1,175 @@
+"""What the other candidates and the catalogue say of each: flags, groups, names and doubts."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import polars as pl
+
+from candsift.sifting import grouping, neighbours, tolerances
+from candsift.sifting.birdies import Birdie, is_birdie, is_mains
+from candsift.sifting.catalog import Catalog
+from candsift.sifting.detections import Detections
+from candsift.sifting.harmonics import quotient, ratio_texts
+from candsift.sifting.judging import Judged
+from candsift.sifting.known import Matches, match_known, no_matches, through_groups
+from candsift.sifting.measurements import Measurements
+from candsift.sifting.multibeam import is_multibeam
+from candsift.sifting.recurring import recurrences
+from candsift.sifting.sources import linked, source_names
+
+
+def context_columns(
+    given: Measurements,
+    found: Detections,
+    judged: Judged,
+    own: dict[str, pl.Series],
+    catalog: Catalog | None,
+    birdies: Sequence[Birdie],
+    jobs: int,
+) -> dict[str, pl.Series]:
+    """`own` has the ranked list's other columns."""
+    count = len(found.dm)
+    with ThreadPoolExecutor(min(jobs, 2)) as threads:
+        grouped = threads.submit(grouping.within_observations, found)
+        matching = threads.submit(match_known, found, catalog.pulsars) if catalog else None
+        recurs = threads.submit(recurrences, given, found)
+        groups = grouped.result()
+        linking = threads.submit(linked, found, groups.seed)
+        in_beams = threads.submit(is_multibeam, found, groups.seed)
+    recurring, links, multibeam, mains = (
+        recurs.result(),
+        linking.result(),
+        in_beams.result(),
+        is_mains(given, found),
+    )
+    matches = no_matches(count)
+    if catalog and matching:
+        matches = through_groups(matching.result(), groups, found, catalog.pulsars)
+    names = pl.Series(["", *(catalog.names if catalog else [])])
+    known = names.gather(places := (matches.pulsar + 1) * matches.is_firm)
+    flags = {
+        "multibeam_rfi": multibeam.is_firm,
+        "mains": mains.is_firm,
+        "recurring_rfi": ~np.isnan(recurring.chance),
+        "birdie": is_birdie(given, found, list(birdies)),
+        "beyond_galaxy": found.dm > tolerances.BEYOND_GALAXY * own["galactic_max_dm"].to_numpy(),
+        "unfamiliar": judged.is_unfamiliar,
+    }
+    seeds, ratios = _with_known_pulsars(grouping.across_observations(found, groups), matches)
+    best = _best_of_each(found, seeds, matches)
+    sources = _sources(links.source, best, matches)
+    source, aliases = source_names(
+        found, sources, groups.seed == np.arange(count), known, _keys(own)
+    )
+    doubts = [
+        _possible_pulsars(matches, names),
+        _possible_harmonics(groups, matches, source),
+        _joined({"multibeam_rfi": multibeam.is_possible, "mains": mains.is_possible}),
+    ]
+    numbers = {
+        "group": seeds,
+        "group_best": (best == np.arange(count)).astype(np.int8),
+        "group_size": np.bincount(seeds)[seeds],
+        "known_chance": np.where(matches.is_firm, matches.chance, np.nan),
+        "known_separation_deg": np.degrees(
+            np.arccos(np.where(matches.is_firm, matches.cosine.clip(-1, 1), np.nan))
+        ).round(4),
+        "source_chance": links.chance,
+        "recurring_chance": recurring.chance,
+        "recurring_hz": recurring.frequency_hz,
+        "recurring_width_hz": recurring.width_hz,
+    }
+    return {name: pl.Series(values, nan_to_null=True) for name, values in numbers.items()} | {
+        "known_pulsar": known,
+        "known_alias": names.replace_strict(
+            catalog.aliases if catalog else {}, default="", return_dtype=pl.String
+        ).gather(places),
+        "known_harmonic": _shown(ratio_texts(matches.ratio), matches.is_firm),
+        "group_harmonic": _shown(
+            ratio_texts(quotient(ratios, ratios[best])), ~np.isnan(found.frequency_hz)
+        ),
+        "flags": _joined(flags),
+        "possible": pl.select(
+            pl.concat_str(
+                (each.replace("", None) for each in doubts), separator=";", ignore_nulls=True
+            )
+        ).to_series(),
+        "source": source,
+        "source_aliases": aliases,
+        "nearby_pulsars": _nearby(found, judged, matches, catalog),
+    }
+
+
+def _with_known_pulsars(groups: grouping.Groups, matches: Matches) -> tuple[np.ndarray, np.ndarray]:
+    """Groups of one known pulsar become one, with their members that are only possibly it.
+
+    Returns each candidate's group, and its frequency over a frequency common to that group.
+    """
+    count = len(groups.seed)
+    is_its = matches.is_firm | (
+        matches.is_firm[groups.seed] & (matches.pulsar == matches.pulsar[groups.seed])
+    )
+    seeds = np.where(is_its, count + matches.pulsar, groups.seed)
+    return seeds, np.where(is_its[:, None], matches.ratio, groups.ratio)
+
+
+def _best_of_each(found: Detections, seeds: np.ndarray, matches: Matches) -> np.ndarray:
+    """For each candidate, its group's best row. One with the verdict `pulsar` is never hidden."""
+    is_fundamental = matches.is_firm & (matches.ratio.prod(axis=1) == 1)
+    worst_first = np.lexsort((grouping.merit(found), is_fundamental, found.is_pulsar))
+    places = np.zeros(seeds.max() + 1, int)
+    np.maximum.at(places, seeds[worst_first], np.arange(len(seeds)))
+    return worst_first[places[seeds]]
+
+
+def _sources(links: np.ndarray, best: np.ndarray, matches: Matches) -> np.ndarray:
+    """A row for each source. A group is never split, and two known pulsars are never one source."""
+    is_known = matches.is_firm[best]
+    leaders = np.arange(len(links))
+    leaders[links[is_known]] = best[is_known]
+    return np.where(is_known, best, leaders[links[best]])
+
+
+def _keys(own: dict[str, pl.Series]) -> pl.Series:
+    """A few letters of each row's ID or, where it has none, of its period."""
+    digits = pl.col("period").cast(pl.String).str.replace_all(r"\D", "").str.tail(6).fill_null("")
+    columns = pl.DataFrame({name: own[name] for name in ("id", "period")})
+    return columns.select(pl.col("id").str.tail(6).replace("", None).fill_null(digits)).to_series()
+
+
+def _possible_pulsars(matches: Matches, names: pl.Series) -> pl.Series:
+    rows = np.flatnonzero((matches.pulsar >= 0) & ~matches.is_firm)
+    texts = names.gather(matches.pulsar[rows] + 1) + " × " + ratio_texts(matches.ratio[rows])
+    return pl.repeat("", len(matches.pulsar), eager=True).scatter(rows, texts)
+
+
+def _possible_harmonics(groups: grouping.Groups, matches: Matches, sources: pl.Series) -> pl.Series:
+    rows = np.flatnonzero((groups.doubted_seed >= 0) & (matches.pulsar < 0))
+    texts = (
+        sources.gather(groups.doubted_seed[rows]) + " × " + ratio_texts(groups.doubted_ratio[rows])
+    )
+    return pl.repeat("", len(sources), eager=True).scatter(rows, texts)
+
+
+def _nearby(
+    found: Detections, judged: Judged, matches: Matches, catalog: Catalog | None
+) -> pl.Series:
+    if catalog is None:
+        return pl.repeat("", len(found.dm), eager=True)
+    unnamed = np.flatnonzero(~matches.is_firm)
+    best_first = unnamed[np.argsort(-judged.scores[unnamed], kind="stable")]
+    return neighbours.neighbours(found, best_first[: neighbours.MOST_ROWS], catalog)
+
+
+def _shown(texts: pl.Series, is_shown: np.ndarray) -> pl.Series:
+    return texts.zip_with(pl.Series(is_shown), pl.Series([""]))
+
+
+def _joined(flags: dict[str, np.ndarray]) -> pl.Series:
+    codes = sum(is_set.astype(int) << place for place, is_set in enumerate(flags.values()))
+    texts = [
+        ";".join(name for place, name in enumerate(flags) if code >> place & 1)
+        for code in range(1 << len(flags))
+    ]
+    return pl.Series(texts).gather(codes)

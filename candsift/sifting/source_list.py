@@ -1,0 +1,118 @@
+"""One row for each source of a ranked list."""
+
+import numpy as np
+import polars as pl
+
+from candsift.learning.graph import log_odds
+from candsift.readers.sky import angles, directions
+from candsift.sifting import tolerances
+from candsift.sifting.detections import observations
+from candsift.sifting.galaxy import galactic
+from candsift.sifting.short_list import is_flagged_rfi
+from candsift.tables.columns import SOURCE_COLUMNS, numbers_in
+
+_OF_THE_BEST = (
+    *("verdict", "period", "dm", "period_frame", "period_epoch_mjd", "galactic_max_dm", "flags"),
+    *("possible", "nearby_pulsars", "source_aliases", "path", "id"),
+)
+
+
+def list_sources(ranked: pl.DataFrame) -> pl.DataFrame:
+    """Best first. A source's `score` is its best detection's, raised if it was seen again."""
+    rows = _detections(ranked)
+    is_alone = ~pl.col("source").is_duplicated()
+    # Most of a million sources are one detection, and need no grouping.
+    sources = pl.concat(
+        [_gathered(rows.filter(~is_alone)), _lone(rows.filter(is_alone))], how="diagonal_relaxed"
+    )
+    place = sources.select("x", "y", "z").to_numpy()
+    (ra, dec), (longitude, latitude) = angles(place), galactic(place)
+    best, evidence = numbers_in(sources, "best_score"), sources["evidence"].to_numpy()
+    raised = np.minimum(1 / (1 + np.exp(-log_odds(best) - evidence)), tolerances.MOST_RAISED_SCORE)
+    sources = sources.with_columns(
+        score=np.where(evidence > 0, np.maximum(best, raised), best).round(6),
+        ra=ra.round(6),
+        dec=dec.round(6),
+        gl=longitude.round(5),
+        gb=latitude.round(5),
+    ).fill_nan(None)
+    sources = sources.sort(
+        "score", "snr", "source", descending=[True, True, False], nulls_last=True
+    )
+    return sources.with_row_index("rank", 1).select(SOURCE_COLUMNS)
+
+
+def _detections(ranked: pl.DataFrame) -> pl.DataFrame:
+    """With the refined values, and each source's best fundamental first."""
+    refined = {
+        name: pl.col(f"refined_{name}").fill_null(pl.col(name)) for name in ("period", "dm", "snr")
+    }
+    rows = ranked.with_columns(
+        **refined,
+        epoch=observations(numbers_in(ranked, "mjd")),
+        **dict(
+            zip(
+                "xyz",
+                directions(numbers_in(ranked, "ra"), numbers_in(ranked, "dec")).T,
+                strict=True,
+            )
+        ),
+    )
+    return rows.sort(
+        pl.col("verdict") == "pulsar", "group_best", "snr", descending=True, nulls_last=True
+    )
+
+
+def _gathered(rows: pl.DataFrame) -> pl.DataFrame:
+    period, snr, chance = (
+        pl.col("period"),
+        pl.col("snr").fill_null(1).clip(1),
+        pl.col("source_chance"),
+    )
+    # Harmonics would say nothing of an orbit, and would pull the position to the brightest beam.
+    is_alike = (period / period.first() - 1).abs() < 2 * tolerances.GROUP_MOST_ERROR
+    alike, weights = period.filter(is_alike), snr.filter(is_alike)
+    frames = pl.col("period_frame").filter(is_alike)
+    explained = (
+        3 * pl.col("refined_period_error").filter(is_alike).fill_null(0).max() * 2 / period.first()
+    )
+    explained += (
+        tolerances.BETWEEN_DAYS_ERROR
+        + 2 * tolerances.EARTH_V_OVER_C * (frames == "topocentric").any()
+    )
+    spread = (alike.max() - alike.min()) / period.first()
+    repeats = chance.filter(pl.struct("epoch", "source_chance").is_first_distinct()).drop_nulls()
+    # Interference comes back too.
+    could_be_pulsar = ~is_flagged_rfi().any() & (pl.first("dm") > tolerances.LEAST_PULSAR_DM)
+    has_label = pl.col("label") != ""
+    return rows.group_by("source").agg(
+        *(pl.first(name) for name in _OF_THE_BEST),
+        *((pl.col(axis).filter(is_alike) * weights).fill_nan(None).mean() for axis in "xyz"),
+        pl.max("known_pulsar", "snr"),
+        *(pl.col(name).filter(has_label).first().fill_null("") for name in ("label", "label_note")),
+        best_score=pl.max("score"),
+        detections=pl.len(),
+        epochs=pl.n_unique("epoch"),
+        beams=pl.struct("ra", "dec").n_unique(),
+        first_mjd=pl.min("mjd"),
+        last_mjd=pl.max("mjd"),
+        period_spread=spread,
+        orbit_hint=(spread > explained).cast(pl.Int8),
+        chance=pl.when(repeats.len() > 0).then(repeats.product()),
+        evidence=(
+            (tolerances.REDETECTED_SHARE / repeats).log().clip(0).sum() * could_be_pulsar
+        ).fill_null(0),
+    )
+
+
+def _lone(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.select(
+        *("source", *_OF_THE_BEST, *"xyz", "known_pulsar", "snr", "label", "label_note"),
+        **dict.fromkeys(("detections", "epochs", "beams"), 1),
+        best_score="score",
+        first_mjd="mjd",
+        last_mjd="mjd",
+        period_spread=0.0,
+        orbit_hint=0,
+        evidence=0.0,
+    )

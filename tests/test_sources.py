@@ -1,0 +1,321 @@
+"""Nothing new is hidden, known pulsars are named, and sources keep their names over the nights."""
+
+from itertools import permutations
+
+import numpy as np
+import polars as pl
+import pytest
+from astropy.coordinates import SkyCoord
+from hypothesis import given
+from hypothesis import strategies as st
+
+import candsift
+from candsift.readers.sky import angles, directions
+from candsift.sifting.catalog import parse_catalog
+from candsift.sifting.galaxy import galactic, most_dm
+from candsift.sifting.short_list import is_flagged_rfi, short_list
+from candsift.tables.columns import SCHEMA
+
+KNOWN = parse_catalog("PSRJ J1200-3000\nRAJ 12:00\nDECJ -30:00\nF0 2.00000000 1\nF1 0\nDM 46.5")
+
+
+@pytest.fixture(scope="module")
+def folds(pointing):
+    """Makes copies of a sample fold's row. A value is given for all the copies, or for each."""
+
+    def make(hz, source="A_bright", **columns):
+        template = pointing.filter(source=source, harmonic="1/1").sort("snr")[-1]
+        columns = {
+            "ra": 180.0,
+            "dec": -30.0,
+            "mjd": 60000.0,
+            "duration_s": 600.0,
+            "dm": 46.5,
+        } | columns
+        columns |= {"period": 1 / np.asarray(hz, float), "period_derivative": 0.0}
+        columns = dict(
+            zip(columns, np.broadcast_arrays(*map(np.atleast_1d, columns.values())), strict=True)
+        )
+        columns = {name: values.astype(float) for name, values in columns.items()}
+        rows = template[[0] * len(columns["period"])].with_columns(**columns)
+        refined = [name for name in columns if f"refined_{name}" in rows.columns]
+        names = pl.struct("period", "mjd", "ra", "dec").hash().cast(pl.String).str.zfill(20)
+        return rows.with_columns(
+            pl.col(refined).name.prefix("refined_"),
+            topo_period_s="period",
+            id="c" + names,
+            path="/" + names,
+        )
+
+    return make
+
+
+def in_order(table, **options):
+    return table.select("path").join(candsift.rank(table, **options), "path", maintain_order="left")
+
+
+class TestNothingNewIsHidden:
+    @pytest.mark.parametrize("is_in_the_list", [False, True])
+    def test_beside_a_bright_known_pulsar(self, folds, is_in_the_list):
+        random, nights = np.random.default_rng(0), 60000 + np.arange(5000) / 50
+        new = folds(np.exp(random.uniform(-2, 5, 5000)), mjd=nights, snr=12)
+        table = pl.concat([new, folds(2, mjd=nights, snr=300)]) if is_in_the_list else new
+        ranked = candsift.rank(table, catalog=KNOWN)
+        kept = short_list(ranked, new_only=True, one_per_group=False)
+        assert 0.995 * 5000 < len(kept) <= 5000
+        assert (
+            ranked.filter(
+                pl.col("group").is_in(ranked.filter(snr=300)["group"].implode()), snr=12
+            ).height
+            < 25
+        )
+
+    def test_a_harmonic_has_its_own_chance_and_needs_its_peaks(self, folds):
+        table = folds(
+            [2, 2 * 3 / 7 * 1.00005, 2 * 5 / 3 * 1.00005], snr=[90, 30, 30], peak_count=[1, 7, 1]
+        )
+        ranked = in_order(table, catalog=KNOWN)
+        assert ranked["known_harmonic"].to_list() == ["1/1", "3/7", ""]
+        assert ranked["known_chance"][1] > ranked["known_chance"][0]
+        assert ranked["possible"][2] == "J1200-3000 × 5/3"
+        assert len(short_list(ranked, new_only=True, one_per_group=True)) == 1
+
+    def test_a_harmonic_cannot_be_far_fainter_than_the_fundamental_makes_it(self, folds):
+        for snr, groups in ((400, 1), (10, 2)):
+            assert candsift.rank(folds([2, 6.0004], snr=[900, snr]))["group"].n_unique() == groups
+
+    @pytest.mark.parametrize("source", ["A_bright", "A_faint"])
+    def test_in_one_beam_of_the_sample_pointing(self, folds, pointing, source):
+        random, rfi = np.random.default_rng(1), pointing.filter(label="nonpulsar").drop("path")
+        nights = np.arange(1500)
+        hz = np.exp(random.uniform(0, 4.5, len(nights)))
+        place = pointing.select("ra", "dec", "duration_s").row(0, named=True)
+        new = folds(hz, source, dm=random.uniform(5, 90, len(nights)), mjd=nights + 60000, **place)
+        others = rfi[np.tile(np.arange(len(rfi)), len(nights))].with_columns(
+            mjd=nights.repeat(len(rfi)) + 60000.0
+        )
+        ranked = candsift.rank(pl.concat([new, others], how="diagonal")).filter(
+            pl.col("path") != ""
+        )
+        assert ranked.filter(is_flagged_rfi()).height <= 2
+
+    @pytest.mark.parametrize("rings", [1, 2, 4, 11])
+    @pytest.mark.parametrize("at_neighbour", [0.9, 0.9**4, 0.3])
+    def test_in_a_tied_array(self, folds, rings, at_neighbour):
+        random, (i, j) = (
+            np.random.default_rng(rings),
+            np.mgrid[-rings : rings + 1, -rings : rings + 1],
+        )
+        x, y = (axis[np.abs(i + j) <= rings] for axis in (i + j / 2, j * 3**0.5 / 2))
+        tables = []
+        for night in range(100):
+            at = random.uniform(-0.6, 0.6, 2) * rings
+            snr = np.exp(random.uniform(2.3, 6)) * at_neighbour ** (
+                (x - at[0]) ** 2 + (y - at[1]) ** 2
+            )
+            snr += random.standard_normal(len(snr))
+            seen = snr > 7
+            place = {"ra": 180 + x[seen] / 100, "dec": y[seen] / 100}
+            tables.append(folds(7 + night, snr=snr[seen], mjd=60000 + night, **place))
+        assert candsift.rank(pl.concat(tables)).filter(is_flagged_rfi()).is_empty()
+
+    def test_a_dispersed_pulsar_on_the_mains_is_only_possibly_it(self, folds):
+        ranked = candsift.rank(folds(1 / 0.020003, dm=245, dec=-60))
+        assert (ranked["flags"][0], ranked["possible"][0]) == ("", "mains")
+
+
+class TestCatalogue:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def atnf(cls, outside_data):
+        return candsift.read_catalog(outside_data / "catalog/psr_catalog.txt")
+
+    def detections_of(self, folds, atnf, offsets=0.0, **columns):
+        pulsars = atnf.pulsars
+        ra, dec = angles(pulsars.direction)
+        # Each at its own epoch, and alone in its observation.
+        mjd = np.nan_to_num(pulsars.epoch_mjd, nan=55000) + np.arange(len(ra)) / 1000
+        table = folds(
+            pulsars.frequency_hz * (1 + offsets), ra=ra, dec=dec, dm=pulsars.dm, mjd=mjd, **columns
+        )
+        return table.with_columns(name=pl.Series(atnf.names)).filter(pl.col("dm").is_not_nan())
+
+    def test_a_pulsar_that_is_left_out_never_takes_a_neighbours_name(self, folds, atnf):
+        table = self.detections_of(folds, atnf)
+        wrong, values = [], dict(zip(atnf.names, zip(*atnf.pulsars, strict=True), strict=True))
+
+        def are_one(*names):
+            (here, hz, *_, dm, _, _), (there, other_hz, *_, other_dm, _, _) = map(values.get, names)
+            is_alike = abs(dm / other_dm - 1) < 0.1 and round(
+                max(hz / other_hz, other_hz / hz), 2
+            ) in (1, 2)
+            return is_alike and here @ there > np.cos(
+                np.radians(1.1 if round(hz / other_hz) == 1 else 0.3)
+            )
+
+        # Pulsars far apart in declination cannot meet, so many are left out at once.
+        for start in range(150):
+            is_out = np.arange(len(atnf.names)) % 150 == start
+            names = np.array(atnf.names)
+            rest = type(atnf)(
+                names[~is_out].tolist(),
+                type(atnf.pulsars)(*(each[~is_out] for each in atnf.pulsars)),
+            )
+            out = table.filter(pl.col("name").is_in(names[is_out].tolist()))
+            named = (
+                in_order(out, catalog=rest)
+                .with_columns(out["name"])
+                .filter(pl.col("known_pulsar") != "")
+            )
+            wrong += named.select("name", "known_pulsar", "known_harmonic", "known_chance").rows()
+        # The catalogue lists some thirty pulsars twice, at nearly one place, DM and period.
+        assert [each for each in wrong if not are_one(*each[:2])] == []
+
+    def test_rounded_periods(self, folds, atnf, outside_data):
+        rows = [
+            line.split(";")
+            for line in (outside_data / "catalog/psr_catalog.txt").read_text().splitlines()
+        ]
+        halves = {}
+        for row in rows[2:]:
+            if row[24] != "*" and row[25] == "0":
+                period = 1 / float(row[24])
+                places = [
+                    n
+                    for n in range(2, 6)
+                    if abs(1 / max(round(period, n), 1e-9) - float(row[24])) < 6e-7
+                ]
+                if places and (half := 0.5 * 10 ** -places[0] / period) > 2e-4:
+                    halves[row[3]] = half
+        reach = np.array([halves.get(name, 0) for name in atnf.names])
+        table = self.detections_of(folds, atnf, np.random.default_rng(0).uniform(-reach, reach))
+        table = table.filter(pl.col("name").is_in(list(halves)))
+        assert len(table) > 250
+        assert (in_order(table, catalog=atnf)["known_pulsar"] == table["name"]).mean() >= 0.97
+
+    def test_bright_fundamentals_in_12_seconds(self, folds, atnf):
+        drift_turns = np.random.default_rng(0).normal(0, 0.02, len(atnf.names))
+        offsets = drift_turns / atnf.pulsars.frequency_hz / 12
+        table = self.detections_of(folds, atnf, offsets, duration_s=12).filter(pl.col("period") < 3)
+        assert (in_order(table, catalog=atnf)["known_pulsar"] == table["name"]).mean() >= 0.95
+
+    def test_several_of_any_kind(self, tmp_path, samples):
+        (tmp_path / "pars").mkdir()
+        (tmp_path / "pars/a.par").write_text(
+            "PSR 1800-1000\nRA 18:00:00\nDEC -10:00\nF0 8.5D0 1 2e-9\nDM 60"
+        )
+        (tmp_path / "ours.csv").write_text(
+            "Our finds\n\nName;RA;Dec;Period (ms);DM\n"
+            "A;12h30m00s;−10°30′;315,5;20\nB;187,5;-10,5;2,31;\n"
+        )
+        catalog = candsift.read_catalog(
+            samples / "psrcat.db", tmp_path / "pars", tmp_path / "ours.csv"
+        )
+        assert catalog.names == ["A", "B", "1800-1000", "J1913+2155"]
+        assert catalog.pulsars.frequency_hz[:3] == pytest.approx([1 / 0.3155, 1 / 0.00231, 8.5])
+        assert catalog.pulsars.direction[:2] == pytest.approx(directions([187.5] * 2, [-10.5] * 2))
+        assert catalog.source.count(";") == 2
+
+    def test_a_period_column_in_ms_must_say_so(self):
+        with pytest.raises(candsift.CandsiftError, match="name it period_ms"):
+            parse_catalog("name,ra,dec,period,dm\nA,10,10,315,20")
+
+    def test_an_unnamed_candidate_is_shown_its_neighbours(self, folds):
+        ranked = in_order(folds([2.5, 2.5], dm=[50, 150], dec=-30.25), catalog=KNOWN)
+        assert ranked["nearby_pulsars"].unique().sort().to_list() == [
+            "",
+            "J1200-3000 (0.25°, DM 46.5, P × 0.8)",
+        ]
+
+
+class TestSources:
+    @given(st.floats(0.2, 600), st.floats(0, 359), st.floats(-80, 80))
+    def test_nights_in_any_order_keep_the_name_or_say_so(self, folds, hz, ra, dec):
+        nights = [
+            folds(hz * (1 + 8e-5 * n), mjd=60000 + n, ra=ra + n / 10, dec=dec) for n in range(3)
+        ]
+        ((name, aliases),) = (
+            candsift.rank(pl.concat(nights)).select("source", "source_aliases").unique().rows()
+        )
+        for some in ([nights[0]], nights[:2]):
+            assert set(candsift.rank(pl.concat(some))["source"]) == {name}
+        for some in ([nights[2]], nights[:0:-1]):
+            assert set(candsift.rank(pl.concat(some))["source"]) <= {name, *aliases.split(";")}
+
+    def test_two_pulsars_that_would_share_a_name_do_not(self, folds):
+        both = folds([1.4, 1.4], dm=[30, 120], mjd=[60000, 60001])
+        for order in permutations((0, 1)):
+            first, second = candsift.rank(both[list(order)]).sort("mjd")["source"]
+            assert (first, second[:-6]) == ("714ms_12h-30", "714ms_12h-30_")
+
+    def test_a_binary_and_a_faint_detection_join_and_hint_at_the_orbit(self, folds):
+        swings = np.array([-3e-4, 3e-4, 1e-4])
+        binary = folds(
+            115.38 * (1 + swings),
+            mjd=[60000, 60001, 60002],
+            dm=238,
+            ra=[180, 180.1, 180],
+            snr=[30, 10, 10],
+            barycentric=1,
+            refined_period_error=1e-8,
+        )
+        faint = folds(115.38, "A_narrow", mjd=60003, dm=238, snr=6, refined_period_error=1e-8)
+        ranked = candsift.rank(pl.concat([binary, faint, folds(115.4, dm=238, mjd=60000)]))
+        assert set(ranked["verdict"]) == {"pulsar", "nonpulsar"}
+        assert ranked["source"].n_unique() == 2
+
+        source = candsift.list_sources(candsift.rank(pl.concat([binary, faint]))).row(0, named=True)
+        assert [
+            source[name] for name in ("detections", "epochs", "beams", "snr", "orbit_hint")
+        ] == [4, 4, 2, 30, 1]
+        assert source["period_spread"] == pytest.approx(6e-4, rel=0.01)
+        assert source["ra"] == pytest.approx(180 + 0.1 * 10 / 56, abs=1e-4)
+
+    def test_a_faint_signal_that_is_seen_again_rises(self, pointing):
+        noise = pointing.filter(pl.col("refined_dm") > 10, kind="noise")
+        again = noise.sort("snr").head(1).with_columns(mjd=pl.col("mjd") + 7, path=pl.lit("/again"))
+        first = candsift.list_sources(candsift.rank(pl.concat([noise, again]))).row(0, named=True)
+        assert first["epochs"] == 2
+        assert first["score"] > 10 * first["best_score"]
+        assert first["chance"] < 0.01
+
+    def test_labels_are_shown_and_can_be_left_out(self, folds, tmp_path, candsift_cli):
+        table = folds([3, 3, 5.11, 7.37], mjd=[60000, 60001, 60000, 60000])
+        table.select(*SCHEMA).write_csv(tmp_path / "features.csv")
+        table[[0, 2]].select("id", label=pl.Series(["T1_CAND", "RFI"])).write_csv(
+            tmp_path / "labels.csv"
+        )
+        options = "features.csv", "--labels", "labels.csv"
+        done = candsift_cli("score", *options, "--unlabelled", "-o", "ranked.csv")
+        assert "1 new detection of sources that are labelled as pulsars" in done.stderr
+        left = pl.read_csv(tmp_path / "ranked.csv").sort("period", descending=True)
+        assert left.select("mjd", "label").rows() == [(60001, "T1_CAND"), (60000, None)]
+        for _ in range(2):
+            candsift_cli("sources", *options, "-o", "sources.csv")
+        sources = pl.read_csv(tmp_path / "sources.csv").sort("period", descending=True)
+        assert sources.select("detections", "label").rows() == [
+            (2, "T1_CAND"),
+            (1, "RFI"),
+            (1, None),
+        ]
+
+        # A label that is typed into the list is the user's own, and is not written over.
+        left.with_columns(label=pl.lit("NOISE")).write_csv(tmp_path / "ranked.csv")
+        candsift_cli("score", *options, "-o", "ranked.csv", status=2)
+
+
+class TestGalaxy:
+    @given(st.floats(0, 360), st.floats(-89, 89))
+    def test_coordinates_are_astropys(self, ra, dec):
+        ours = SkyCoord(*galactic(directions([ra], [dec])), unit="deg", frame="galactic")
+        assert ours.separation(SkyCoord(ra, dec, unit="deg")).arcsec < 0.1
+
+    def test_the_map_has_mwprops_values(self):
+        longitudes, latitudes, dms = np.array([(30, 0, 1447.4), (30, 5, 334.5), (100, 40, 38.1)]).T
+        assert most_dm(longitudes, latitudes) == pytest.approx(dms, rel=0.05)
+
+    def test_beyond_it_is_flagged_and_nothing_more(self, folds):
+        ranked = in_order(folds([3, 5], dm=[46.5, 300]))
+        assert ranked["flags"].to_list() == ["", "beyond_galaxy"]
+        assert ranked["score"].n_unique() == 1
+        assert len(short_list(ranked, unflagged=True)) == 2
