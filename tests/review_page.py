@@ -10,9 +10,7 @@ class Tab:
         self.page, self.folder = page, folder
 
     def settle(self):
-        self.page.wait_for_function(
-            "() => review.shown && !review.book.pending", polling=5
-        )
+        self.page.wait_for_function("() => review.shown && !review.book.pending", polling=5)
         return self
 
     def open(self, address):

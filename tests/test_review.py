@@ -159,6 +159,7 @@ class TestKeepingLabels:
         for turn in range(1, 130):
             tab, own = tabs[place := draw.randrange(3)], steps[place]
             action = draw.choices(["label", "undo", "export", "import", "reload"], [9, 4, 1, 2, 1])
+            tab.page.bring_to_front()
             if action == ["label"]:
                 tab.page.locator("#rows .row").nth(draw.randrange(8)).click()
                 key, pressed = tab.settle().current(), draw.choice(list(KEYS))

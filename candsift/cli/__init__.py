@@ -49,7 +49,7 @@ def _candsift(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Rank folded pulsar candidates (PRESTO .pfd, PHCX, PSRFITS).
+    """Rank folded pulsar candidates (PRESTO .pfd, PHCX, PSRFITS, Timer, riptide).
 
     \b
     Example:

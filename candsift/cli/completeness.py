@@ -24,9 +24,9 @@ def completeness(
     force: options.Force = False,
     jobs: options.Jobs = None,
 ) -> None:
-    """Measure what sifting would miss, by injecting pulsars into the survey's own data.
+    """Measure what sifting would miss.
 
-    It covers sifting only, not the search.
+    Pulsars are injected into the survey's own data. It covers sifting only, not the search.
 
     \b
     Example:

@@ -24,7 +24,9 @@ def ephemeris(
     telescope: Annotated[str, Option(metavar="NAME", help="In place of the file's.")] = "",
     force: Force = False,
 ) -> None:
-    """Write a candidate's barycentric ephemeris, and print the commands that refold it.
+    """Write a candidate's barycentric ephemeris.
+
+    It prints the commands that refold with it.
 
     \b
     Example:

@@ -1,6 +1,7 @@
 """candsift extract"""
 
 import logging
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -73,3 +74,11 @@ def extract(
         parts.append(f"skipped {done.unchanged:,} unchanged" + " (resumed)" * done.resumed)
     log.info("%s: %s.", output, ", ".join(parts))
     session.finish(done.unreadable + done.missing_shards)
+
+
+def default_inputs() -> list[str]:
+    """For a command that was given none: the table that `extract` writes."""
+    if not os.path.exists(DEFAULT_TABLE):
+        raise BadParameter(f"none given, and there is no {DEFAULT_TABLE} here", param_hint="INPUT")
+    log.info("Reading %s.", os.path.abspath(DEFAULT_TABLE))
+    return [DEFAULT_TABLE]

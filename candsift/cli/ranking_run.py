@@ -1,7 +1,5 @@
 """The steps that `score` and `sources` share, from the inputs to the whole ranked list."""
 
-import logging
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,15 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from typer import BadParameter
 
-from candsift.cli.extract import DEFAULT_TABLE
+from candsift.cli.extract import default_inputs
 
 if TYPE_CHECKING:
     import polars as pl
 
     from candsift.learning.model import Model
     from candsift.reports.own_files import Kind
-
-log = logging.getLogger(__name__)
 
 
 class Ranked(NamedTuple):
@@ -42,13 +38,7 @@ class RankingRun:
     scheduler: str | None
 
     def __post_init__(self) -> None:
-        if not self.inputs and not os.path.exists(DEFAULT_TABLE):
-            raise BadParameter(
-                f"none given, and there is no {DEFAULT_TABLE} here", param_hint="INPUT"
-            )
-        if not self.inputs:
-            self.inputs = [DEFAULT_TABLE]
-            log.info("Reading %s.", os.path.abspath(DEFAULT_TABLE))
+        self.inputs = self.inputs or default_inputs()
         from candsift.pipeline.workers import start_workers
 
         self._workers = start_workers(self.inputs, self.jobs, self.scheduler)

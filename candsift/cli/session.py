@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 import typer
 
+from candsift.cli.extract import default_inputs
 from candsift.errors import CandsiftError, WouldReplaceError
 from candsift.pipeline.extraction import Sample, gather
 from candsift.pipeline.workers import Workers, start_workers
@@ -50,7 +51,7 @@ def load_labelled(
     group_by: str | None = None,
     sample: Sample | None = None,
 ) -> tuple[Labelled, int]:
-    """With no inputs, the candidates are those that the label file names.
+    """With no inputs, the candidates are those that the label files name, or the default table's.
 
     With a `sample`, unlabelled candidates are wanted too, and there need be no labels.
     """
@@ -61,8 +62,7 @@ def load_labelled(
         inputs = _labelled_paths(given, folders)
         if not inputs:
             raise CandsiftError(f"{given[0].path}: no candidate in it has a path and a label")
-    if not inputs:
-        raise typer.BadParameter("give candidates or a table, or --labels", param_hint="INPUT")
+    inputs = inputs or default_inputs()
     files = sample
     if sample and given:
         names = frozenset(map(os.path.basename, _labelled_paths(given, folders)))

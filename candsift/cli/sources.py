@@ -27,7 +27,7 @@ def sources(
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """List each source once, with its detections on all the nights.
+    """List each source once, over all the nights.
 
     With no INPUT it reads features.h5. A faint signal that was seen again rises in the list.
 

@@ -43,7 +43,7 @@ def train(
     force: options.Force = False,
     jobs: options.Jobs = None,
 ) -> None:
-    """Train a model on labelled candidates, or adapt the bundled one to a survey.
+    """Train a model on labels, or adapt one to a survey.
 
     \b
     Example:

@@ -48,9 +48,8 @@ def site_of(telescope: str) -> tuple[float, float] | None:
 
 def motion(utc_mjd: float, direction: Floats, site: tuple[float, float] | None) -> Motion:
     with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore", erfa.ErfaWarning
-        )  # Of a year past its table of leap seconds.
+        # It warns of a year past its table of leap seconds.
+        warnings.simplefilter("ignore", erfa.ErfaWarning)
         day, tt_mjd = erfa.taitt(*erfa.utctai(_MJD_0, utc_mjd))
         earth = erfa.epv00(day, tt_mjd)[1]
     position, velocity = earth["p"] * erfa.DAU, earth["v"] * erfa.DAU / erfa.DAYSEC

@@ -31,16 +31,8 @@ RANKED_COLUMNS = (
     *("candsift_version", "model", "threshold", "catalogs"),
     *("recurring_chance", "recurring_hz", "recurring_width_hz"),
     *("source", "label", "possible", "label_note", "source_chance", "source_aliases"),
-    *(
-        "known_alias",
-        "nearby_pulsars",
-        "period_frame",
-        "period_epoch_mjd",
-        "acceleration",
-        "gl",
-        "gb",
-    ),
-    *("galactic_max_dm", "centre_freq_mhz", "bandwidth_mhz", "beam", "search_snr"),
+    *("known_alias", "nearby_pulsars", "period_frame", "period_epoch_mjd", "acceleration"),
+    *("gl", "gb", "galactic_max_dm", "centre_freq_mhz", "bandwidth_mhz", "beam", "search_snr"),
     *("search_acceleration", "fold_period_error", "fold_dm_error", "ymw16_distance_pc"),
     *("ymw16_max_dm", "row"),
 )

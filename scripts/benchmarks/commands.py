@@ -19,13 +19,15 @@ _COMMANDS = {
     "extract files": (1, 100_000),
     "score files -o ranked.csv": (1, 100_000),
     "score features.h5": (1, 100_000),
+    "sources features.h5": (1, 100_000),
+    "completeness features.h5": (1, 100_000),
     "info features.h5": (1, 100_000),
     "review ranked.csv": (1, 100_000),
     "plot ranked.csv --top 20": (1, 100_000),
     "evaluate features.h5 --labels labels.csv": (1, 100_000),
     "select features.h5 --labels labels.csv": (1000, 100_000),
     "train features.h5 --labels labels.csv": (1000, 100_000),
-    "train features.h5 --labels labels.csv --adapt": (1, 100_000),
+    "train features.h5 --adapt": (1, 100_000),
     "simulate -n {count}": (1, 1000),
 }
 

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 from astropy.io import fits
-from outside_data import ROOT
+from outside_data import ROOT, outside
 
 import candsift
 from benchmarks.harness import cpu_each, extract, files_of, linked, report, run, seconds
@@ -58,6 +58,19 @@ def per_file(folder: Path) -> None:
         ]
         ours, theirs = (median(column) for column in zip(*rounds, strict=True))
         report(kind, f"{1e3 * ours:.3f} ms = {ours / theirs:.2f} × {name} ({1e3 * theirs:.3f} ms)")
+
+
+def timer_beside_psrfits(folder: Path) -> None:
+    """One real archive, in both formats."""
+    converted = outside("real-timer/converted_by_pam.fits")
+    paths = [min(converted.parent.glob("*.ar2")), converted]
+    assert len({candsift.read(path).subints.shape for path in paths}) == 1
+    rounds = [
+        [cpu_each(lambda file: measure(candsift.read(file)), [path] * 200) for path in paths]
+        for _ in range(1 + _ROUNDS)
+    ]
+    timer, psrfits = (median(column) for column in zip(*rounds[1:], strict=True))
+    report("Timer", f"{1e3 * timer:.2f} ms = {timer / psrfits:.2f} × the same as PSRFITS")
 
 
 def two_cores(folder: Path) -> None:

@@ -46,6 +46,22 @@ def scoring(folder: Path) -> None:
             times.append(usage := run(command, folder, memory=True))
             report(f"{count:,} rows, {layout}", f"{usage.wall_s:.1f} s, {usage.peak_mb:.0f} MB")
         report("ten times the rows", f"{times[1].wall_s / times[0].wall_s:.1f} × the time")
+        listed = run([*CANDSIFT, "sources", *command[-4:-1], "sources.csv"], folder, memory=True)
+        report("sources, of the million", f"{listed.wall_s:.1f} s, {listed.peak_mb:.0f} MB")
+
+
+def adapting(folder: Path) -> None:
+    """The larger table repeats the smaller's rows at other places, and so its files too."""
+    run([*CANDSIFT, "simulate", "-n", 2000, "--pulsar-share", 0.02], folder)
+    table = candsift.extract(folder / "simulated")
+    random = np.random.default_rng(0)
+    many = table[random.integers(len(table), size=10**6)].with_columns(
+        ra=random.uniform(0, 360, 1000).repeat(1000), dec=random.uniform(-60, 60, 1000).repeat(1000)
+    )
+    write_table(folder / "features.h5", [many])
+    for name, source in (("2,000 files", "simulated"), ("a million rows", "features.h5")):
+        usage = run([*CANDSIFT, "train", source, "--adapt"], folder, memory=True)
+        report(f"train --adapt, {name}", f"{usage.wall_s:.0f} s, {usage.peak_mb:.0f} MB")
 
 
 def survey_table(count: int, beams: int = 13, per_beam: int = 100) -> pl.DataFrame:
