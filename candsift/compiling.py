@@ -56,6 +56,12 @@ def exact_step(function: Function) -> Function:
     return step(function, fastmath=False)
 
 
+def inner_step(function: Function) -> Function:
+    """A step that is called very often and allocates nothing. It does not count references to the
+    arrays that it is given, which would take longer than its work."""
+    return step(function, _nrt=False, forceinline=True)
+
+
 def all_of(
     steps: Mapping[Callable[[Any], Any], Iterable[str]],
 ) -> Callable[[Any], tuple[float, ...]]:

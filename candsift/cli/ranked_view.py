@@ -119,7 +119,8 @@ def _print_table(
 
 
 def note_aliases(ranked: pl.DataFrame) -> None:
-    merged = ranked.filter(pl.col("source_aliases") != "", verdict="pulsar")
+    names = ranked.select("source", "source_aliases", "verdict")
+    merged = names.filter(pl.col("source_aliases") != "", verdict="pulsar")
     if len(merged):
         log.info(
             "%s would have had other names on fewer nights, such as %s (%s); see source_aliases.",
@@ -130,7 +131,7 @@ def note_aliases(ranked: pl.DataFrame) -> None:
 
 
 def summarise(ranked: pl.DataFrame, listed: int, threshold: float, has_catalog: bool) -> None:
-    likely = ranked.filter(verdict="pulsar")
+    likely = ranked.select("verdict", "group", "known_pulsar").filter(verdict="pulsar")
     log.info(
         "%s: %s with the verdict pulsar (score ≥ %.3f), in %s.",
         counted(len(ranked), "candidate"),
@@ -139,7 +140,7 @@ def summarise(ranked: pl.DataFrame, listed: int, threshold: float, has_catalog: 
         counted(likely["group"].n_unique(), "group"),
     )
     if has_catalog:
-        known = ranked.filter(pl.col("known_pulsar") != "")["known_pulsar"].n_unique()
+        known = ranked["known_pulsar"].filter(ranked["known_pulsar"] != "").n_unique()
         new = likely.filter(known_pulsar="")["group"].n_unique()
         log.info("Found %s; %d of those groups match none.", counted(known, "known pulsar"), new)
     elif ranked["period"].is_not_null().any():
@@ -147,11 +148,12 @@ def summarise(ranked: pl.DataFrame, listed: int, threshold: float, has_catalog: 
             "No catalogue, so known pulsars are not named. Give --catalog the ATNF's psrcat.db "
             "(www.atnf.csiro.au/research/pulsar/psrcat) or PRESTO's lib/psr_catalog.txt."
         )
-    flags = ranked["flags"].filter(ranked["flags"] != "").str.split(";").explode().drop_nulls()
+    flags = ranked["flags"].value_counts().with_columns(pl.col("flags").str.split(";"))
+    flags = flags.explode("flags").filter(pl.col("flags") != "").group_by("flags").sum()
     if len(flags):
-        counts = flags.value_counts().sort("flags").iter_rows()
+        counts = flags.sort("flags").iter_rows()
         log.info("Flags: %s.", ", ".join(f"{count:,} {name}" for name, count in counts))
-    if "unfamiliar" in flags:
+    if "unfamiliar" in flags["flags"]:
         log.info("Unfamiliar candidates are unlike the model's training data: look at them.")
     if repeats := int((ranked["label_note"].str.contains("another detection")).sum()):
         log.info("%s of sources that are labelled as pulsars.", counted(repeats, "new detection"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -9,40 +10,53 @@ import polars as pl
 from candsift.sifting import grouping, neighbours, tolerances
 from candsift.sifting.birdies import Birdie, is_birdie, is_mains
 from candsift.sifting.catalog import Catalog
-from candsift.sifting.detections import Detections
+from candsift.sifting.detections import Detections, Suspicion
 from candsift.sifting.harmonics import quotient, ratio_texts
 from candsift.sifting.judging import Judged
 from candsift.sifting.known import Matches, match_known, no_matches, through_groups
 from candsift.sifting.measurements import Measurements
 from candsift.sifting.multibeam import is_multibeam
-from candsift.sifting.recurring import recurrences
+from candsift.sifting.recurring import Recurrences, recurrences
 from candsift.sifting.sources import linked, source_names
 
 
+class Lines(NamedTuple):
+    """Which candidates lie on a frequency of interference."""
+
+    mains: Suspicion
+    recurring: Recurrences
+    is_birdie: np.ndarray
+
+
+def groups_and_lines(
+    given: Measurements, found: Detections, birdies: Sequence[Birdie], jobs: int
+) -> tuple[grouping.Groups, Lines]:
+    """Side by side, as these are the slowest."""
+    with ThreadPoolExecutor(min(jobs, 2)) as threads:
+        groups = threads.submit(grouping.within_observations, found)
+        recurring = threads.submit(recurrences, given, found)
+        mains = threads.submit(is_mains, given, found)
+        listed = threads.submit(is_birdie, given, found, list(birdies))
+    return groups.result(), Lines(mains.result(), recurring.result(), listed.result())
+
+
 def context_columns(
-    given: Measurements,
+    groups: grouping.Groups,
+    lines: Lines,
     found: Detections,
     judged: Judged,
     own: dict[str, pl.Series],
     catalog: Catalog | None,
-    birdies: Sequence[Birdie],
     jobs: int,
 ) -> dict[str, pl.Series]:
     """`own` has the ranked list's other columns."""
-    count = len(found.dm)
+    count, (mains, recurring, is_a_birdie) = len(found.dm), lines
     with ThreadPoolExecutor(min(jobs, 2)) as threads:
-        grouped = threads.submit(grouping.within_observations, found)
-        matching = threads.submit(match_known, found, catalog.pulsars) if catalog else None
-        recurs = threads.submit(recurrences, given, found)
-        groups = grouped.result()
         linking = threads.submit(linked, found, groups.seed)
+        matching = threads.submit(match_known, found, catalog.pulsars) if catalog else None
         in_beams = threads.submit(is_multibeam, found, groups.seed)
-    recurring, links, multibeam, mains = (
-        recurs.result(),
-        linking.result(),
-        in_beams.result(),
-        is_mains(given, found),
-    )
+        joining = threads.submit(grouping.across_observations, found, groups)
+    links, multibeam = linking.result(), in_beams.result()
     matches = no_matches(count)
     if catalog and matching:
         matches = through_groups(matching.result(), groups, found, catalog.pulsars)
@@ -52,11 +66,11 @@ def context_columns(
         "multibeam_rfi": multibeam.is_firm,
         "mains": mains.is_firm,
         "recurring_rfi": ~np.isnan(recurring.chance),
-        "birdie": is_birdie(given, found, list(birdies)),
+        "birdie": is_a_birdie,
         "beyond_galaxy": found.dm > tolerances.BEYOND_GALAXY * own["galactic_max_dm"].to_numpy(),
         "unfamiliar": judged.is_unfamiliar,
     }
-    seeds, ratios = _with_known_pulsars(grouping.across_observations(found, groups), matches)
+    seeds, ratios = _with_known_pulsars(joining.result(), matches)
     best = _best_of_each(found, seeds, matches)
     sources = _sources(links.source, best, matches)
     source, aliases = source_names(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from candsift.candidate import Floats
-from candsift.compiling import step
+from candsift.compiling import inner_step
 from candsift.dispersion import DISPERSION_S_MHZ2
 from candsift.readers.reader import MIDDLE
 from candsift.readers.sky import directions
@@ -93,7 +93,7 @@ def detections(given: Measurements, is_pulsar: np.ndarray, radius_deg: float | N
     )
 
 
-@step
+@inner_step
 def cosine_between(these: Floats, one: int, those: Floats, other: int) -> float:
     """Of the angle between two rows of directions; NaN if either is unknown."""
     return (
@@ -103,7 +103,7 @@ def cosine_between(these: Floats, one: int, those: Floats, other: int) -> float:
     )
 
 
-@step
+@inner_step
 def share_a_dm(found: Detections, one: int, other: int) -> bool:
     """Whether two folds could be of one signal, by their DMs."""
     allowed = found.dm_error[one] + found.dm_error[other]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from candsift.candidate import Floats
-from candsift.compiling import kernel, step
+from candsift.compiling import inner_step, kernel
 from candsift.sifting import tolerances
 from candsift.sifting.detections import Detections, cosine_between, share_a_dm
 from candsift.sifting.harmonics import AS_SIMPLE, RATIOS, tries
@@ -81,7 +81,7 @@ def _claim_among(
     groups.doubted_seed[rows] = np.where(claims.doubted_seed < 0, -1, rows[claims.doubted_seed])
 
 
-@step
+@inner_step
 def _next_free(links: np.ndarray, place: int) -> int:
     """Follow links past the candidates already in a group, shortening the way for next time."""
     while links[place] != place:
@@ -90,15 +90,18 @@ def _next_free(links: np.ndarray, place: int) -> int:
     return place
 
 
-@step
-def _first_at_least(values: Floats, low: int, high: int, wanted: float) -> int:
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if values[middle] < wanted else (low, middle)
-    return low
+@inner_step
+def first_at_least(values: np.ndarray, low: int, high: int, wanted: float) -> int:
+    """A binary search with no branch on the values, which the processor could not foresee."""
+    count = high - low
+    while count > 1:
+        half = count >> 1
+        low += half * (values[np.uint64(low + half - 1)] < wanted)
+        count -= half
+    return low + (count == 1 and values[low] < wanted)
 
 
-@step
+@inner_step
 def _fits_dm(found: Detections, seed: int, other: int) -> bool:
     if found.is_pulsar_like[seed] or found.is_pulsar_like[other]:
         # A pulsar's faint detections can seem local, but they have its DM and do not outshine it.
@@ -109,7 +112,7 @@ def _fits_dm(found: Detections, seed: int, other: int) -> bool:
     )
 
 
-@step
+@inner_step
 def _is_too_faint(found: Detections, seed: int, other: int, a: int) -> bool:
     """A fold at a/b keeps every a-th harmonic of the pulse, and so 1/a of its S/N²."""
     is_resolved = a * found.width_turns[seed] < tolerances.RESOLVED_HARMONIC_TURNS
@@ -118,7 +121,7 @@ def _is_too_faint(found: Detections, seed: int, other: int, a: int) -> bool:
     return is_resolved and is_one_beam and found.snr[other] < least_snr
 
 
-@step
+@inner_step
 def _chance(
     found: Detections, seed: int, other: int, a: int, b: int, rivals: int, as_simple: np.ndarray
 ) -> float:
@@ -142,7 +145,7 @@ def _chance(
     return rivals * tries(a, b, found.peaks[other], as_simple) * doubt * window
 
 
-@step
+@inner_step
 def _claims(
     claims: Groups, found: Detections, seed: int, other: int, a: int, b: int, chance: float
 ) -> bool:
@@ -200,7 +203,7 @@ def _claim(
                     + 2 * found.frequency_error[seed]
                 )
                 window = frequency_hz * min(widest, tolerances.GROUP_MOST_ERROR)
-                centre = _first_at_least(found.frequency_hz, first, end, frequency_hz)
+                centre = first_at_least(found.frequency_hz, first, end, frequency_hz)
                 for is_up in (True, False):
                     links, place, misses = (upward if is_up else downward), centre + is_up, 0
                     while misses < _MOST_MISSES:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import polars as pl
 
-from candsift.compiling import step
+from candsift.compiling import inner_step
 from candsift.sifting import tolerances
 
 LARGEST_TERM = 32
@@ -31,7 +31,7 @@ AS_SIMPLE = np.zeros((LARGEST_TERM + 1, LARGEST_TERM + 1), np.int64)
 AS_SIMPLE[RATIOS[:, 0], RATIOS[:, 1]] = np.searchsorted(_complexities, _complexities, side="right")
 
 
-@step
+@inner_step
 def tries(a: int, b: int, peaks: float, as_simple: np.ndarray) -> float:
     """How many ratios had as good a chance as a/b of fitting a fold with this many peaks."""
     if b == 1:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from candsift.candidate import Floats
-from candsift.compiling import kernel, step
+from candsift.compiling import inner_step, kernel
 from candsift.sifting import tolerances
 from candsift.sifting.catalog import Pulsars
 from candsift.sifting.detections import Detections, cosine_between
@@ -82,7 +82,7 @@ def through_groups(own: Matches, groups: Groups, found: Detections, pulsars: Pul
     return own
 
 
-@step
+@inner_step
 def _simplest_ratio(ratio: float, tolerance: float, as_simple: np.ndarray) -> tuple[int, int]:
     """(a, b) within the tolerance of the ratio, or (0, 0)."""
     for b in range(1, LARGEST_TERM + 1):
@@ -94,7 +94,7 @@ def _simplest_ratio(ratio: float, tolerance: float, as_simple: np.ndarray) -> tu
     return 0, 0
 
 
-@step
+@inner_step
 def _fits_dm(found: Detections, row: int, pulsars: Pulsars, pulsar: int, is_close: bool) -> bool:
     """An unknown DM, on either side, rules nothing out."""
     dm = pulsars.dm[pulsar]
@@ -106,7 +106,7 @@ def _fits_dm(found: Detections, row: int, pulsars: Pulsars, pulsar: int, is_clos
     return not abs(found.dm[row] - dm) > allowed + tolerances.KNOWN_LEAST_DM_ERROR
 
 
-@step
+@inner_step
 def _gather(found: Detections, row: int, pulsars: Pulsars, strip: np.ndarray, near: _Near) -> int:
     """Fill `near`, and return how many there are."""
     own_error = found.frequency_error[row] + tolerances.KNOWN_LEAST_ERROR
@@ -128,7 +128,7 @@ def _gather(found: Detections, row: int, pulsars: Pulsars, strip: np.ndarray, ne
     return count
 
 
-@step
+@inner_step
 def _windows(near: _Near, count: int, one: int, offset: float) -> float:
     """The share of all frequencies that fit as well, of the pulsars that are as near."""
     total = 0.0
@@ -138,7 +138,7 @@ def _windows(near: _Near, count: int, one: int, offset: float) -> float:
     return total / tolerances.LOG_FREQUENCY_RANGE
 
 
-@step
+@inner_step
 def _is_alone(
     found: Detections, row: int, pulsars: Pulsars, near: _Near, count: int, one: int
 ) -> bool:

@@ -12,7 +12,7 @@ from candsift.features.registry import FEATURES, HEADER_COLUMNS
 from candsift.learning.model import Model, load_model
 from candsift.sifting.birdies import Birdie
 from candsift.sifting.catalog import Catalog
-from candsift.sifting.context import context_columns
+from candsift.sifting.context import context_columns, groups_and_lines
 from candsift.sifting.detections import Detections, detections
 from candsift.sifting.galaxy import galactic, most_dm
 from candsift.sifting.judging import Judged, judge
@@ -54,14 +54,18 @@ def rank(
         raise CandsiftError("none of the input could be read, so there is nothing to score")
     given = Measurements.of(table)
     judged = judge(model, table, given, jobs)
-    # The features are most of a large table's memory, and are done with.
+    # Each part is let go as soon as it is done with, or a million rows would need twice the memory.
     table = table.drop(FEATURES, strict=False)
     found = detections(given, judged.is_pulsar, radius_deg)
+    groups, lines = groups_and_lines(given, found, birdies, jobs)
+    del given
     columns = _own_columns(table, judged, found)
-    columns |= context_columns(given, found, judged, columns, catalog, birdies, jobs)
-    del given, found, judged, table
-    ranked = _best_first(columns).with_columns(
-        **_made_by(model, catalog), label=pl.lit(""), label_note=pl.lit("")
+    del table
+    columns |= context_columns(groups, lines, found, judged, columns, catalog, jobs)
+    del found, judged, groups, lines
+    ranked = _best_first(columns)
+    ranked = ranked.with_columns(
+        *search_columns(ranked), **_made_by(model, catalog), label=pl.lit(""), label_note=pl.lit("")
     )
     ranked = with_labels(ranked, labels, (moved or {}).items()) if labels else ranked
     return ranked.select(name for name in RANKED_COLUMNS if name in ranked.columns)
@@ -85,7 +89,6 @@ def _own_columns(table: pl.DataFrame, judged: Judged, found: Detections) -> dict
     return {
         **{name: pl.Series(numbers.pop(name), nan_to_null=True) for name in list(numbers)},
         **{name: texts_in(table, name) for name in ("path", "format", "real_path")},
-        **search_columns(table).to_dict(),
         **({} if "path" in table.columns else {"row": pl.int_range(1, len(table) + 1, eager=True)}),
         "id": ids_in(table),
         "verdict": pl.Series(["nonpulsar", "pulsar"]).gather(judged.is_pulsar.astype(int)),

@@ -13,7 +13,7 @@ import polars as pl
 
 from candsift.atomic import replacing
 from candsift.candidate import Floats
-from candsift.compiling import kernel, step
+from candsift.compiling import inner_step, kernel
 from candsift.sifting import tolerances
 from candsift.sifting.birdies import topocentric
 from candsift.sifting.detections import Detections, cosine_between
@@ -24,6 +24,8 @@ ZAPLIST_TITLE = "# Recurring interference, found by candsift"
 _MOST_STEPS, _WITNESSES_COMPARED, _CERTAIN = 1024, 8, 1e-12
 # The company is tested at each distance, which gives about this many independent tries.
 _TRIES = 5
+# An excess of less than this is never unlikely enough.
+_FEWEST_SIGMAS = 2.0
 
 
 class Recurrences(NamedTuple):
@@ -109,7 +111,7 @@ def _lines(frequency_hz: Floats, error: Floats) -> tuple[Floats, Floats]:
     return ((low + high) / 2)[line], (high - low)[line]
 
 
-@step
+@inner_step
 def _poisson_tail(count: int, expected: float) -> float:
     """An upper bound on the chance of at least this count, and a close one where that is small."""
     if count <= expected:
@@ -118,7 +120,7 @@ def _poisson_tail(count: int, expected: float) -> float:
     return exactly / (1 - expected / (count + 1))
 
 
-@step
+@inner_step
 def _are_unrelated(these: _Signals, one: int, those: _Signals, other: int) -> bool:
     """They cannot be one pulsar, not even in a far side lobe."""
     cosine = cosine_between(these.direction, one, those.direction, other)
@@ -129,7 +131,7 @@ def _are_unrelated(these: _Signals, one: int, those: _Signals, other: int) -> bo
     )
 
 
-@step
+@inner_step
 def _chance_on_one_side(
     signals: _Signals,
     row: int,
@@ -160,17 +162,28 @@ def _chance_on_one_side(
     return least
 
 
-@step
-def _stands_out(log_hz: Floats, start: int, sign: int, crowding: float, most_chance: float) -> bool:
+@inner_step
+def _stands_out(
+    log_hz: Floats,
+    centre: float,
+    margin: float,
+    start: int,
+    sign: int,
+    crowding: float,
+    most_chance: float,
+    growth: float,
+) -> bool:
     """A quick test, in which every neighbour counts, for whether the full one is worth making."""
     count = tolerances.RECURRING_WITNESSES
     while count <= _MOST_STEPS and 0 <= start + sign * (count - 1) < len(log_hz):
-        span = abs(log_hz[start + sign * (count - 1)] - log_hz[start])
-        if span > 3 * tolerances.MAINS_WANDER + 2 * tolerances.LINE_MOST_ERROR:
+        distance = sign * (log_hz[start + sign * (count - 1)] - centre)
+        if distance > tolerances.MAINS_WANDER + margin:
             break
-        if _poisson_tail(count, crowding * span + 1e-300) < math.sqrt(most_chance):
+        expected = crowding * (margin + max(distance, margin))
+        is_high = count > expected + _FEWEST_SIGMAS * math.sqrt(expected)
+        if is_high and _poisson_tail(count, expected) < most_chance:
             return True
-        count += (count + 1) // 2
+        count += 1 + int(growth * count)
     return False
 
 
@@ -190,10 +203,13 @@ def _chances(
         margin = 2 * signals.error[row]
         upward = np.searchsorted(log_hz, signals.log_hz[row] - margin)
         downward = np.searchsorted(log_hz, signals.log_hz[row] + margin) - 1
-        if not (
-            _stands_out(log_hz, upward, 1, crowding[row], most_chance)
-            or _stands_out(log_hz, downward, -1, crowding[row], most_chance)
-        ):
+        is_worth_testing = False
+        for start, sign in ((upward, 1), (downward, -1)):
+            place = log_hz, signals.log_hz[row], margin, start, sign, crowding[row]
+            is_worth_testing |= _stands_out(*place, math.sqrt(most_chance), 0.4) and _stands_out(
+                *place, most_chance / _TRIES, 0.0
+            )
+        if not is_worth_testing:
             continue
         stronger, weaker = 1.0, 0.0
         for start, sign in ((upward, 1), (downward, -1)):

@@ -10,16 +10,17 @@ import numpy as np
 import polars as pl
 
 from candsift.candidate import Floats
-from candsift.compiling import kernel, step
+from candsift.compiling import inner_step, kernel
 from candsift.readers.sky import angles
 from candsift.sifting import tolerances
-from candsift.sifting.detections import Detections, cosine_between, share_a_dm
-from candsift.sifting.grouping import merit
+from candsift.sifting.detections import Detections, share_a_dm
+from candsift.sifting.grouping import first_at_least, merit
 
-# This bounds the work for each group, however crowded its frequency is.
-_MOST_NEIGHBOURS = 500
+# This bounds the work for each group, on each side, however crowded its frequency is.
+_MOST_NEIGHBOURS = 300
 # On another night, a search may find only one of these multiples of a likely pulsar's frequency.
 _MULTIPLES = (1.0, 2.0, 1 / 2, 3.0, 1 / 3)
+_MULTIPLE_DOUBT = 10.0
 _DM_CELL = 0.15
 
 
@@ -40,7 +41,7 @@ def linked(found: Detections, seeds: np.ndarray) -> Links:
         ordered = Detections(*(values[rows] for values in found))
         claims = Links(np.full(len(rows), -1), links.chance[rows])
         likely_first = np.lexsort((-merit(ordered), ~ordered.is_pulsar))
-        _link(ordered, likely_first, _rivals(ordered), claims)
+        _link(ordered, ordered.direction.T.copy(), likely_first, _rivals(ordered), claims)
         links.source[rows], links.chance[rows] = rows[claims.source], claims.chance
     return Links(links.source[seeds], links.chance[seeds])
 
@@ -133,20 +134,20 @@ def _rivals(found: Detections) -> Floats:
     return np.maximum(np.column_stack(counts), 1)
 
 
-@step
+@inner_step
+def _least_cosine(found: Detections, seed: int) -> float:
+    """A likely pulsar is seen in side lobes, and a faint signal only in a main beam, which is a
+    third as wide. 1 − cos θ goes as θ²."""
+    return 1 - (1 - found.reach_cosine[seed]) / (1 if found.is_pulsar[seed] else 9)
+
+
+@inner_step
 def _chance(
     found: Detections, seed: int, other: int, offset: float, error: float, rivals: Floats
 ) -> float:
-    """1 where they do not fit. A bright pulsar is seen further off than a faint signal."""
+    """Of two that are near on the sky; 1 where they do not fit."""
     are_pulsars = found.is_pulsar[seed] and found.is_pulsar[other]
-    cosine = cosine_between(found.direction, seed, found.direction, other)
-    # 1 − cos θ goes as θ², and a main beam is a third as wide as the side lobes' reach.
-    least = (
-        found.reach_cosine[seed]
-        if found.is_pulsar[seed]
-        else 1 - (1 - found.reach_cosine[seed]) / 9
-    )
-    if not (cosine > least and share_a_dm(found, seed, other)):
+    if not share_a_dm(found, seed, other):
         return 1.0
     if found.is_pulsar[seed] and found.is_local[other] and found.snr[other] > tolerances.NOISE_SNR:
         return 1.0
@@ -154,39 +155,55 @@ def _chance(
     return count * 2 * max(offset, error / 4) / tolerances.SOURCE_LOG_RANGE
 
 
+@inner_step
+def _near_on_the_sky(
+    axes: Floats, seed: int, first: int, end: int, least_cosine: float, near: np.ndarray
+) -> int:
+    """Fill `near` from these rows of [axis, row] directions, and return how many there are."""
+    x, y, z, count = axes[0, seed], axes[1, seed], axes[2, seed], 0
+    for other in range(first, end):
+        near[count] = other
+        count += x * axes[0, other] + y * axes[1, other] + z * axes[2, other] > least_cosine
+    return count
+
+
 @kernel
-def _link(found: Detections, order: np.ndarray, rivals: Floats, claims: Links) -> None:
+def _link(
+    found: Detections, axes: Floats, order: np.ndarray, rivals: Floats, claims: Links
+) -> None:
     """`found` is in order of frequency. A source takes one group of an observation: the nearest."""
-    frequency_hz = found.frequency_hz
+    frequency_hz, near = found.frequency_hz, np.empty(2 * _MOST_NEIGHBOURS + 1, np.int64)
     taken_by = np.full(found.observation.max() + 1, -1)
     for seed in order:
         if claims.source[seed] >= 0:
             continue
         claims.source[seed] = taken_by[found.observation[seed]] = seed
-        frame = (
-            tolerances.BETWEEN_DAYS_ERROR
-            if found.is_barycentric[seed]
-            else 2 * tolerances.EARTH_V_OVER_C
-        )
-        error = min(2 * found.frequency_error[seed], tolerances.GROUP_MOST_ERROR) + frame
-        for place in range(len(_MULTIPLES) if found.is_pulsar[seed] else 1):
+        error = min(2 * found.frequency_error[seed], tolerances.GROUP_MOST_ERROR)
+        is_barycentric, is_pulsar = found.is_barycentric[seed], found.is_pulsar[seed]
+        error += tolerances.BETWEEN_DAYS_ERROR if is_barycentric else 2 * tolerances.EARTH_V_OVER_C
+        for place in range(len(_MULTIPLES) if is_pulsar else 1):
             centre_hz = frequency_hz[seed] * _MULTIPLES[place]
-            reach = error + tolerances.SOURCE_ORBIT_SWING * (found.is_pulsar[seed] and place == 0)
-            reach += tolerances.EARTH_V_OVER_C * found.is_barycentric[seed]
-            above = int(np.searchsorted(frequency_hz, centre_hz))
+            reach = error + tolerances.SOURCE_ORBIT_SWING * (is_pulsar and place == 0)
+            reach += tolerances.EARTH_V_OVER_C * is_barycentric
+            middle = first_at_least(frequency_hz, 0, len(order), centre_hz) if place else seed
+            first, end = (
+                max(middle - _MOST_NEIGHBOURS, 0),
+                min(middle + _MOST_NEIGHBOURS, len(order)),
+            )
+            first = first_at_least(frequency_hz, first, middle, centre_hz * (1 - reach))
+            end = first_at_least(frequency_hz, middle, end, centre_hz * (1 + reach))
+            count = _near_on_the_sky(axes, seed, first, end, _least_cosine(found, seed), near)
+            above = first_at_least(near, 0, count, middle)
             below = above - 1
-            for _ in range(_MOST_NEIGHBOURS):  # Outwards, so that the nearest comes first.
-                up = frequency_hz[above] / centre_hz - 1 if above < len(order) else np.inf
-                down = 1 - frequency_hz[below] / centre_hz if below >= 0 else np.inf
-                if min(up, down) > reach:
-                    break
-                other = above if up < down else below
+            for _ in range(count):  # Outwards, so that the nearest comes first.
+                up = frequency_hz[near[above]] - centre_hz if above < count else np.inf
+                down = centre_hz - frequency_hz[near[below]] if below >= 0 else np.inf
+                other = near[above if up < down else below]
                 above, below = above + (up < down), below - (up >= down)
                 if claims.source[other] >= 0 or taken_by[found.observation[other]] == seed:
                     continue
-                chance = _chance(found, seed, other, min(up, down), error, rivals) * (
-                    1 + 9 * (place > 0)
-                )
+                chance = _chance(found, seed, other, min(up, down) / centre_hz, error, rivals)
+                chance *= _MULTIPLE_DOUBT if place else 1.0
                 most = (
                     tolerances.SOURCE_PULSAR_CHANCE
                     if found.is_pulsar[other]

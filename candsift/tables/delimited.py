@@ -84,12 +84,14 @@ def write_delimited(
 
 def spreadsheet_safe(table: pl.DataFrame) -> pl.DataFrame:
     """No text that a spreadsheet would run as a formula. A path still finds its file."""
+    texts = pl.col(pl.String)
+    table = table.with_columns(pl.when(texts.str.len_bytes() > 0).then(texts))
+    # Few columns have any, and looking is much quicker than replacing.
+    has_formulas = table.select(texts.str.head(1).is_in(list("=+-@\t\r")).any())
     return table.with_columns(
-        pl.col(name)
-        .str.replace(r"^([=+\-@\t\r])", "./$1" if name.endswith("path") else "'$1")
-        .replace("", None)
-        for name, kind in table.schema.items()
-        if kind == pl.String
+        pl.col(name).str.replace(r"^([=+\-@\t\r])", "./$1" if name.endswith("path") else "'$1")
+        for name in has_formulas.columns
+        if has_formulas[name][0]
     )
 
 
