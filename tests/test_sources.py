@@ -84,6 +84,13 @@ class TestNothingNewIsHidden:
         for snr, groups in ((400, 1), (10, 2)):
             assert candsift.rank(folds([2, 6.0004], snr=[900, snr]))["group"].n_unique() == groups
 
+    def test_a_new_pulsar_is_not_the_source_of_a_known_one_at_a_ratio_of_it(self, folds):
+        ranked = in_order(
+            folds([2 * 2 / 7 * 1.00002, 2], snr=[90, 30], peak_count=[1, 2]), catalog=KNOWN
+        )
+        assert ranked["known_pulsar"].to_list() == ["", "J1200-3000"]
+        assert len(short_list(candsift.list_sources(ranked), new_only=True)) == 1
+
     @pytest.mark.parametrize("source", ["A_bright", "A_faint"])
     def test_in_one_beam_of_the_sample_pointing(self, folds, pointing, source):
         random, rfi = np.random.default_rng(1), pointing.filter(label="nonpulsar").drop("path")
@@ -270,6 +277,11 @@ class TestSources:
         ] == [4, 4, 2, 30, 1]
         assert source["period_spread"] == pytest.approx(6e-4, rel=0.01)
         assert source["ra"] == pytest.approx(180 + 0.1 * 10 / 56, abs=1e-4)
+
+    def test_terzan_5_n_folded_in_both_frames_is_one_source(self, outside_data):
+        ranked = candsift.rank(candsift.extract(outside_data / "real-prepfold"))
+        own = ranked.filter(pl.col("period").is_between(0.0086, 0.0087))
+        assert (len(own), own["period_frame"].n_unique(), own["source"].n_unique()) == (5, 2, 1)
 
     def test_a_faint_signal_that_is_seen_again_rises(self, pointing):
         noise = pointing.filter(pl.col("refined_dm") > 10, kind="noise")

@@ -71,9 +71,10 @@ def review(
 
     import getpass
     import secrets
+    import threading
 
     from candsift.cli import session
-    from candsift.pipeline.first_run import compile_once
+    from candsift.pipeline.first_run import compile_once, load_kernels
     from candsift.reports import label_log, own_files
     from candsift.reports.review import page_settings, write_review
     from candsift.reports.review_list import review_table
@@ -86,6 +87,8 @@ def review(
         [(None if serve else output, own_files.REVIEW_PAGE)], [ranked, *labels], force
     )
     compile_once(None)
+    if serve:  # While the list is read, so that the first panels need not wait.
+        threading.Thread(target=load_kernels, daemon=True).start()
     whole, folders = review_table(ranked), session.moved_folders(moved).items()
     if serve:
         label_log.prepare_log(labels[0])
@@ -115,9 +118,6 @@ def _serve(server: "BaseWSGIServer", token: str, labels: Path) -> None:
     import getpass
     import shlex
     import socket
-    import threading
-
-    from candsift.pipeline.first_run import load_kernels
 
     port = server.socket.getsockname()[1]
     machine = shlex.quote(f"{getpass.getuser()}@{socket.gethostname()}")
@@ -126,5 +126,4 @@ def _serve(server: "BaseWSGIServer", token: str, labels: Path) -> None:
     log.info(
         "From another machine, first run there: ssh -N -L %d:127.0.0.1:%d %s", port, port, machine
     )
-    threading.Thread(target=load_kernels, daemon=True).start()
     server.serve_forever()

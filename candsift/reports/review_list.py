@@ -24,8 +24,8 @@ _TESTS = {"is": pl.Expr.eq, "least": pl.Expr.ge, "most": pl.Expr.le}
 
 def review_table(path: Path) -> pl.DataFrame:
     """Best first, with every column that the page uses, and refined values for the stored ones."""
-    texts, numbers = (*_LISTED_TEXTS, *_OTHER_TEXTS), (*_NUMBERS, *_OTHER_NUMBERS, *_REFINED)
-    numbers += tuple(f"refined_{name}" for name in _REFINED)
+    texts, numbers = [*_LISTED_TEXTS, *_OTHER_TEXTS], [*_NUMBERS, *_OTHER_NUMBERS, *_REFINED]
+    numbers += [f"refined_{name}" for name in _REFINED]
     table = checked_ranked(read_columns(path, [*texts, *numbers, "id"]), path)
     columns = {name: pl.Series(numbers_in(table, name), nan_to_null=True) for name in numbers}
     table = pl.DataFrame(

@@ -72,7 +72,7 @@ def context_columns(
     }
     seeds, ratios = _with_known_pulsars(joining.result(), matches)
     best = _best_of_each(found, seeds, matches)
-    sources = _sources(links.source, best, matches)
+    sources = _sources(links.source, groups.seed, best, matches)
     source, aliases = source_names(
         found, sources, groups.seed == np.arange(count), known, _keys(own)
     )
@@ -137,11 +137,14 @@ def _best_of_each(found: Detections, seeds: np.ndarray, matches: Matches) -> np.
     return worst_first[places[seeds]]
 
 
-def _sources(links: np.ndarray, best: np.ndarray, matches: Matches) -> np.ndarray:
+def _sources(
+    links: np.ndarray, seeds: np.ndarray, best: np.ndarray, matches: Matches
+) -> np.ndarray:
     """A row for each source. A group is never split, and two known pulsars are never one source."""
-    is_known = matches.is_firm[best]
-    leaders = np.arange(len(links))
-    leaders[links[is_known]] = best[is_known]
+    is_known, leaders = matches.is_firm[best], np.arange(len(links))
+    # A known pulsar that a stronger signal has claimed does not give that one its name.
+    gives_name = is_known & is_known[seeds]
+    leaders[links[gives_name]] = best[gives_name]
     return np.where(is_known, best, leaders[links[best]])
 
 

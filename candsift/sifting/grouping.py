@@ -45,7 +45,12 @@ def merit(found: Detections) -> Floats:
 def within_observations(found: Detections) -> Groups:
     groups = Groups.of_one_each(len(found.frequency_hz))
     rows = np.flatnonzero(~np.isnan(found.frequency_hz))
-    _claim_among(found, rows, found.observation, RATIOS, groups)
+    # One observation can be folded in both frames. Each of two folds then has half the difference.
+    observation, is_barycentric = found.observation, found.is_barycentric
+    mixed = np.intersect1d(observation[is_barycentric], observation[~is_barycentric])
+    frame_error = np.isin(observation, mixed) * tolerances.EARTH_V_OVER_C / 2
+    loose = found._replace(frequency_error=found.frequency_error + frame_error)
+    _claim_among(loose, rows, observation, RATIOS, groups)
     return groups
 
 

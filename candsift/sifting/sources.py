@@ -178,11 +178,11 @@ def _link(
         if claims.source[seed] >= 0:
             continue
         claims.source[seed] = taken_by[found.observation[seed]] = seed
-        error = min(2 * found.frequency_error[seed], tolerances.GROUP_MOST_ERROR)
+        error = min(2 * float(found.frequency_error[seed]), tolerances.GROUP_MOST_ERROR)
         is_barycentric, is_pulsar = found.is_barycentric[seed], found.is_pulsar[seed]
         error += tolerances.BETWEEN_DAYS_ERROR if is_barycentric else 2 * tolerances.EARTH_V_OVER_C
         for place in range(len(_MULTIPLES) if is_pulsar else 1):
-            centre_hz = frequency_hz[seed] * _MULTIPLES[place]
+            centre_hz = float(frequency_hz[seed]) * _MULTIPLES[place]
             reach = error + tolerances.SOURCE_ORBIT_SWING * (is_pulsar and place == 0)
             reach += tolerances.EARTH_V_OVER_C * is_barycentric
             middle = first_at_least(frequency_hz, 0, len(order), centre_hz) if place else seed

@@ -126,7 +126,7 @@ BETWEEN_DAYS_ERROR = 2e-5
 GROUP_DM_SHARE = 0.04
 GROUP_LEAST_DM_ERROR = 0.2
 
-# Sources. Joining one hides nothing, so its chances are larger than a group's.
+# Sources. Joining one hides no row of a ranked list, so its chances are larger than a group's.
 
 SOURCE_PULSAR_CHANCE = 0.03
 SOURCE_CHANCE = 0.01
