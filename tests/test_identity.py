@@ -79,8 +79,10 @@ def test_candyjar_keeps_another_nights_row(tmp_path, candsift_cli, night):
     before = (tmp_path / "candidates.csv").read_text()
     shutil.rmtree(tmp_path / "night1")
     place(PULSAR, tmp_path / night / NAME)
-    candsift_cli("score", night, "--candyjar", "candidates.csv", status=1)
-    assert (tmp_path / "candidates.csv").read_text() == before
+    candsift_cli("score", night, "--candyjar", "candidates.csv")
+    after = (tmp_path / "candidates.csv").read_text()
+    assert after.startswith(before)
+    assert after.removeprefix(before).endswith(f",{candsift.read(PULSAR).id}\n")
 
 
 @pytest.mark.parametrize("is_version_1", [False, True])

@@ -12,6 +12,7 @@ from candsift.tables import read_table, write_table
 
 VERSION_1 = ROOT / "tests/released/1"
 VERSION_2 = ROOT / "tests/released/2"
+VERSION_3 = ROOT / "tests/released/3"
 GOLDEN = pl.read_csv(VERSION_1 / "golden.csv")
 SCORES = pl.read_csv(VERSION_1 / "models/scores.csv").drop("path")
 
@@ -58,6 +59,13 @@ def test_a_table_with_ids_and_labels_of_version_2_open_whole():
     table = read_table(VERSION_2 / "features.csv")
     data = candsift.attach_labels(table, VERSION_2 / "labels.csv")
     assert (table.width, data.y.tolist()) == (104, [1, 0, 0])
+
+
+def test_a_model_and_labels_of_version_3_open_whole(measured_now):
+    scores = candsift.load_model(VERSION_3 / "adapted.joblib").score(measured_now)
+    np.testing.assert_allclose(scores, pl.read_csv(VERSION_3 / "scores.csv")["score"], atol=1e-5)
+    data = candsift.attach_labels(read_table(VERSION_2 / "features.csv"), VERSION_3 / "labels.csv")
+    assert data.y.tolist() == [1, 0]
 
 
 def test_the_bundled_model_gives_a_version_1_table_its_old_verdicts(caplog):

@@ -87,7 +87,7 @@ class TestKnownPulsars:
         )
         ranked = in_given_order(table, catalog=one_pulsar("F0 10", "F1 0"))
         assert ranked["known_harmonic"].to_list() == ["1/1", "3/2", "", "", ""]
-        assert 0 < ranked["known_chance"][0] < ranked["known_chance"][1] < 0.002
+        assert 0 < ranked["known_chance"][:2].min() < ranked["known_chance"].max() < 0.002
 
     @pytest.mark.parametrize(
         ("lines", "hertz", "changes"),

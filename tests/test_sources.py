@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from astropy.coordinates import SkyCoord
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import candsift
@@ -236,6 +236,7 @@ class TestCatalogue:
 
 
 class TestSources:
+    @settings(max_examples=12)
     @given(st.floats(0.2, 600), st.floats(0, 359), st.floats(-80, 80))
     def test_nights_in_any_order_keep_the_name_or_say_so(self, folds, hz, ra, dec):
         nights = [

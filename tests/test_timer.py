@@ -28,7 +28,7 @@ def test_real_archives_equal_psrchives_reading(outside_data):
         (converted, readings[0]),
     ]:
         candidate, words = candsift.read(path), reading.read_text().split()
-        # The converted file keeps only the period at the middle of an accelerated fold.
+        # The converted file keeps only the period at the start of an accelerated fold.
         assert candidate.period == pytest.approx(
             float(words[2]), rel=1e-5 if path == converted else 1e-10
         )

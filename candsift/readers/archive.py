@@ -62,7 +62,8 @@ def candidate_of(archive: Archive, file_format: str) -> Candidate:
         lags_s = DISPERSION_S_MHZ2 * dm * (freqs_mhz**-2 - np.float64(reference_mhz) ** -2)
         return np.nan_to_num(lags_s / periods[:, None], posinf=0, neginf=0)
 
-    lags = lags_turns(archive.freqs_mhz, dm * (not archive.is_dedispersed))
+    is_dispersed = not archive.is_dedispersed and np.ptp(archive.freqs_mhz) > 0
+    lags = lags_turns(archive.freqs_mhz, dm * is_dispersed)
     subints, subbands = _dedispersed(cells, lags)
     variance = _profile_variance(subbands if has_bands else subints)
     if archive.may_be_pulsarx and np.ptp(lags[0]) * (1 - _OLD_PULSARX_CONSTANT) * n_bins > 1:

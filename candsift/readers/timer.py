@@ -1,7 +1,6 @@
 """PSRCHIVE's Timer archives, as dspsr writes them. The layout is that of its timer.h and mini.h."""
 
 import math
-from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from candsift.candidate import Candidate, Floats
 from candsift.errors import UnreadableError
 from candsift.readers.archive import Archive, candidate_of, check_shape
-from candsift.readers.reader import START, Reader
+from candsift.readers.reader import MIDDLE, Reader
 from candsift.readers.sky import known_position
 
 
@@ -112,10 +111,7 @@ def _parse(data: bytes) -> Candidate:
             telescope=_text(header["telescope"]),
             source=_text(header["source"]),
         )
-        candidate = candidate_of(archive, READER.name)
-    # PSRCHIVE gives the first sub-integration's as the archive's.
-    period = float(archive.periods_s[0])
-    return replace(candidate, period=period, topo_period_s=period)
+        return candidate_of(archive, READER.name)
 
 
 @lru_cache(maxsize=64)
@@ -152,7 +148,7 @@ READER = Reader(
     name="timer",
     title="Timer",
     endings=("ar", "ar2"),
-    period_epoch=START,
+    period_epoch=MIDDLE,
     dm_curve="Reduced χ²",
     recognises=_recognises,
     parse=_parse,
