@@ -15,6 +15,10 @@ _OF_THE_BEST = (
     *("verdict", "period", "dm", "period_frame", "period_epoch_mjd", "galactic_max_dm", "flags"),
     *("possible", "nearby_pulsars", "source_aliases", "path", "id"),
 )
+_GATHERED = (
+    *("source", "epoch", *"xyz", "ra", "dec", "mjd", "snr", "score", "group_best", "known_pulsar"),
+    *("label", "label_note", "source_chance", "refined_period_error"),
+)
 
 
 def list_sources(ranked: pl.DataFrame) -> pl.DataFrame:
@@ -25,6 +29,7 @@ def list_sources(ranked: pl.DataFrame) -> pl.DataFrame:
     sources = pl.concat(
         [_gathered(rows.filter(~is_alone)), _lone(rows.filter(is_alone))], how="diagonal_relaxed"
     )
+    del rows
     place = sources.select("x", "y", "z").to_numpy()
     (ra, dec), (longitude, latitude) = angles(place), galactic(place)
     best, evidence = numbers_in(sources, "best_score"), sources["evidence"].to_numpy()
@@ -58,6 +63,7 @@ def _detections(ranked: pl.DataFrame) -> pl.DataFrame:
             )
         ),
     )
+    rows = rows.select(*_OF_THE_BEST, *_GATHERED)
     return rows.sort(
         pl.col("verdict") == "pulsar", "group_best", "snr", descending=True, nulls_last=True
     )

@@ -63,13 +63,15 @@ def source_names(
             "short": _short_names(found.frequency_hz[rows], found.direction[rows]),
             "key": keys.gather(rows),
         }
-    ).with_columns(long=pl.concat_str("short", "key", separator="_"))
+    )
+    long = pl.concat_str("short", "key", separator="_")
     # The earliest likely pulsar has first claim on a short name.
     is_first = pl.col("source").is_first_distinct()
     may_be_short = is_first & pl.col("is_pulsar") & pl.col("known").is_null()
     is_short = may_be_short & pl.when(may_be_short).then("short").is_first_distinct()
-    groups = groups.with_columns(name=pl.coalesce("known", pl.when(is_short).then("short"), "long"))
-    firsts = groups.filter(is_first)
+    groups = groups.with_columns(name=pl.coalesce("known", pl.when(is_short).then("short"), long))
+    firsts = groups.select("source", "name").filter(is_first)
+    groups = groups.drop("name")
     place = np.zeros(len(sources), np.int64)
     place[firsts["source"]] = np.arange(len(firsts))
     names = firsts["name"].scatter(
@@ -79,7 +81,7 @@ def source_names(
     is_telling = pl.col("source").is_duplicated() | pl.col("is_pulsar")
     others = groups.with_columns(name=names.gather(place[groups["source"]])).filter(is_telling)
     wants_long = ~pl.col("is_pulsar") | (pl.col("name").str.count_matches("_") > 1)
-    alone = pl.when(pl.col("is_pulsar")).then("short"), pl.when(wants_long).then("long")
+    alone = pl.when(pl.col("is_pulsar")).then("short"), pl.when(wants_long).then(long)
     others = others.filter(pl.col("known").is_null())
     aliases = (
         pl.concat(others.select("source", "name", alias=each) for each in alone)

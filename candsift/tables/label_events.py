@@ -1,8 +1,8 @@
 """A label is an event, by one reviewer at one time. This is the one rule by which events merge.
 
 Each reviewer's latest stands. One with no time is older than any that has one, and of two at one
-time the label that sorts last stands. One with neither time nor reviewer, as in
-older files, gives way to anyone's that has a time. The review page has the same rule.
+time the label that sorts last stands. One with neither time nor reviewer, as in older files, gives
+way to anyone's that has a time. The review page has the same rule.
 """
 
 import logging
