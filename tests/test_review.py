@@ -156,7 +156,7 @@ class TestKeepingLabels:
         draw, truth, files = random.Random(17), {}, []
         tabs = [new_tab(address(night)).click("#fold") for night in ("one", "one", "two")]
         steps, versions = [[] for _ in tabs], {}
-        for turn in range(1, 80):
+        for turn in range(1, 130):
             tab, own = tabs[place := draw.randrange(3)], steps[place]
             action = draw.choices(["label", "undo", "export", "import", "reload"], [9, 4, 1, 2, 1])
             tab.page.bring_to_front()

@@ -234,9 +234,8 @@ def _select_noise_peak(
     # Surveys fold dozens of peaks a beam, and the strongest of many beams lie further out.
     chance = min(math.exp(random.uniform(0, 5.5) - random.exponential()) / trials, 0.01)
     chosen = slice(1, count + 1)
-    if (
-        random.random() < 0.85 and not is_fast_folded
-    ):  # A sum of harmonic powers ignores their phases.
+    # A sum of harmonic powers ignores their phases.
+    if random.random() < 0.85 and not is_fast_folded:
         direction = _white(random, (count,))
         length = math.sqrt(special.chdtri(2 * count, chance))
     else:  # A fast folding search looks for a pulse.
