@@ -421,6 +421,10 @@ class TestServer:
         with server(nights / "one/ranked.csv", tmp_path) as served:
             assert new_tab(served.address).labels() == shown
 
+    def test_a_file_with_no_labels_yet_can_be_given(self, nights, tmp_path, candsift_cli):
+        with server(nights / "one/ranked.csv", tmp_path):
+            candsift_cli("sources", nights / "one", "--labels", "labels.csv", "--unlabelled")
+
     def test_it_answers_only_its_own_page(self, nights, tmp_path):
         with server(nights / "one/ranked.csv", tmp_path) as served:
             parts = urlsplit(served.address)
@@ -444,7 +448,7 @@ class TestServer:
                 assert status(path + token, sent, Host="other.example") == 403
                 for origin in ("http://other.example", "null", "http://127.0.0.1:1"):
                     assert status(path + token, sent, Origin=origin) == 403
-            assert not (tmp_path / "labels.csv").read_text()
+            assert (tmp_path / "labels.csv").read_text() == HEADER
             assert status("/" + token, Host="localhost:8000") == status("/panels/0" + token) == 200
             for path in ("/panels/20", "/panels/../ranked.csv", "/labels.csv", "/static/review.js"):
                 assert status(path + token) == 404

@@ -92,7 +92,7 @@ def review(
     whole, folders = review_table(ranked), session.moved_folders(moved).items()
     if serve:
         label_log.prepare_log(labels[0])
-    files = label_files(labels[serve and not label_log.has_labels(labels[0]) :])
+    files = label_files(labels)
     events = label_log.starting_events(files, whole, folders)
     whole = with_labels(whole, files, folders) if files else whole
     shown = short_list(

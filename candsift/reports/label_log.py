@@ -61,7 +61,9 @@ def prepare_log(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a+b") as file:
         file.seek(0)
-        if file.readline() in (b"", _HEADER):
+        if not (first_line := file.readline()):
+            file.write(_HEADER)
+        if first_line in (b"", _HEADER):
             return
     rows = read_labels(path).rows
     if others := [name for name in rows.columns if name not in _COLUMNS]:
@@ -70,10 +72,6 @@ def prepare_log(path: Path) -> None:
             f"file first, as in: --labels new.csv --labels {path}"
         )
     write_table(path, [_in_order(rows)])
-
-
-def has_labels(path: Path) -> bool:
-    return path.stat().st_size > len(_HEADER) or path.read_bytes() not in (b"", _HEADER)
 
 
 def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
