@@ -430,9 +430,8 @@ class TestServer:
             parts = urlsplit(served.address)
             sockets = psutil.Process(served.pid).net_connections()
             assert [each.laddr.ip for each in sockets] == ["127.0.0.1"]
-            assert f"-L {parts.port}:127.0.0.1:{parts.port}" in "".join(
-                served.stderr.readline() for _ in range(2)
-            )
+            advice = next(line for line in served.stderr if "ssh" in line)
+            assert f"-L {parts.port}:127.0.0.1:{parts.port}" in advice
 
             def status(path, sent=None, **headers):
                 connection = http.client.HTTPConnection(parts.netloc)
