@@ -13,6 +13,7 @@ from typer import BadParameter
 from candsift.cli.session import counted
 from candsift.reports.ranked_file import can_write, write_ranked
 from candsift.sifting.short_list import short_list
+from candsift.tables.columns import with_refined_values
 from candsift.tables.delimited import write_delimited
 
 log = logging.getLogger(__name__)
@@ -56,11 +57,7 @@ def pipe(ranked: pl.DataFrame) -> None:
 
 def show(ranked: pl.DataFrame, top: int | None) -> None:
     groups = short_list(ranked, one_per_group=True)
-    rows = groups.head(top or _ROWS_ON_A_TERMINAL)
-    rows = rows.with_columns(
-        pl.col(f"refined_{name}").fill_null(pl.col(name)).alias(name)
-        for name in ("period", "dm", "snr")
-    )
+    rows = with_refined_values(groups.head(top or _ROWS_ON_A_TERMINAL))
     sizes = [f"+{size - 1}" if size > 1 else "" for size in rows["group_size"]]
     closing = f"The best of {len(rows):,} of {counted(len(groups), 'group')}. "
     closing += "-o ranked.csv writes every candidate."

@@ -27,27 +27,27 @@ class Ranked(NamedTuple):
 class RankingRun:
     """Making one starts the workers, which load their kernels while this process imports."""
 
-    inputs: list[str]
+    inputs: list[str] | None
     model: str | None
-    catalogs: list[Path]
-    labels: list[Path]
-    birdies: list[Path]
+    catalogs: list[Path] | None
+    labels: list[Path] | None
+    birdies: list[Path] | None
     radius: float | None
     moved: list[str] | None
     jobs: int | None
     scheduler: str | None
 
     def __post_init__(self) -> None:
-        self.inputs = self.inputs or default_inputs()
+        self._inputs = self.inputs or default_inputs()
         from candsift.pipeline.workers import start_workers
 
-        self._workers = start_workers(self.inputs, self.jobs, self.scheduler)
+        self._workers = start_workers(self._inputs, self.jobs, self.scheduler)
 
     def check_outputs(self, outputs: "Iterable[tuple[Path | None, Kind]]", force: bool) -> None:
         from candsift.cli import session
 
-        given = [*self.inputs, self.model, *self.catalogs, *self.labels, *self.birdies]
-        session.check_outputs(outputs, given, force)
+        files = [*(self.catalogs or []), *(self.labels or []), *(self.birdies or [])]
+        session.check_outputs(outputs, [*self._inputs, self.model, *files], force)
 
     def ranked(self, *, new_only: bool, unlabelled: bool, allow_empty: bool) -> Ranked:
         """The options are checked here, but not applied."""
@@ -64,10 +64,10 @@ class RankingRun:
             raise BadParameter("it needs a catalogue; give --catalog", param_hint="--new-only")
         if unlabelled and not self.labels:
             raise BadParameter("it needs labels; give --labels", param_hint="--unlabelled")
-        lines = [line for path in self.birdies for line in read_birdies(path)]
-        labels, folders = label_files(self.labels), session.moved_folders(self.moved)
+        lines = [line for path in self.birdies or [] for line in read_birdies(path)]
+        labels, folders = label_files(self.labels or []), session.moved_folders(self.moved)
         # Handed over from a list, so that nothing here keeps alive the columns that rank lets go.
-        *held, unreadable = session.load_table(self.inputs, self._workers, allow_empty=allow_empty)
+        *held, unreadable = session.load_table(self._inputs, self._workers, allow_empty=allow_empty)
         if held[0].is_empty():
             return Ranked(empty_list(), model, catalog is not None, unreadable)
         threads = worker_count(self.jobs) if len(held[0]) > 10_000 else 1

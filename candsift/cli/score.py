@@ -53,17 +53,7 @@ def score(
       candsift score candidates/ -o ranked.csv
       candsift score --catalog psrcat.db --new-only --one-per-group --top 100
     """
-    run = RankingRun(
-        inputs or [],
-        model,
-        catalog or [],
-        labels or [],
-        birdies or [],
-        radius,
-        moved,
-        jobs,
-        scheduler,
-    )
+    run = RankingRun(inputs, model, catalog, labels, birdies, radius, moved, jobs, scheduler)
 
     from candsift.cli import ranked_view, session
     from candsift.reports import own_files

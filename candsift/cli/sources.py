@@ -36,17 +36,7 @@ def sources(
       candsift sources night1/ night2/ --catalog psrcat.db -o sources.csv
       candsift sources --labels labels.csv --unlabelled --top 20
     """
-    run = RankingRun(
-        inputs or [],
-        model,
-        catalog or [],
-        labels or [],
-        birdies or [],
-        radius,
-        moved,
-        jobs,
-        scheduler,
-    )
+    run = RankingRun(inputs, model, catalog, labels, birdies, radius, moved, jobs, scheduler)
 
     from candsift.cli import ranked_view, session
     from candsift.reports import own_files

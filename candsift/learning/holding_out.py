@@ -11,7 +11,7 @@ import polars as pl
 from scipy.spatial import KDTree
 
 from candsift.readers.sky import directions
-from candsift.tables.columns import numbers_in
+from candsift.tables.columns import numbers_in, refined_numbers_in
 
 FOLDS = 5
 # Within both of these, two candidates may be of one source: a side lobe's reach, and a share of DM.
@@ -27,8 +27,7 @@ class Folds(NamedTuple):
 
 def by_source(table: pl.DataFrame, scores: np.ndarray, is_passing: np.ndarray) -> Folds:
     """Candidates with no position are taken to be at one place."""
-    refined_dm = numbers_in(table, "refined_dm")
-    dm = np.where(np.isnan(refined_dm), numbers_in(table, "dm"), refined_dm)
+    dm = refined_numbers_in(table, "dm")
     sky = directions(numbers_in(table, "ra"), numbers_in(table, "dec")) / np.radians(_NEAR_DEG)
     points = np.nan_to_num(np.column_stack([sky, np.log1p(np.maximum(dm, 0)) / _NEAR_LOG_DM]))
     tree, own, count = KDTree(points), np.full(len(table), -1), 0

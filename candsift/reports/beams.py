@@ -7,7 +7,7 @@ import polars as pl
 
 from candsift.candidate import Floats
 from candsift.sifting.detections import observations
-from candsift.tables.columns import numbers_in, texts_in
+from candsift.tables.columns import numbers_in, refined_numbers_in, texts_in
 
 
 class Beams(NamedTuple):
@@ -20,10 +20,9 @@ class Beams(NamedTuple):
 
 class BeamMaps:
     def __init__(self, ranked: pl.DataFrame) -> None:
-        refined = numbers_in(ranked, "refined_snr")
         rows = pl.DataFrame({name: numbers_in(ranked, name) for name in ("ra", "dec", "group")})
         self._rows = rows.with_columns(
-            snr=np.where(np.isnan(refined), numbers_in(ranked, "snr"), refined),
+            snr=refined_numbers_in(ranked, "snr"),
             harmonic=texts_in(ranked, "group_harmonic"),
             observation=observations(numbers_in(ranked, "mjd")),
         )

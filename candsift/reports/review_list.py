@@ -9,7 +9,7 @@ import polars as pl
 from candsift.reports.ranked_file import checked_ranked
 from candsift.reports.review_panels import plain_value
 from candsift.sifting.short_list import is_flagged_rfi
-from candsift.tables.columns import ids_in, numbers_in, texts_in
+from candsift.tables.columns import ids_in, numbers_in, texts_in, with_refined_values
 from candsift.tables.files import read_columns
 
 SEARCHED = ("path", "source", "known_pulsar", "known_alias", "possible", "flags", "reason")
@@ -32,13 +32,16 @@ def review_table(path: Path) -> pl.DataFrame:
         columns | {name: texts_in(table, name) for name in texts} | {"id": ids_in(table)}
     )
     row = pl.col("row").cast(pl.Float64)
-    return table.with_row_index("row").with_columns(
-        *(pl.coalesce(f"refined_{name}", name).alias(name) for name in _REFINED),
-        rank=pl.col("rank").fill_null(row + 1),
-        group=pl.col("group").fill_null(-row - 1),
-        source=pl.col("source").replace("", None),
-        is_rfi=is_flagged_rfi(),
-        is_known=pl.col("known_pulsar") != "",
+    return (
+        with_refined_values(table)
+        .with_row_index("row")
+        .with_columns(
+            rank=pl.col("rank").fill_null(row + 1),
+            group=pl.col("group").fill_null(-row - 1),
+            source=pl.col("source").replace("", None),
+            is_rfi=is_flagged_rfi(),
+            is_known=pl.col("known_pulsar") != "",
+        )
     )
 
 

@@ -9,7 +9,7 @@ from candsift.sifting import tolerances
 from candsift.sifting.detections import observations
 from candsift.sifting.galaxy import galactic
 from candsift.sifting.short_list import is_flagged_rfi
-from candsift.tables.columns import SOURCE_COLUMNS, numbers_in
+from candsift.tables.columns import SOURCE_COLUMNS, numbers_in, with_refined_values
 
 _OF_THE_BEST = (
     *("verdict", "period", "dm", "period_frame", "period_epoch_mjd", "galactic_max_dm", "flags"),
@@ -49,19 +49,9 @@ def list_sources(ranked: pl.DataFrame) -> pl.DataFrame:
 
 def _detections(ranked: pl.DataFrame) -> pl.DataFrame:
     """With the refined values, and each source's best fundamental first."""
-    refined = {
-        name: pl.col(f"refined_{name}").fill_null(pl.col(name)) for name in ("period", "dm", "snr")
-    }
-    rows = ranked.with_columns(
-        **refined,
-        epoch=observations(numbers_in(ranked, "mjd")),
-        **dict(
-            zip(
-                "xyz",
-                directions(numbers_in(ranked, "ra"), numbers_in(ranked, "dec")).T,
-                strict=True,
-            )
-        ),
+    x, y, z = directions(numbers_in(ranked, "ra"), numbers_in(ranked, "dec")).T
+    rows = with_refined_values(ranked).with_columns(
+        epoch=observations(numbers_in(ranked, "mjd")), x=x, y=y, z=z
     )
     rows = rows.select(*_OF_THE_BEST, *_GATHERED)
     return rows.sort(

@@ -165,6 +165,20 @@ def numbers_in(table: pl.DataFrame, name: str) -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)
 
 
+def refined_numbers_in(table: pl.DataFrame, name: str) -> np.ndarray:
+    """The second look's value of a column, or the stored one where a row has had none."""
+    refined = numbers_in(table, f"refined_{name}")
+    return np.where(np.isnan(refined), numbers_in(table, name), refined)
+
+
+def with_refined_values(table: pl.DataFrame) -> pl.DataFrame:
+    """In place of the stored period, DM and S/N."""
+    return table.with_columns(
+        pl.Series(name, refined_numbers_in(table, name), nan_to_null=True)
+        for name in ("period", "dm", "snr")
+    )
+
+
 def has_numbers(table: pl.DataFrame, name: str) -> bool:
     return name in table.columns and (
         table[name].dtype.is_numeric() or table[name].dtype == pl.Boolean
