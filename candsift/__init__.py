@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from candsift.pipeline.adapting import adapt as adapt
     from candsift.pipeline.completeness_run import completeness as completeness
     from candsift.pipeline.extraction import extract as extract
+    from candsift.pipeline.notebook import evaluate as evaluate
+    from candsift.pipeline.notebook import plot as plot
+    from candsift.pipeline.notebook import study as study
     from candsift.pipeline.to_file import extract_to_file as extract_to_file
     from candsift.readers.files import read as read
     from candsift.sifting.birdies import read_birdies as read_birdies
@@ -35,15 +38,18 @@ _HOMES = {
     "adapt": "pipeline.adapting",
     "attach_labels": "tables.labelled",
     "completeness": "pipeline.completeness_run",
+    "evaluate": "pipeline.notebook",
     "extract": "pipeline.extraction",
     "extract_to_file": "pipeline.to_file",
     "list_sources": "sifting.source_list",
     "load_model": "learning.model",
     "model_from_estimator": "learning.export",
+    "plot": "pipeline.notebook",
     "rank": "sifting.ranking",
     "read": "readers.files",
     "read_birdies": "sifting.birdies",
     "read_catalog": "sifting.catalog",
+    "study": "pipeline.notebook",
     "train": "learning.training",
 }
 __all__ = list(_HOMES)

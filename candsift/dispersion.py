@@ -10,10 +10,13 @@ import numpy as np
 from numpy import uintp
 
 from candsift.candidate import Floats
-from candsift.compiling import step
+from candsift.compiling import kernel, step
 
 # Seconds of delay for a DM of 1 pc/cm³ at 1 MHz, as PRESTO and PSRCHIVE define it.
 DISPERSION_S_MHZ2 = 1 / 2.41e-4
+
+# From this many bins for each sub-band, correlating their pairs is quicker than summing them.
+_BINS_WORTH_PAIRS = 56
 
 Frequency = TypeVar("Frequency", float, Floats)
 
@@ -44,7 +47,7 @@ def delays_per_dm(freqs_mhz: Floats, reference_mhz: float, bins_per_s: float) ->
 
 
 @step
-def two_turns(rows: Floats) -> Floats:
+def _two_turns(rows: Floats) -> Floats:
     """Each row twice over, so that any rotation of it is a plain slice."""
     n_rows, n_bins = rows.shape
     doubled = np.empty((n_rows, 2 * n_bins))
@@ -54,15 +57,41 @@ def two_turns(rows: Floats) -> Floats:
     return doubled
 
 
-@step
-def chi2_against_dm(
-    doubled: Floats, delays: Floats, dms: Floats, level: float, per_variance: float
-) -> Floats:
-    """per_variance × Σ(profile − level)², with each sub-band moved earlier by DM × its delay.
+def power_against_dm(subbands: Floats, delays: Floats, dms: Floats, level: float = 0.0) -> Floats:
+    """Σ(profile − level)² at each DM, with each sub-band moved earlier by DM × its delay."""
+    n_bands, n_bins = subbands.shape
+    if n_bins < _BINS_WORTH_PAIRS * max(n_bands, 8) or not len(dms):
+        return _power_by_summing(subbands, delays, dms, level)
+    with np.errstate(all="ignore"):
+        return _power_by_pairs(subbands, _shifts(delays, dms, n_bins), level)
 
-    Few sub-bands move between neighbouring trials, so only those are summed again.
-    """
-    n_bands, n_bins = doubled.shape[0], doubled.shape[1] // 2
+
+def _power_by_pairs(subbands: Floats, shifts: np.ndarray, level: float) -> Floats:
+    """The power of a sum is the sum of every pair's correlation, at the lag between the two."""
+    n_bins, means = subbands.shape[1], subbands.mean(axis=1, keepdims=True)
+    spectra = np.fft.rfft(centred := subbands - means)
+    power = np.full(shifts.shape[1], np.square(centred).sum() + n_bins * (means.sum() - level) ** 2)
+    for band, own in enumerate(shifts):
+        correlations = np.fft.irfft(2 * spectra[band].conj() * spectra[band + 1 :], n_bins)
+        for correlation, others in zip(correlations, shifts[band + 1 :], strict=True):
+            power += correlation[others - own]
+    return power
+
+
+@kernel
+def _shifts(delays: Floats, dms: Floats, n_bins: int) -> np.ndarray:
+    shifts = np.empty((len(delays), len(dms)), np.int64)
+    for band in range(len(delays)):
+        for trial in range(len(dms)):
+            shifts[band, trial] = whole_bins(dms[trial] * delays[band], n_bins)
+    return shifts
+
+
+@kernel
+def _power_by_summing(subbands: Floats, delays: Floats, dms: Floats, level: float) -> Floats:
+    """Few sub-bands move between neighbouring trials, so only those are summed again."""
+    doubled = _two_turns(subbands)
+    n_bands, n_bins = subbands.shape
     flat = doubled.reshape(doubled.size)
     starts, wanted = np.empty(n_bands, np.int64), np.empty(n_bands, np.int64)
     olds, news = np.empty(n_bands + 1, np.int64), np.empty(n_bands + 1, np.int64)
@@ -90,5 +119,5 @@ def chi2_against_dm(
         power = 0.0
         for i in range(n_bins):
             power += excess[i] * excess[i]
-        curve[trial] = power * per_variance
+        curve[trial] = power
     return curve

@@ -1,6 +1,7 @@
 """How a result names what it was made with."""
 
 import hashlib
+from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
@@ -11,3 +12,11 @@ def version() -> str:
 
 def named_with_checksum(path: str | Path, data: bytes) -> str:
     return f"{Path(path).name} sha256:{hashlib.sha256(data).hexdigest()[:12]}"
+
+
+def named_inputs(inputs: Sequence[str]) -> str:
+    """One file is named with its checksum, and several by the first."""
+    if len(inputs) == 1 and Path(inputs[0]).is_file():
+        with open(inputs[0], "rb") as file:
+            return f"{inputs[0]} sha256:{hashlib.file_digest(file, 'sha256').hexdigest()[:12]}"
+    return inputs[0] + f" and {len(inputs) - 1:,} more" * (len(inputs) > 1)

@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 
 import candsift
 from candsift.cores import worker_count
+from candsift.learning.holding_out import split_70_30
 from candsift.learning.metrics import metrics
-from candsift.learning.study import split_70_30
 from candsift.selection import HybridGA, NaiveBayes
 from candsift.tables.labelled import Labelled
 
@@ -44,14 +44,14 @@ def genetic() -> None:
     for name, (X, y) in sets.items():
         folds = StratifiedKFold(10, shuffle=True, random_state=0)
         pipeline = make_pipeline(HybridGA(), NaiveBayes())
-        found = cross_validate(
+        results = cross_validate(
             pipeline, X, y, cv=folds, return_estimator=True, n_jobs=worker_count()
         )
-        size = np.mean([each[0].support_.sum() for each in found["estimator"]])
+        size = np.mean([each[0].support_.sum() for each in results["estimator"]])
         plain = cross_validate(NaiveBayes(), X, y, cv=folds)["test_score"].mean()
         print(
-            f"{name}: {size:.1f} features, accuracy {found['test_score'].mean():.3f} "
-            f"± {found['test_score'].std(ddof=1):.3f}; all features {plain:.3f}; "
+            f"{name}: {size:.1f} features, accuracy {results['test_score'].mean():.3f} "
+            f"± {results['test_score'].std(ddof=1):.3f}; all features {plain:.3f}; "
             f"majority {np.bincount(y).max() / len(y):.3f}"
         )
 

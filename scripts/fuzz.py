@@ -25,7 +25,7 @@ from candsift.learning.model import parse_model
 from candsift.readers.formats import READERS, parse, reader_of
 from candsift.sifting import catalog
 from candsift.sifting.catalog import parse_catalog
-from candsift.sifting.detections import detections
+from candsift.sifting.detections import detections_of
 from candsift.sifting.known import match_known
 from candsift.sifting.measurements import Measurements
 from candsift.simulation.candidates import Plan, simulate
@@ -52,9 +52,13 @@ def _target(name: str) -> tuple[Callable[[bytes], object], list[bytes]]:
         if name == "model":
             return lambda data: candsift.rank(table, parse_model(data)), [stored]
         exported = b"#;PSRJ;RAJ;DECJ;F0;;F1;DM;PB;A1;ECC\n1;J1;18:00;-10:00;8.1;1e-3;*;60;2;3;0.1"
-        found = detections(Measurements.of(table), np.ones(len(table), bool), radius_deg=180)
+        detections = detections_of(
+            Measurements.of(table), np.ones(len(table), bool), radius_deg=180
+        )
         return (
-            lambda data: match_known(found, parse_catalog(data.decode(errors="replace")).pulsars),
+            lambda data: match_known(
+                detections, parse_catalog(data.decode(errors="replace")).pulsars
+            ),
             [(ROOT / "data_samples/psrcat.db").read_bytes(), exported],
         )
     made = [

@@ -24,7 +24,7 @@ from candsift.learning.metrics import metrics
 from candsift.learning.model import Model
 from candsift.readers.formats import parse
 from candsift.reports.panels import panels
-from candsift.reports.refined import refined
+from candsift.reports.refined import refine
 from candsift.simulation.candidates import Plan, simulate, simulated_table
 from candsift.simulation.survey import random_survey
 
@@ -80,8 +80,8 @@ def held_out(model: Model) -> None:
         figure.subplots(1, 4, sharey=True), _AXES.items(), strict=True
     ):
         rows = pulsars.filter(is_usual) if name == "true_snr" else pulsars.filter(clear)
-        found = np.histogram(rows.filter(pl.col("score") >= model.threshold)[name], edges)[0]
-        recalls = found / np.histogram(rows[name], edges)[0]
+        recovered = np.histogram(rows.filter(pl.col("score") >= model.threshold)[name], edges)[0]
+        recalls = recovered / np.histogram(rows[name], edges)[0]
         print(label, edges, recalls.round(3).tolist())
         axes.stairs(recalls, edges, baseline=None, linewidth=2)
         axes.set(xscale="log", xlabel=label, ylim=(0, 1.03))
@@ -118,10 +118,10 @@ def real_surveys(model: Model) -> None:
         score=model.score(real), survey=pl.col("path").str.split("/").list.get(-2)
     )
     for (name,), rows in [*real.group_by("survey", maintain_order=True), (("all",), real)]:
-        found = metrics(
+        figures = metrics(
             (rows["label"] == "pulsar").to_numpy(), rows["score"].to_numpy(), model.threshold
         )
-        print(name, {key: round(value, 4) for key, value in found.items()})
+        print(name, {key: round(value, 4) for key, value in figures.items()})
 
 
 def beside_real(model: Model, path: Path) -> None:
@@ -137,7 +137,7 @@ def beside_real(model: Model, path: Path) -> None:
         )
         for origin, candidates in (("real", seen), ("simulated", simulated)):
             for axes, candidate in zip(next(grid), candidates, strict=True):
-                shown = panels(refined(candidate), 32, 128)
+                shown = panels(refine(candidate), 32, 128)
                 axes.imshow(np.vstack([shown.subints, shown.subbands]), "gray_r", aspect="auto")
                 axes.set(title=f"{origin}\n{label}", xticks=[], yticks=[])
     for axes, name in zip(histograms.subplots(4, 7).flat, model.features, strict=False):

@@ -10,8 +10,8 @@ from conftest import SAMPLES
 
 import candsift
 from candsift.readers.sky import directions
-from candsift.reports.ephemeris import ephemeris_of
-from candsift.reports.refined import refined
+from candsift.reports.ephemeris import ephemeris_of, refold_commands
+from candsift.reports.refined import refine
 from candsift.sifting.barycentre import motion, site_of
 
 # The pulsar was injected at these topocentric values, and prepfold gives the Doppler shift.
@@ -32,13 +32,15 @@ FOLDS = [
 @pytest.mark.parametrize("name", FOLDS)
 def test_the_injected_barycentric_period_is_within_three_errors(name):
     candidate = candsift.read(SAMPLES / name)
-    ephemeris = ephemeris_of(refined(candidate), "GBT")
+    ephemeris = ephemeris_of(refine(candidate), "GBT")
     topocentric = PERIOD_S + DERIVATIVE * max(candidate.mjd - 60000.5, 0) * 86400
     assert ephemeris.f0_error < 4e-4
     assert abs(ephemeris.f0 - (1 - 8.92e-5) / topocentric) < 3 * ephemeris.f0_error
-    # A fold with polycos keeps only what was left of the derivative.
-    f1 = 0 if candidate.source.startswith("PSR_") else -DERIVATIVE / PERIOD_S**2
-    assert abs(ephemeris.f1 - f1) < 3 * ephemeris.f1_error
+    if name in ("prepfold/par.pfd", "prepfold/timing.pfd"):  # Their polycos took the derivative.
+        assert "put that one's F1" in ephemeris.par_text()
+        assert "F1      0.00000000e+00\n" in ephemeris.par_text()
+    else:
+        assert abs(ephemeris.f1 + DERIVATIVE / PERIOD_S**2) < 3 * ephemeris.f1_error
 
 
 def test_the_motion_is_astropys_and_the_epoch_prepfolds():
@@ -85,3 +87,9 @@ def test_a_file_with_no_position_needs_one(tmp_path, candsift_cli):
         "RAJ     18:00:00.000"
         in candsift_cli("ephemeris", "a.pfd", "--position", "270", "-10:00").stdout
     )
+
+
+def test_a_fold_is_never_given_as_the_raw_data():
+    refined = refine(candsift.read(SAMPLES / "prepfold/topo.pfd"))
+    assert refold_commands(refined, "a.par", "cand.pfd")["PRESTO"].endswith("RAW_DATA.fil")
+    assert refold_commands(refined, "a.par", "beam.fits")["PRESTO"].endswith("beam.fits")

@@ -13,6 +13,7 @@ from scipy.ndimage import uniform_filter1d
 import candsift
 from candsift import Candidate
 from candsift.compiling import sources_of
+from candsift.dispersion import power_against_dm
 from candsift.features import registry
 from candsift.features.driver import measure
 from candsift.features.registry import MEASURED_COLUMNS, PAPER_FEATURES
@@ -150,3 +151,33 @@ def test_compile_cache_follows_steps_and_constants_in_other_files():
     names = {path.name for path in sources_of("candsift.features.driver")}
     assert {"statistics.py", "dispersion.py", "compiling.py"} <= names
     assert "tolerances.py" in {path.name for path in sources_of("candsift.sifting.known")}
+
+
+@given(seeds, st.integers(4, 300), st.floats(0, 30), st.floats(0.01, 0.5), st.booleans())
+def test_m1_is_the_highest_snr_of_every_window(seed, n_bins, height, width, is_coarse):
+    profile = np.random.default_rng(seed).standard_normal(n_bins)
+    profile += height * np.exp(-((np.linspace(-1, 1, n_bins) / width) ** 2))
+    profile = (profile - profile.min()) / np.ptp(profile)
+    profile = np.round(profile * 15) / 15 if is_coarse else profile
+    turns = np.lib.stride_tricks.sliding_window_view(np.tile(profile, 2), n_bins)
+    highest = max(
+        (
+            (turns[:, :w].sum(axis=1) - w * turns[:, w:].mean(axis=1))
+            / (np.maximum(turns[:, w:].std(axis=1), 0.001) * np.sqrt(w))
+        ).max()
+        for w in range(1, n_bins // 2 + 1)
+    )
+    assert measure(from_cube(profile[None, None]))["M1"] == pytest.approx(np.log(highest), abs=1e-6)
+
+
+@pytest.mark.parametrize("n_bins", [50, 447, 448, 1001])
+def test_the_dm_curve_is_the_power_of_the_shifted_sum_by_either_method(n_bins):
+    random = np.random.default_rng(n_bins)
+    rows, delays, dms = (
+        random.normal(3, 1, (5, n_bins)),
+        random.normal(0, 9, 5),
+        np.arange(-9, 99.0),
+    )
+    shifts = np.floor(np.outer(dms, delays) + 0.5).astype(int)
+    expected = [np.square(sum(map(np.roll, rows, -each)) - 14).sum() for each in shifts]
+    assert power_against_dm(rows, delays, dms, 14.0) == pytest.approx(expected, rel=1e-10)

@@ -7,9 +7,9 @@ from conftest import ROOT
 from matplotlib.image import imread
 
 import candsift
-from candsift.reports import sheet
+from candsift.reports import diagnostic_sheet
 from candsift.reports.panels import panels, spin_plane
-from candsift.reports.refined import refined, signal_values
+from candsift.reports.refined import refine, signal_values
 
 
 def test_sheets_for_every_kind_of_fold(tmp_path, samples, candsift_cli):
@@ -30,19 +30,19 @@ def test_sheets_for_every_kind_of_fold(tmp_path, samples, candsift_cli):
 
 def test_reused_figure_keeps_nothing_of_the_last_candidate(tmp_path, samples):
     def draw(name):
-        sheet.draw_sheet(
+        diagnostic_sheet.write_sheet(
             candsift.read(samples / "prepfold" / name), {"path": name}, tmp_path / "s.png"
         )
         return (tmp_path / "s.png").read_bytes()
 
-    sheet._sheet.cache_clear()
+    diagnostic_sheet._reused_sheet.cache_clear()
     first = draw("mask.pfd")
     assert draw("events.pfd") != first
     assert draw("mask.pfd") == first
 
 
 def test_panels_show_the_pulse_and_the_mask(samples):
-    shown = panels(refined(candsift.read(samples / "prepfold/ignorechan.pfd")), 64, 64)
+    shown = panels(refine(candsift.read(samples / "prepfold/ignorechan.pfd")), 64, 64)
     assert abs(shown.profile.argmax() - 32) <= 1
     assert np.flatnonzero(np.isnan(shown.subbands).all(axis=1)).tolist() == [2, 3]
     assert shown.band_mhz == (300, 400)
@@ -59,15 +59,15 @@ def test_a_wide_pulse_is_drawn_against_the_off_pulse_noise():
     wide = candsift.Candidate(
         "pfd", rows.sum(axis=0), rows, rows[:0], nothing, nothing, nothing, 1.0, 9.0
     )
-    assert np.ptp(panels(refined(wide), 64, 64).profile) == pytest.approx(64, rel=0.12)
+    assert np.ptp(panels(refine(wide), 64, 64).profile) == pytest.approx(64, rel=0.12)
 
 
 def test_what_was_cleaned_and_stored_is_shown_only_where_it_differs(samples):
-    seen = refined(candsift.read(samples / "hard/under_line.pfd"))
-    values, shown = signal_values(seen, {}), panels(seen, 64, 64)
+    refined = refine(candsift.read(samples / "hard/under_line.pfd"))
+    values, shown = signal_values(refined, {}), panels(refined, 64, 64)
     assert values["Cleaned"] == "2 of 32 sub-bands dropped"
     assert "DM 66.58" in values["Stored"]
     assert np.isnan(shown.subbands).all(axis=1).sum() == 2
     assert shown.dm_trials[shown.dm_curve.argmax()] == pytest.approx(60, abs=0.2)
-    plain = signal_values(refined(candsift.read(samples / "prepfold/nosearch.pfd")), {})
+    plain = signal_values(refine(candsift.read(samples / "prepfold/nosearch.pfd")), {})
     assert not {"Cleaned", "Stored"} & set(plain)

@@ -292,6 +292,13 @@ class TestSources:
         assert first["score"] > 10 * first["best_score"]
         assert first["chance"] < 0.01
 
+    def test_a_real_surveys_recurring_junk_does_not_rise(self, ghrss):
+        sources = candsift.list_sources(candsift.rank(ghrss.table))
+        rejected = sources.filter(verdict="nonpulsar")
+        assert (rejected["epochs"] > 1).sum() > 50
+        assert rejected["score"].max() < sources.filter(verdict="pulsar")["score"].min()
+        assert not rejected["orbit_hint"].any()
+
     def test_labels_are_shown_and_can_be_left_out(self, folds, tmp_path, candsift_cli):
         table = folds([3, 3, 5.11, 7.37], mjd=[60000, 60001, 60000, 60000])
         table.select(*SCHEMA).write_csv(tmp_path / "features.csv")

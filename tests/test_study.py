@@ -1,3 +1,4 @@
+import logging
 import sys
 
 import numpy as np
@@ -6,34 +7,95 @@ import pytest
 from sklearn.datasets import load_iris
 
 import candsift
-from candsift.learning.study import run_study, split_70_30
-from candsift.reports.study_report import write_study
+from candsift.features.registry import PAPER_FEATURES
+from candsift.learning.holding_out import split_70_30
+from candsift.learning.study import feature_sets
+from candsift.reports.study_published import MEASURES, published_measures
 
 
-def test_study_of_a_folder_of_pulsars_and_rfi(tmp_path, monkeypatch):
+@pytest.fixture
+def quick(monkeypatch):
     monkeypatch.setitem(sys.modules, "xgboost", None)
-    monkeypatch.setattr("candsift.learning.study.PAPER_CLASSIFIERS", ("dt", "lr", "xgboost"))
-    random, y = np.random.default_rng(0), np.arange(200) % 5 == 0
-    table = pl.DataFrame(
-        {
-            "M1": random.normal(4 * y),
-            "L1": random.normal(size=200),
-            "<b>$x": random.normal(size=200),
-            "path": [
-                f"/medlat/{'pulsars' if label else 'RFI'}/{n}.phcx" for n, label in enumerate(y)
-            ],
-        }
+    monkeypatch.setattr("candsift.learning.study.PAPER_CLASSIFIERS", ("dt", "xgboost"))
+    monkeypatch.setattr(
+        "candsift.selection.genetic.HybridGA.__init__.__kwdefaults__",
+        {**candsift.selection.HybridGA.__init__.__kwdefaults__, "generations": 4},
     )
-    report = write_study(run_study(candsift.attach_labels(table), repeats=2), tmp_path).read_text()
+
+
+def planted(names, telling):
+    random, y = np.random.default_rng(0), np.arange(200) % 5 == 0
+    columns = {name: random.normal(telling.get(name, 0) * y) for name in names}
+    paths = [f"/medlat/{'pulsars' if label else 'RFI'}/{n}.phcx" for n, label in enumerate(y)]
+    return pl.DataFrame(columns | {"path": paths})
+
+
+def test_on_candidates_it_is_the_papers_experiment_with_ours_beside_it(quick, tmp_path, caplog):
+    caplog.set_level(logging.INFO, "candsift")
+    table = planted([*PAPER_FEATURES, "log_snr"], {"M1": 2.5, "log_snr": 9})
+    study = candsift.study(table, tmp_path, repeats=2, seed=7, jobs=1)
+    assert "Classifiers: 1 of 2" in caplog.text
+
+    runs = study.tables["runs"].with_columns(pl.col("features").str.split(";"))
+    is_ours = pl.col("method").str.contains("our.*features")
+    assert set(runs.filter(~is_ours)["features"].explode()) == set(PAPER_FEATURES)
+    assert runs.filter(is_ours)["features"].list.contains("log_snr").all()
+    assert runs.filter(is_ours)["f1"].min() > runs.filter(method="KFRG")["f1"].max()
+    for split in (0, 1):
+        chosen = dict(runs.filter(split=split).select("method", "features").rows())
+        assert len(chosen["Relief"]) == len(chosen["KFR"]) == 12
+        assert set(chosen["KFRG"]) | set(chosen["KFRG, our rule"]) <= set(chosen["KFR"])
+    greyed = study.tables["figure3_relief_scores"].filter(kept=0)["feature"]
+    assert (
+        study.tables["table7_importance"]
+        .filter(pl.col("feature").is_in(greyed.implode()))["chosen"]
+        .max()
+        == 0
+    )
+
+    kfrg = pl.read_csv(tmp_path / "table4_ablation.csv").filter(classifier="dt", method="KFRG")
+    assert kfrg["f1_paper"].item() == 0.972
+    assert kfrg["f1"].item() == pytest.approx(runs.filter(method="KFRG")["f1"].mean())
+    page = (tmp_path / "report.html").read_text()
+    assert f"an F1 of {100 * kfrg['f1'].item():.1f} ±" in page.partition("What was run")[0]
+    for text in ("[97.2]", "<th>Seed</th><td>7<", f"candsift {candsift.__version__}", "tuned"):
+        assert text in page
+
+
+def test_a_table_of_other_features_is_studied_on_its_own(quick, tmp_path):
+    planted(["M1", "L1", "L2", "<b>$x"], {"M1": 4}).write_csv(table := tmp_path / "mine.csv")
+    study = candsift.study(table, repeats=2, jobs=1)
+    page = study.save(tmp_path / "out").read_text()
     for title in [f"Table {n}." for n in range(3, 8)] + [f"Figure {n}." for n in range(2, 6)]:
-        assert title in report
-    assert "XGBoost was left out" in report
-    assert "<b>" not in report
-    sets = pl.read_csv(tmp_path / "table5_feature_sets.csv").filter(classifier="mean")
+        assert title in page
+    assert "XGBoost was left out" in page
+    assert "mine.csv sha256:" in page
+    assert "<b>" not in page
+    assert "<" not in study._repr_html_().removeprefix("<iframe").removesuffix("</iframe>")
+    sets = pl.read_csv(tmp_path / "out/table5_feature_sets.csv").filter(classifier="mean")
     f1 = dict(sets.select("method", "f1").iter_rows())
-    assert min(f1["KFRG"], f1["M1-M6"]) > 0.85 > 0.5 > f1["L1-L8"]
-    assert pl.read_csv(tmp_path / "table7_importance.csv").row(0)[:3] == ("M1", 4, 4)
-    assert len(pl.read_csv(tmp_path / "table6_balancing.csv").drop_nulls("f1_sd")) == 6
+    assert min(f1["KFRG"], f1["M1"]) > 0.85 > 0.5 > f1["L1-L2"]
+    assert study.tables["table7_importance"].row(0)[:3] == ("M1", 2, 2)
+    assert len(study.tables["table6_balancing"].drop_nulls("f1_sd")) == 6
+
+
+def test_a_set_is_named_for_the_features_that_it_has():
+    assert list(feature_sets(PAPER_FEATURES)) == ["M1-M6", "L1-L8"]
+    assert list(feature_sets(["M1", "M3", "L1", "L2", "L3", "L4"])) == ["M1+M3", "L1-L4"]
+
+
+def test_the_published_figures_are_the_papers(outside_data):
+    paper = outside_data.parent / "papers/kfrg.txt"
+    if not paper.exists():
+        pytest.skip("the paper is not beside the test data")
+    text, ours = paper.read_text().lower(), published_measures()
+    tables = [line.split("\t") for line in text.splitlines() if line.count("\t") == 12]
+    rows = [row for row in tables if row[0] in ours["classifier"]]
+    methods = [("Relief", "KFR", "KFRG")] * 8 + [("M1-M6", "L1-L8", "KFRG")] * 8
+    for (classifier, *cells), names in zip(rows, methods, strict=True):
+        for method, printed in zip(names, np.array(cells, float).reshape(3, 4), strict=True):
+            own = ours.filter(classifier=classifier, method=method).row(0)[-len(MEASURES) :]
+            assert own == pytest.approx(printed / 100)
 
 
 def test_several_classes_get_the_genetic_comparison(tmp_path, candsift_cli):

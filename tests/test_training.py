@@ -15,9 +15,9 @@ import candsift
 from candsift import CandsiftError, Recipe
 from candsift.learning import recipe, training
 from candsift.learning.classifiers import CLASSIFIERS
+from candsift.learning.holding_out import split_70_30
 from candsift.learning.metrics import metrics
 from candsift.learning.resampling import RESAMPLERS
-from candsift.learning.study import split_70_30
 
 
 def made_up(rows=1500, separation=2.0, seed=0, **columns):

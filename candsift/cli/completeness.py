@@ -7,12 +7,13 @@ from typing import Annotated
 from typer import Option
 
 from candsift.cli import options
+from candsift.cli.extract import default_inputs
 
 log = logging.getLogger(__name__)
 
 
 def completeness(
-    inputs: options.Inputs,
+    inputs: options.OptionalInputs = None,
     model: options.ModelName = None,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="For the report.")] = Path(
         "completeness"
@@ -33,19 +34,20 @@ def completeness(
       candsift completeness features.h5 --model ours.joblib -o completeness/
     """
     from candsift import provenance
-    from candsift.cli import session
+    from candsift.cli import steps
     from candsift.learning.model import load_model
     from candsift.pipeline import completeness_run
     from candsift.pipeline.workers import start_workers
     from candsift.reports.completeness_report import check_folder, summary, write_completeness
 
     check_folder(output, force=force)
+    inputs = inputs or default_inputs()
     classifier = load_model(model)
-    table, unreadable = session.load_table(inputs, start_workers(inputs, jobs))
+    table, unreadable = steps.load_table(inputs, start_workers(inputs, jobs))
     output.mkdir(parents=True, exist_ok=True)  # Better to fail now than after the work.
     result = completeness_run.completeness(table, classifier, count=count, seed=seed, jobs=jobs)
     record = (
-        f"Input: {inputs[0]}{f' and {len(inputs) - 1:,} more' * (len(inputs) > 1)}. "
+        f"Input: {provenance.named_inputs(inputs)}. "
         f"Model: {classifier.source}. {len(result.injections):,} injections into "
         f"{result.injections['host'].n_unique():,} candidates; seed {seed}; "
         f"candsift {provenance.version()}."
@@ -53,4 +55,4 @@ def completeness(
     report = write_completeness(result, output, record)
     print(summary(result), "That covers sifting only, not the search.")
     log.info("Wrote %s.", report)
-    session.finish(unreadable)
+    steps.finish(unreadable)

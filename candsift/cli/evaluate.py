@@ -19,21 +19,17 @@ def evaluate(
     Example:
       candsift evaluate candidates/ --labels labels.csv --json
     """
-    import numpy as np
-
-    from candsift.cli import session
-    from candsift.learning.metrics import metrics
+    from candsift.cli import steps
+    from candsift.learning.metrics import evaluated
     from candsift.learning.model import load_model
 
     classifier = load_model(model)
-    data, unreadable = session.load_labelled(
+    data, unreadable = steps.load_labelled(
         inputs, labels, jobs, moved=moved, label_column=label_column, positive=positive
     )
-    data.require_pulsar_labels()
-    figures = metrics(data.y, np.nan_to_num(classifier.score(data.table)), classifier.threshold)
-    figures["threshold"] = classifier.threshold
+    figures = evaluated(classifier, data)
     if as_json:
-        session.print_json(figures)
+        steps.print_json(figures)
     else:
-        print(session.metrics_text({"": figures}))
-    session.finish(unreadable)
+        print(steps.metrics_text({"": figures}))
+    steps.finish(unreadable)

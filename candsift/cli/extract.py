@@ -53,13 +53,13 @@ def extract(
 
     workers = start_workers(inputs, jobs, scheduler)
 
-    from candsift.cli import session
+    from candsift.cli import steps
     from candsift.pipeline.to_file import extract_to_file
     from candsift.reports import own_files
 
     # A table may be its own input: its stale rows are then redone.
     others = [each for each in inputs if Path(each).suffix != output.suffix]
-    session.check_outputs([(output, own_files.FEATURE_TABLE)], others, force)
+    steps.check_outputs([(output, own_files.FEATURE_TABLE)], others, force)
     try:
         done = extract_to_file(
             inputs, output, shard=share, force=force, allow_empty=allow_empty, workers=workers
@@ -67,13 +67,13 @@ def extract(
     except KeyboardInterrupt:
         log.warning("Interrupted. The same command carries on from here.")
         raise Exit(INTERRUPTED) from None
-    parts = [f"extracted {session.counted(done.extracted, 'candidate')}"]
+    parts = [f"extracted {steps.counted(done.extracted, 'candidate')}"]
     if done.changed:
         parts.append(f"{done.changed:,} of them changed and redone")
     if done.unchanged:
         parts.append(f"skipped {done.unchanged:,} unchanged" + " (resumed)" * done.resumed)
     log.info("%s: %s.", output, ", ".join(parts))
-    session.finish(done.unreadable + done.missing_shards)
+    steps.finish(done.unreadable + done.missing_shards)
 
 
 def default_inputs() -> list[str]:

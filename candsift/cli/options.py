@@ -8,7 +8,16 @@ from typer import Argument, Option
 INPUT_HELP = "Candidate files, folders, tars, feature tables, @list.txt, or - for stdin."
 
 Inputs = Annotated[list[str], Argument(metavar="INPUT", help=INPUT_HELP, show_default=False)]
-OptionalInputs = Annotated[list[str] | None, Argument(metavar="INPUT", help=INPUT_HELP)]
+OptionalInputs = Annotated[
+    list[str] | None, Argument(metavar="INPUT", help=f"{INPUT_HELP} [default: features.h5]")
+]
+RankedInputs = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="INPUT",
+        help="A list from score or sources, or anything that score takes. [default: features.h5]",
+    ),
+]
 Jobs = Annotated[
     int | None,
     Option("--jobs", "-j", min=1, metavar="N", help="Workers. [default: the cores granted]"),
@@ -49,6 +58,12 @@ Unflagged = Annotated[bool, Option("--unflagged", help="Leave out flagged RFI.")
 Unlabelled = Annotated[bool, Option("--unlabelled", help="Leave out what has been looked at.")]
 MinScore = Annotated[
     float | None, Option(min=0, max=1, metavar="X", help="Leave out lower scores.")
+]
+OnePerGroup = Annotated[
+    bool, Option("--one-per-group", help="Only the best detection of each signal.")
+]
+Source = Annotated[
+    str | None, Option(metavar="NAME", help="Only this source, or the candidate of this id.")
 ]
 Top = Annotated[int | None, Option(min=1, metavar="N", help="Only the first N rows.")]
 ListFile = Annotated[

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shlex
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,7 +11,7 @@ from pathlib import Path
 import polars as pl
 from typer import BadParameter
 
-from candsift.cli.session import counted
+from candsift.cli.steps import counted
 from candsift.reports.ranked_file import can_write, write_ranked
 from candsift.sifting.short_list import short_list
 from candsift.tables.columns import with_refined_values
@@ -127,6 +128,20 @@ def note_aliases(ranked: pl.DataFrame) -> None:
         )
 
 
+def note_no_catalog(ranked: pl.DataFrame) -> None:
+    if ranked["period"].is_not_null().any():
+        log.info(
+            "No catalogue, so known pulsars are not named. Give --catalog the ATNF's psrcat.db "
+            "(www.atnf.csiro.au/research/pulsar/psrcat) or PRESTO's lib/psr_catalog.txt."
+        )
+
+
+def note_written(path: Path | None, next_step: str) -> None:
+    """`next_step` has {} for the file."""
+    if path and path.is_file():
+        log.info("Wrote %s. %s", path, next_step.format(shlex.quote(str(path))))
+
+
 def summarise(ranked: pl.DataFrame, listed: int, threshold: float, has_catalog: bool) -> None:
     likely = ranked.select("verdict", "group", "known_pulsar").filter(verdict="pulsar")
     log.info(
@@ -139,12 +154,13 @@ def summarise(ranked: pl.DataFrame, listed: int, threshold: float, has_catalog: 
     if has_catalog:
         known = ranked["known_pulsar"].filter(ranked["known_pulsar"] != "").n_unique()
         new = likely.filter(known_pulsar="")["group"].n_unique()
-        log.info("Found %s; %d of those groups match none.", counted(known, "known pulsar"), new)
-    elif ranked["period"].is_not_null().any():
         log.info(
-            "No catalogue, so known pulsars are not named. Give --catalog the ATNF's psrcat.db "
-            "(www.atnf.csiro.au/research/pulsar/psrcat) or PRESTO's lib/psr_catalog.txt."
+            "Found %s; that leaves %s to look at.",
+            counted(known, "known pulsar"),
+            counted(new, "new group"),
         )
+    else:
+        note_no_catalog(ranked)
     flags = ranked["flags"].value_counts().with_columns(pl.col("flags").str.split(";"))
     flags = flags.explode("flags").filter(pl.col("flags") != "").group_by("flags").sum()
     if len(flags):

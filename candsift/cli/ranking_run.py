@@ -44,20 +44,28 @@ class RankingRun:
         self._workers = start_workers(self._inputs, self.jobs, self.scheduler)
 
     def check_outputs(self, outputs: "Iterable[tuple[Path | None, Kind]]", force: bool) -> None:
-        from candsift.cli import session
+        from candsift.cli import steps
 
         files = [*(self.catalogs or []), *(self.labels or []), *(self.birdies or [])]
-        session.check_outputs(outputs, [*self._inputs, self.model, *files], force)
+        steps.check_outputs(outputs, [*self._inputs, self.model, *files], force)
 
-    def ranked(self, *, new_only: bool, unlabelled: bool, allow_empty: bool) -> Ranked:
-        """The options are checked here, but not applied."""
-        from candsift.cli import session
+    def ranked(
+        self,
+        *,
+        new_only: bool,
+        unlabelled: bool,
+        allow_empty: bool,
+        label_column: str | None,
+        positive: str | None,
+    ) -> Ranked:
+        """The filters are checked here, but not applied."""
+        from candsift.cli import steps
         from candsift.cores import worker_count
         from candsift.learning.model import load_model
         from candsift.sifting.birdies import read_birdies
         from candsift.sifting.catalog import chosen_catalog
         from candsift.sifting.ranking import empty_list, rank
-        from candsift.tables.label_files import label_files
+        from candsift.tables.label_files import labels_to_show
 
         model, catalog = load_model(self.model), chosen_catalog(self.catalogs)
         if new_only and catalog is None:
@@ -65,9 +73,10 @@ class RankingRun:
         if unlabelled and not self.labels:
             raise BadParameter("it needs labels; give --labels", param_hint="--unlabelled")
         lines = [line for path in self.birdies or [] for line in read_birdies(path)]
-        labels, folders = label_files(self.labels or []), session.moved_folders(self.moved)
+        labels = labels_to_show(self.labels or [], label_column, positive)
+        folders = steps.moved_folders(self.moved)
         # Handed over from a list, so that nothing here keeps alive the columns that rank lets go.
-        *held, unreadable = session.load_table(self._inputs, self._workers, allow_empty=allow_empty)
+        *held, unreadable = steps.load_table(self._inputs, self._workers, allow_empty=allow_empty)
         if held[0].is_empty():
             return Ranked(empty_list(), model, catalog is not None, unreadable)
         threads = worker_count(self.jobs) if len(held[0]) > 10_000 else 1

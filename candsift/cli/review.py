@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import BadParameter, Option
 
 from candsift.cli import options
 
@@ -18,7 +18,9 @@ _USUAL_CANDIDATES, _MOST_CANDIDATES = 1000, 30_000
 
 
 def review(
-    ranked: Annotated[Path, Argument(metavar="RANKED", help="A ranked list from `score -o`.")],
+    inputs: options.RankedInputs = None,
+    model: options.ModelName = None,
+    catalog: options.CatalogFiles = None,
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="FILE", help="The page. [default: review.html]"),
@@ -38,7 +40,12 @@ def review(
         ),
     ] = 0,
     labels: options.LabelFiles = None,
+    one_per_group: options.OnePerGroup = False,
+    new_only: options.NewOnly = False,
+    unflagged: options.Unflagged = False,
     unlabelled: options.Unlabelled = False,
+    min_score: options.MinScore = None,
+    source: options.Source = None,
     top: Annotated[
         int | None,
         Option(min=1, metavar="N", help="How many to show. [default: 1000; served, all]"),
@@ -47,8 +54,11 @@ def review(
         str | None,
         Option(metavar="NAME", help="Whose the labels are. [default: served, your login]"),
     ] = None,
+    label_column: options.LabelColumn = None,
+    positive: options.Positive = None,
     moved: options.MovedFolders = None,
     force: options.Force = False,
+    jobs: options.Jobs = None,
 ) -> None:
     """Label candidates by eye, in a web page.
 
@@ -73,45 +83,57 @@ def review(
     import secrets
     import threading
 
-    from candsift.cli import session
+    from candsift.cli import steps
+    from candsift.cli.listed import listed
+    from candsift.cores import worker_count
     from candsift.pipeline.first_run import compile_once, load_kernels
     from candsift.reports import label_log, own_files
     from candsift.reports.review import page_settings, write_review
-    from candsift.reports.review_list import review_table
+    from candsift.reports.review_list import REVIEW_COLUMNS, review_table
     from candsift.sifting.short_list import short_list
     from candsift.sifting.source_labels import with_labels
-    from candsift.tables.label_files import label_files
+    from candsift.tables.label_files import labels_to_show, matched_events, standing_labels
 
     labels, output = labels or [Path("labels.csv")] * serve, output or Path("review.html")
-    session.check_outputs(
-        [(None if serve else output, own_files.REVIEW_PAGE)], [ranked, *labels], force
+    page = [(None if serve else output, own_files.REVIEW_PAGE)]
+    steps.check_outputs(page, [*(inputs or []), *labels], force)
+    compile_once(jobs)
+    # While a list is read, so that the first panels need not wait. Other inputs may fork workers.
+    warm_up = threading.Thread(target=load_kernels, daemon=True).start
+    ranked, file, unreadable = listed(
+        inputs, model, catalog, jobs, new_only=new_only, columns=REVIEW_COLUMNS, meanwhile=warm_up
     )
-    compile_once(None)
-    if serve:  # While the list is read, so that the first panels need not wait.
-        threading.Thread(target=load_kernels, daemon=True).start()
-    whole, folders = review_table(ranked), session.moved_folders(moved).items()
+    whole, folders, events = review_table(ranked), steps.moved_folders(moved).items(), []
     if serve:
         label_log.prepare_log(labels[0])
-    files = label_files(labels)
-    events = label_log.starting_events(files, whole, folders)
-    whole = with_labels(whole, files, folders) if files else whole
+    if files := labels_to_show(labels, label_column, positive):
+        matched = matched_events(files, whole, folders, must_match=False)
+        events = label_log.starting_events(matched, whole)
+        whole = with_labels(whole, standing_labels(matched, files, len(whole))["label"])
     shown = short_list(
-        whole, unlabelled=unlabelled, top=top or (None if serve else _USUAL_CANDIDATES)
+        whole,
+        one_per_group=one_per_group,
+        new_only=new_only,
+        unflagged=unflagged,
+        unlabelled=unlabelled,
+        min_score=min_score,
+        source=source,
+        top=top or (None if serve else _USUAL_CANDIDATES),
     )
     if serve:
         from candsift.reports.review_server import listening, review_app
 
-        settings = page_settings(ranked.stem, len(whole), [], reviewer or getpass.getuser())
+        settings = page_settings(file.stem, len(whole), [], reviewer or getpass.getuser())
         token, book = secrets.token_urlsafe(24), label_log.LabelLog(labels[0], events)
-        app = review_app(shown, whole, ranked, book, settings, token)
+        app = review_app(shown, whole, file, book, settings, token)
         _serve(listening(app, port), token, labels[0])
         return
     settings = page_settings(output.stem, len(whole), events, reviewer or "")
-    unreadable = write_review(shown, whole, ranked, output, settings)
+    unreadable += write_review(shown, whole, file, output, settings, worker_count(jobs))
     log.info(
-        "%s: shows %s of %s.", output, f"{len(shown):,}", session.counted(len(whole), "candidate")
+        "%s: shows %s of %s.", output, f"{len(shown):,}", steps.counted(len(whole), "candidate")
     )
-    session.finish(unreadable)
+    steps.finish(unreadable)
 
 
 def _serve(server: "BaseWSGIServer", token: str, labels: Path) -> None:

@@ -20,13 +20,12 @@ def score(
     catalog: options.CatalogFiles = None,
     labels: options.LabelFiles = None,
     output: options.ListFile = None,
-    one_per_group: Annotated[
-        bool, Option("--one-per-group", help="Only the best detection of each signal.")
-    ] = False,
+    one_per_group: options.OnePerGroup = False,
     new_only: options.NewOnly = False,
     unflagged: options.Unflagged = False,
     unlabelled: options.Unlabelled = False,
     min_score: options.MinScore = None,
+    source: options.Source = None,
     top: options.Top = None,
     birdies: options.Birdies = None,
     radius: options.Radius = None,
@@ -38,6 +37,8 @@ def score(
         Path | None,
         Option(metavar="FILE", help="Also write CandyJar's candidates.csv, or add to it."),
     ] = None,
+    label_column: options.LabelColumn = None,
+    positive: options.Positive = None,
     moved: options.MovedFolders = None,
     allow_empty: options.AllowEmpty = False,
     force: options.Force = False,
@@ -46,7 +47,7 @@ def score(
 ) -> None:
     """Rank candidates, best first.
 
-    With no INPUT it reads features.h5. Nothing is left out unless an option says so.
+    Nothing is left out unless an option says so.
 
     \b
     Example:
@@ -55,7 +56,7 @@ def score(
     """
     run = RankingRun(inputs, model, catalog, labels, birdies, radius, moved, jobs, scheduler)
 
-    from candsift.cli import ranked_view, session
+    from candsift.cli import ranked_view, steps
     from candsift.reports import own_files
     from candsift.reports.ranked_file import write_pics
     from candsift.sifting.recurring import write_zaplist
@@ -70,7 +71,11 @@ def score(
     ]
     run.check_outputs(outputs, force)
     ranked, classifier, has_catalog, unreadable = run.ranked(
-        new_only=new_only, unlabelled=unlabelled, allow_empty=allow_empty
+        new_only=new_only,
+        unlabelled=unlabelled,
+        allow_empty=allow_empty,
+        label_column=label_column,
+        positive=positive,
     )
     listed = short_list(
         ranked,
@@ -79,6 +84,7 @@ def score(
         unflagged=unflagged,
         unlabelled=unlabelled,
         min_score=min_score,
+        source=source,
         top=top,
     )
     if output:
@@ -91,12 +97,13 @@ def score(
         from candsift.reports.candyjar import add_to_candyjar, write_candyjar
 
         if own_files.is_of_kind(candyjar, own_files.CANDYJAR_TABLE):
-            add_to_candyjar(ranked, candyjar, session.moved_folders(moved).items(), listed)
+            add_to_candyjar(ranked, candyjar, steps.moved_folders(moved).items(), listed)
         else:
             write_candyjar(listed, candyjar)
     if not output:
         ranked_view.print_list(listed, lambda: ranked_view.show(listed, top))
     ranked_view.summarise(ranked, len(listed), classifier.threshold, has_catalog)
+    ranked_view.note_written(output, "Look through it with: candsift review {}")
     if len(ranked) >= _WORTH_ADAPTING and classifier.is_bundled:
         log.info("To learn this survey's RFI with no labels: candsift train INPUT --adapt -o FILE")
-    session.finish(unreadable)
+    steps.finish(unreadable)

@@ -47,15 +47,15 @@ def select(
         raise BadParameter("only --selector ga has generations", param_hint="--fitness-plot")
 
     from candsift.atomic import replacing
-    from candsift.cli import session
+    from candsift.cli import steps
     from candsift.cores import worker_count
     from candsift.learning.training import fit_selector, selected_names
     from candsift.reports import own_files
 
-    session.check_outputs(
+    steps.check_outputs(
         [(fitness_plot, own_files.PICTURE)], [*(inputs or []), *(labels or [])], force
     )
-    data, unreadable = session.load_labelled(
+    data, unreadable = steps.load_labelled(
         inputs,
         labels,
         jobs,
@@ -93,7 +93,7 @@ def select(
         for history in ("f1_history", "best_fitness"):
             if hasattr(fitted, history + "_"):
                 result[history] = getattr(fitted, history + "_")
-        session.print_json(result)
+        steps.print_json(result)
     else:
         print("\n".join(chosen))
-    session.finish(unreadable)
+    steps.finish(unreadable)

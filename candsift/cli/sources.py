@@ -18,9 +18,12 @@ def sources(
     unflagged: options.Unflagged = False,
     unlabelled: options.Unlabelled = False,
     min_score: options.MinScore = None,
+    source: options.Source = None,
     top: options.Top = None,
     birdies: options.Birdies = None,
     radius: options.Radius = None,
+    label_column: options.LabelColumn = None,
+    positive: options.Positive = None,
     moved: options.MovedFolders = None,
     allow_empty: options.AllowEmpty = False,
     force: options.Force = False,
@@ -29,7 +32,7 @@ def sources(
 ) -> None:
     """List each source once, over all the nights.
 
-    With no INPUT it reads features.h5. A faint signal that was seen again rises in the list.
+    A faint signal that was seen again rises in the list.
 
     \b
     Example:
@@ -38,14 +41,20 @@ def sources(
     """
     run = RankingRun(inputs, model, catalog, labels, birdies, radius, moved, jobs, scheduler)
 
-    from candsift.cli import ranked_view, session
+    from candsift.cli import ranked_view, steps
     from candsift.reports import own_files
     from candsift.sifting.short_list import short_list
     from candsift.sifting.source_list import list_sources
 
     ranked_view.check_output_name(output)
     run.check_outputs([(output, own_files.SOURCE_LIST)], force)
-    ranked = run.ranked(new_only=new_only, unlabelled=unlabelled, allow_empty=allow_empty)
+    ranked = run.ranked(
+        new_only=new_only,
+        unlabelled=unlabelled,
+        allow_empty=allow_empty,
+        label_column=label_column,
+        positive=positive,
+    )
     every = list_sources(ranked.rows)
     listed = short_list(
         every,
@@ -53,6 +62,7 @@ def sources(
         unflagged=unflagged,
         unlabelled=unlabelled,
         min_score=min_score,
+        source=source,
         top=top,
     )
     if output:
@@ -61,9 +71,12 @@ def sources(
         ranked_view.print_list(listed, lambda: ranked_view.show_sources(listed, top))
     log.info(
         "%s in %s; %s seen at more than one epoch.",
-        session.counted(len(ranked.rows), "candidate"),
-        session.counted(len(every), "source"),
+        steps.counted(len(ranked.rows), "candidate"),
+        steps.counted(len(every), "source"),
         f"{(every['epochs'] > 1).sum():,}",
     )
+    if not ranked.has_catalog:
+        ranked_view.note_no_catalog(ranked.rows)
     ranked_view.note_aliases(ranked.rows)
-    session.finish(ranked.unreadable)
+    ranked_view.note_written(output, "For a .par file: candsift ephemeris {} --source NAME")
+    steps.finish(ranked.unreadable)

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from candsift.cli import options
+from candsift.cli.extract import DEFAULT_TABLE
 
 log = logging.getLogger(__name__)
 
@@ -36,13 +37,14 @@ def study(
       candsift study medlat/
       candsift study htru2.csv -o htru2-study/
     """
-    from candsift.cli import session
+    from candsift import provenance
+    from candsift.cli import steps
     from candsift.cores import worker_count
     from candsift.learning.study import run_study
-    from candsift.reports.study_report import check_folder, write_study
+    from candsift.reports.study_report import StudyReport, check_folder
 
     check_folder(output, force=force)
-    data, unreadable = session.load_labelled(
+    data, unreadable = steps.load_labelled(
         inputs,
         labels,
         jobs,
@@ -52,6 +54,9 @@ def study(
         group_by=group_by,
     )
     output.mkdir(parents=True, exist_ok=True)  # Better to fail now than after the work.
-    results = run_study(data, repeats=repeats, seed=seed, jobs=worker_count(jobs), verbose=True)
-    log.info("Wrote %s.", write_study(results, output))
-    session.finish(unreadable)
+    results = run_study(data, repeats=repeats, seed=seed, jobs=worker_count(jobs))
+    given = inputs or [str(path) for path in labels or []] or [DEFAULT_TABLE]
+    report = StudyReport(results, provenance.named_inputs(given))
+    log.info("Wrote %s.", report.save(output, force=force))
+    print(*report.findings, sep="\n")
+    steps.finish(unreadable)

@@ -58,7 +58,7 @@ def train(
 
     import numpy as np
 
-    from candsift.cli import session
+    from candsift.cli import steps
     from candsift.cores import worker_count
     from candsift.learning import training
     from candsift.pipeline import adapting
@@ -67,8 +67,8 @@ def train(
     from candsift.reports import own_files
     from candsift.tables.labels import UNLABELLED
 
-    session.check_outputs([(output, own_files.MODEL)], [*(inputs or []), *(labels or [])], force)
-    data, unreadable = session.load_labelled(
+    steps.check_outputs([(output, own_files.MODEL)], [*(inputs or []), *(labels or [])], force)
+    data, unreadable = steps.load_labelled(
         inputs,
         labels,
         jobs,
@@ -83,7 +83,7 @@ def train(
         adapted = adapting.adapt(data, seed=seed, jobs=jobs)
         model, figures = adapted.model, {"bundled": adapted.before, "adapted": adapted.after}
         title = (
-            f"Out of fold, on {session.counted(len(data.y), 'candidate')} "
+            f"Out of fold, on {steps.counted(len(data.y), 'candidate')} "
             f"({np.count_nonzero(data.y != UNLABELLED):,} labelled) "
             f"and {model.training['adapted_injections']:,} simulated pulsars:"
         )
@@ -101,9 +101,9 @@ def train(
                 "With only %d pulsars, --adapt is likely to give a better model.", data.y.sum()
             )
     model.save(output)
-    print(title, session.metrics_text(figures), sep="\n")
+    print(title, steps.metrics_text(figures), sep="\n")
     if adapt and not model.corrections:
         log.info("Adapting does not help here, so %s scores as the bundled model does.", output)
     else:
         log.info("Wrote %s. Use it with: candsift score --model %s", output, output)
-    session.finish(unreadable)
+    steps.finish(unreadable)

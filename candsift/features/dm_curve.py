@@ -14,17 +14,26 @@ _UNSEEN_SNR = 4.0
 _FIRST_TRIAL_DM = 2.0
 
 
-def dispersion_from_curve(c: Candidate, snr: float, duty_cycle: float) -> Dispersion:
+def dispersion_from_curve(candidate: Candidate, snr: float, duty_cycle: float) -> Dispersion:
     """As `dispersion_features`, with S/N for height. The last two need the band."""
-    best = max(float(c.dm_curve.max()), _UNSEEN_SNR)
-    ratio = (float(c.dm_curve[0]) if c.dm_trials[0] <= _FIRST_TRIAL_DM else _UNSEEN_SNR) / best
+    best = max(float(candidate.dm_curve.max()), _UNSEEN_SNR)
+    ratio = (
+        float(candidate.dm_curve[0]) if candidate.dm_trials[0] <= _FIRST_TRIAL_DM else _UNSEEN_SNR
+    ) / best
     ruled_out_snr = max(snr, 0.0) * math.sqrt(max(1 - ratio * ratio, 0.0))
     sweep_widths = sharpness = math.nan
-    if 0 < c.bandwidth_mhz < 2 * c.centre_freq_mhz:
-        edges_mhz = c.centre_freq_mhz + np.array([0.5, -0.5]) * c.bandwidth_mhz
+    if 0 < candidate.bandwidth_mhz < 2 * candidate.centre_freq_mhz:
+        edges_mhz = candidate.centre_freq_mhz + np.array([0.5, -0.5]) * candidate.bandwidth_mhz
         with np.errstate(all="ignore"):
-            widths_per_dm = DISPERSION_S_MHZ2 * np.ptp(edges_mhz**-2) / (duty_cycle * c.period)
-            dms = c.dm + np.array([-1, 1]) * SMEARING_WIDTHS / widths_per_dm
-        beside = np.interp(np.abs(dms), c.dm_trials, c.dm_curve, _UNSEEN_SNR, _UNSEEN_SNR).max()
-        sweep_widths, sharpness = max(c.dm, 0.0) * float(widths_per_dm), 1 - float(beside) / best
+            widths_per_dm = (
+                DISPERSION_S_MHZ2 * np.ptp(edges_mhz**-2) / (duty_cycle * candidate.period)
+            )
+            dms = candidate.dm + np.array([-1, 1]) * SMEARING_WIDTHS / widths_per_dm
+        beside = np.interp(
+            np.abs(dms), candidate.dm_trials, candidate.dm_curve, _UNSEEN_SNR, _UNSEEN_SNR
+        ).max()
+        sweep_widths, sharpness = (
+            max(candidate.dm, 0.0) * float(widths_per_dm),
+            1 - float(beside) / best,
+        )
     return Dispersion(ratio, math.log1p(ruled_out_snr), math.log(sweep_widths + 0.01), sharpness)

@@ -8,7 +8,7 @@ from candsift.candidate import Candidate, Floats
 from candsift.compiling import all_of, kernel
 from candsift.dispersion import channel_smearing_s, delays_per_dm
 from candsift.errors import UnreadableError
-from candsift.features.cleaning import clearest_view
+from candsift.features.clearest_view import clearest_view
 from candsift.features.dm_curve import dispersion_from_curve
 from candsift.features.pulse import Pulse
 from candsift.features.registry import (
@@ -47,25 +47,26 @@ def measure(candidate: Candidate) -> dict[str, float]:
 
 def examine(candidate: Candidate) -> tuple[dict[str, float], Look]:
     """A candidate's numbers, and its refined fold."""
-    c = candidate
-    _check_shapes(c)
-    if len(c.profile) < FEWEST_BINS:
-        return _header_only(c), _stored_look(c)
-    stored, stored_only = _measured(c, _stored_look(c), is_stored=True)
+    _check_shapes(candidate)
+    if len(candidate.profile) < FEWEST_BINS:
+        return _header_only(candidate), _stored_look(candidate)
+    stored, stored_only = _measured(candidate, _stored_look(candidate), is_stored=True)
     if stored.snr == -math.inf:
         raise UnreadableError("has a flat profile")
     plain, *cleaned = (
-        stored._replace(look=look) if look.is_as_stored else _measured(c, look)[0]
-        for look in looks(c)
+        stored._replace(look=look) if look.is_as_stored else _measured(candidate, look)[0]
+        for look in looks(candidate)
     )
     if plain.snr == -math.inf or has_lost_the_pulse(plain, stored):
         plain = as_stored(stored, plain.look.sweep_turns)
     # Cleaning can leave nothing at all.
     cleanest = cleaned[0] if cleaned and cleaned[0].snr > -math.inf else plain
     refined = plain if cleanest is plain else better_look(plain, cleanest)
-    second = SecondLook(c, stored.snr, refined, cleanest, refined_values(c, refined))
+    second = SecondLook(
+        candidate, stored.snr, refined, cleanest, refined_values(candidate, refined)
+    )
 
-    numbers = _header_numbers(c, stored.snr) | second.values | stored.features
+    numbers = _header_numbers(candidate, stored.snr) | second.values | stored.features
     numbers.update(zip(_STORED_FOLD_NAMES, stored_only, strict=True))
     numbers.update(zip(_REFINED_NAMES, refined.features.values(), strict=True))
     for function in OF_THE_SECOND_LOOK:
@@ -77,52 +78,58 @@ def examine(candidate: Candidate) -> tuple[dict[str, float], Look]:
     return numbers, refined.look
 
 
-def _stored_look(c: Candidate) -> Look:
+def _stored_look(candidate: Candidate) -> Look:
     return Look(
-        c.profile, c.subints, c.subbands, NOWHERE, UNKNOWN, 0.0, profile_variance=c.profile_variance
+        candidate.profile,
+        candidate.subints,
+        candidate.subbands,
+        NOWHERE,
+        UNKNOWN,
+        0.0,
+        profile_variance=candidate.profile_variance,
     )
 
 
-def _header_only(c: Candidate) -> dict[str, float]:
+def _header_only(candidate: Candidate) -> dict[str, float]:
     """prepfold gives a fold no more bins than the period has samples."""
-    height = c.profile.max() - c.profile.mean()
-    variance = c.profile_variance * (1 - 1 / len(c.profile))
+    height = candidate.profile.max() - candidate.profile.mean()
+    variance = candidate.profile_variance * (1 - 1 / len(candidate.profile))
     snr = float(height / math.sqrt(variance)) if variance > 0 else math.nan
-    numbers = dict.fromkeys(MEASURED_COLUMNS, math.nan) | _header_numbers(c, snr)
+    numbers = dict.fromkeys(MEASURED_COLUMNS, math.nan) | _header_numbers(candidate, snr)
     unchanged = {
         f"refined_{name}": numbers[name] for name in ("period", "period_derivative", "dm", "snr")
     }
     counts = dict.fromkeys(Cleaning._fields, 0.0)
-    return numbers | unchanged | counts | {"width_turns": 1 / len(c.profile)}
+    return numbers | unchanged | counts | {"width_turns": 1 / len(candidate.profile)}
 
 
-def _check_shapes(c: Candidate) -> None:
+def _check_shapes(candidate: Candidate) -> None:
     """The kernels check no bounds."""
-    cube_shape = len(c.subints), len(c.subbands) or 1, len(c.profile)
+    cube_shape = len(candidate.subints), len(candidate.subbands) or 1, len(candidate.profile)
     if not (
-        c.subints.shape[1] == c.subbands.shape[1] == len(c.profile) > 1
-        and len(c.subints) > 0
-        and len(c.subbands) == len(c.subband_freqs_mhz)
-        and (c.cube is None or c.cube.cells.shape == cube_shape)
+        candidate.subints.shape[1] == candidate.subbands.shape[1] == len(candidate.profile) > 1
+        and len(candidate.subints) > 0
+        and len(candidate.subbands) == len(candidate.subband_freqs_mhz)
+        and (candidate.cube is None or candidate.cube.cells.shape == cube_shape)
     ):
         raise UnreadableError("has rows that do not fit its profile or its frequencies")
 
 
-def _header_numbers(c: Candidate, snr: float) -> dict[str, float]:
+def _header_numbers(candidate: Candidate, snr: float) -> dict[str, float]:
     return {
-        "period": c.period,
-        "dm": c.dm,
-        "snr": snr if math.isnan(c.reported_snr) else c.reported_snr,
-        "ra": c.ra,
-        "dec": c.dec,
-        "mjd": c.mjd,
-        "barycentric": float(c.barycentric),
-        "topo_period_s": c.topo_period_s,
-        "period_derivative": c.period_derivative,
-        "duration_s": c.duration_s,
-        "centre_freq_mhz": c.centre_freq_mhz,
-        "bandwidth_mhz": c.bandwidth_mhz,
-        "n_bins": float(len(c.profile)),
+        "period": candidate.period,
+        "dm": candidate.dm,
+        "snr": snr if math.isnan(candidate.reported_snr) else candidate.reported_snr,
+        "ra": candidate.ra,
+        "dec": candidate.dec,
+        "mjd": candidate.mjd,
+        "barycentric": float(candidate.barycentric),
+        "topo_period_s": candidate.topo_period_s,
+        "period_derivative": candidate.period_derivative,
+        "duration_s": candidate.duration_s,
+        "centre_freq_mhz": candidate.centre_freq_mhz,
+        "bandwidth_mhz": candidate.bandwidth_mhz,
+        "n_bins": float(len(candidate.profile)),
     }
 
 
@@ -131,28 +138,30 @@ def load_kernel(example: Candidate) -> None:
 
 
 def _measured(
-    c: Candidate, look: Look, *, is_stored: bool = False
+    candidate: Candidate, look: Look, *, is_stored: bool = False
 ) -> tuple[MeasuredLook, tuple[float, ...]]:
     """The look, whose S/N is −∞ if its profile is flat, and the values `OF_THE_STORED_FOLD`."""
     snr, stored_only, values = _features(
         look.profile,
         look.subints,
         look.subbands,
-        c.subband_freqs_mhz,
-        c.dm_curve,
-        c.period,
-        c.dm + look.offsets[3],
-        len(c.subbands) > 0 or c.dm != 0 or not math.isnan(c.centre_freq_mhz),
-        c.channel_width_mhz,
-        c.centre_freq_mhz,
-        c.sample_time_s,
+        candidate.subband_freqs_mhz,
+        candidate.dm_curve,
+        candidate.period,
+        candidate.dm + look.offsets[3],
+        len(candidate.subbands) > 0
+        or candidate.dm != 0
+        or not math.isnan(candidate.centre_freq_mhz),
+        candidate.channel_width_mhz,
+        candidate.centre_freq_mhz,
+        candidate.sample_time_s,
         look.profile_variance,
         look.is_sharpest_in_band,
         is_stored,
     )
     features = dict(zip(BOTH_FOLDS_FEATURES, values, strict=True))
-    if len(c.dm_curve) and not len(c.subbands) and snr > -math.inf:
-        features |= dispersion_from_curve(c, snr, features["duty_cycle"])._asdict()
+    if len(candidate.dm_curve) and not len(candidate.subbands) and snr > -math.inf:
+        features |= dispersion_from_curve(candidate, snr, features["duty_cycle"])._asdict()
     return MeasuredLook(look, snr, features), stored_only
 
 

@@ -24,8 +24,11 @@ from candsift.statistics import (
 )
 
 _MOST_NOISE_ROWS = 32
-_FURTHER_PEAK_SNR = 3.2
-_MOST_PEAKS = 32
+# A further window is part of the pulse if it has this S/N and this share of the first one's height.
+_FURTHER_PEAK_SNR, _FURTHER_PEAK_SHARE = 3.2, 0.3
+# The rest of the turn must remain to give the baseline.
+_MOST_ON_PULSE, _MOST_WINDOWS = 0.55, 32
+_SEPARATE_PEAK_SHARE = 0.5
 
 
 class Pulse(NamedTuple):
@@ -131,8 +134,23 @@ def _best_width(sums: Floats, noise: Floats, longest_correlation: float) -> int:
 
 
 @step
+def _stands_apart(marks: Floats, start: int, width: int) -> bool:
+    """Whether no marked bin lies within half a width of this window."""
+    for gap in range(1, width // 2 + 2):
+        if marks[start - gap] or marks[(start + width + gap - 1) % len(marks)]:
+            return False
+    return True
+
+
+@step
+def _rule_out_overlaps(windows: Floats, start: int, width: int, too_low: float) -> None:
+    for i in range(start - width + 1, start + width):
+        windows[i if i < len(windows) else i - len(windows)] = too_low
+
+
+@step
 def _mark_peaks(sums: Floats, width: int, variance: float, marks: Floats) -> tuple[int, int]:
-    """Mark the strongest window, then each further one that adds to the S/N.
+    """Mark the highest window, then the highest that is left, while that is part of the pulse.
 
     Returns the first one's start, and the number of separate peaks at least half as high.
     """
@@ -140,27 +158,27 @@ def _mark_peaks(sums: Floats, width: int, variance: float, marks: Floats) -> tup
     windows = np.empty(n_bins)
     for i in range(n_bins):
         windows[i] = sums[uintp(i + width)] - sums[i]
-    floor, top = extremes(windows)
-    first, peaks, marked_sum, marked_bins = first_place(windows, top), 0, 0.0, 0
-    for found in range(_MOST_PEAKS):
-        window = extremes(windows)[1]
-        # The profile's mean is 0, so this is the level of the bins that would be left.
-        baseline = -(marked_sum + window) / (n_bins - marked_bins - width) * width
-        least = max(_FURTHER_PEAK_SNR * np.sqrt(variance * width), 0.3 * (top - baseline))
-        if found and not (window - baseline > least and marked_bins + width <= 0.55 * n_bins):
+    lowest, top = extremes(windows)
+    first_start, peaks, on_pulse_sum = first_place(windows, top), 0, 0.0
+    for count in range(1, _MOST_WINDOWS + 1):
+        window, on_pulse_bins = extremes(windows)[1], count * width
+        on_pulse_sum += window
+        # The profile's mean is 0, so the off-pulse bins sum to minus the on-pulse ones.
+        baseline = -on_pulse_sum / (n_bins - on_pulse_bins) * width
+        height, top_height = window - baseline, top - baseline
+        is_part_of_the_pulse = count == 1 or (
+            height > _FURTHER_PEAK_SNR * np.sqrt(variance * width)
+            and height > _FURTHER_PEAK_SHARE * top_height
+            and on_pulse_bins <= _MOST_ON_PULSE * n_bins
+        )
+        if not is_part_of_the_pulse:
             break
         start = first_place(windows, window)
-        touches = False
-        for gap in range(1, width // 2 + 2):
-            touches |= marks[start - gap] + marks[(start + width + gap - 1) % n_bins] > 0
-        if not touches and window - baseline >= 0.5 * (top - baseline):
+        if height >= _SEPARATE_PEAK_SHARE * top_height and _stands_apart(marks, start, width):
             peaks += 1
         mark_window(marks, start, width)
-        marked_sum += window
-        marked_bins += width
-        for i in range(start - width + 1, start + width):
-            windows[i if i < n_bins else i - n_bins] = floor - (top - floor)
-    return first, peaks
+        _rule_out_overlaps(windows, start, width, 2 * lowest - top)
+    return first_start, peaks
 
 
 @step

@@ -84,7 +84,7 @@ def _are_apart(plain: MeasuredLook, cleaned: MeasuredLook, which: int, turns_a_u
     return is_resolved and apart > _APART_ERRORS * cleaned.look.errors[which]
 
 
-def refined_values(c: Candidate, refined: MeasuredLook) -> dict[str, float]:
+def refined_values(candidate: Candidate, refined: MeasuredLook) -> dict[str, float]:
     """The refined columns. The period is in the frame, and at the epoch, of the stored one."""
     drift, curve, _, dm_offset = refined.look.offsets
     drift_error, curve_error, _, dm_error = refined.look.errors
@@ -94,19 +94,23 @@ def refined_values(c: Candidate, refined: MeasuredLook) -> dict[str, float]:
     dm_error = math.hypot(
         dm_error, _DM_BIAS_WIDTHS * width_turns / (refined.look.sweep_turns + 1e-300)
     )
-    span_s = c.duration_s if 1e-9 < c.duration_s < 1e12 else math.nan
-    x = READERS[c.format].period_epoch - MIDDLE
-    per_turn = c.period * c.period / span_s
-    change = (drift + 2 * curve * x) * c.period / span_s
+    span_s = candidate.duration_s if 1e-9 < candidate.duration_s < 1e12 else math.nan
+    x = READERS[candidate.format].period_epoch - MIDDLE
+    per_turn = candidate.period * candidate.period / span_s
+    change = (drift + 2 * curve * x) * candidate.period / span_s
     if curve_error < math.inf:
         drift_error = math.hypot(drift_error, 2 * x * curve_error)
-    stored_derivative = 0.0 if math.isnan(c.period_derivative) else c.period_derivative
+    stored_derivative = (
+        0.0 if math.isnan(candidate.period_derivative) else candidate.period_derivative
+    )
     return {
-        "refined_period": c.period / (1 + change) if abs(change) < 0.5 else c.period,
+        "refined_period": candidate.period / (1 + change)
+        if abs(change) < 0.5
+        else candidate.period,
         "refined_period_error": _known(drift_error * per_turn),
         "refined_period_derivative": stored_derivative - 2 * curve * per_turn / span_s,
         "refined_period_derivative_error": _known(2 * curve_error * per_turn / span_s),
-        "refined_dm": c.dm + dm_offset,
+        "refined_dm": candidate.dm + dm_offset,
         "refined_dm_error": _known(dm_error),
         "refined_snr": refined.snr,
         "dropped_subbands": float(refined.look.cleaning.dropped_subbands),
@@ -116,14 +120,14 @@ def refined_values(c: Candidate, refined: MeasuredLook) -> dict[str, float]:
 
 
 def second_look_features(second: SecondLook) -> SecondLookFeatures:
-    c, values, look = second.candidate, second.values, second.refined.look
+    candidate, values, look = second.candidate, second.values, second.refined.look
     width_turns, snr = second.refined.features["duty_cycle"], max(second.refined.snr, 0.0)
-    n_subints, n_subbands = len(c.subints), len(c.subbands) or 1
+    n_subints, n_subbands = len(candidate.subints), len(candidate.subbands) or 1
     cleaning = second.cleaned.look.cleaning
     cleaned_share = max(
         cleaning.dropped_subbands / n_subbands,
         cleaning.zero_dm_subints / n_subints,
-        cleaning.loud_cells / (n_subints * (n_subbands if c.cube else 1)),
+        cleaning.loud_cells / (n_subints * (n_subbands if candidate.cube else 1)),
     )
     moved_turns = math.hypot(
         look.offsets[0], look.offsets[1] / 4, look.offsets[3] * look.sweep_turns

@@ -236,4 +236,5 @@ class _Trial:
 
 
 def _is_faint(table: pl.DataFrame) -> np.ndarray:
+    """In both folds: interference that the second look cleans away is worth learning."""
     return np.fmax(numbers_in(table, "snr"), numbers_in(table, "refined_snr")) < _FAINT_SNR

@@ -22,6 +22,7 @@ from candsift.learning.monotony import monotonic_constraints
 from candsift.tables.labelled import feature_matrix
 
 _FEWEST_OF_A_CLASS = 2
+_LEVELS = 62
 
 
 class Examples(NamedTuple):
@@ -71,7 +72,7 @@ def _fitted(X: np.ndarray, y: np.ndarray, weights: np.ndarray, names: list[str],
         max_depth=4,
         l2_regularization=3,
         max_features=0.5,
-        max_bins=63,
+        max_bins=_LEVELS + 1,  # Filling the gaps can add one.
         monotonic_cst=monotonic_constraints(names),
         early_stopping=False,
         random_state=seed,
@@ -82,4 +83,17 @@ def _fitted(X: np.ndarray, y: np.ndarray, weights: np.ndarray, names: list[str],
     )
     filling = SimpleImputer(strategy="median", keep_empty_features=True)
     with threadpool_limits(1):
-        return Pipeline([("fill", filling), ("both", both)]).fit(X, y, both__sample_weight=weights)
+        pipeline = Pipeline([("fill", filling), ("both", both)])
+        return pipeline.fit(_coarsened(X, weights), y, both__sample_weight=weights)
+
+
+def _coarsened(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each value as the nearest of its column's quantiles. Left to bin weighted rows itself,
+    scikit-learn sorts the column again for each bin, which takes most of the fit."""
+    coarse, shares = X.copy(), (np.arange(_LEVELS) + 0.5) / _LEVELS
+    for column in coarse.T:
+        if (is_known := ~np.isnan(column)).any():
+            known = column[is_known]
+            levels = np.quantile(known, shares, weights=weights[is_known], method="inverted_cdf")
+            column[is_known] = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, known)]
+    return coarse

@@ -75,12 +75,12 @@ class Completeness:
 
 def _recall(injections: pl.DataFrame) -> dict[str, float]:
     """With Wilson's intervals. Injections that share a host count for less if they fare alike."""
-    count, found = len(injections), int(injections["found"].sum())
-    recall = found / count
+    count, recovered = len(injections), int(injections["found"].sum())
+    recall = recovered / count
     excesses = injections.group_by("host").agg((pl.col("found") - recall).sum())["found"]
     design_effect = np.square(excesses.to_numpy()).sum() / (count * recall * (1 - recall) or np.inf)
     n = count / max(float(design_effect), 1)
-    figures = {"injected": count, "found": found, "recall": recall}
+    figures = {"injected": count, "found": recovered, "recall": recall}
     for name, z in _INTERVALS.items():
         centre = (recall + z * z / (2 * n)) / (1 + z * z / n)
         reach = z * math.sqrt(recall * (1 - recall) / n + (z / (2 * n)) ** 2) / (1 + z * z / n)

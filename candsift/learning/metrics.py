@@ -4,6 +4,18 @@ import math
 
 import numpy as np
 
+from candsift.learning.model import Model
+from candsift.tables.labelled import Labelled
+from candsift.tables.labels import UNLABELLED
+
+
+def evaluated(model: Model, data: Labelled) -> dict[str, float]:
+    """At the model's own threshold. A row that it cannot score counts as rejected."""
+    data.require_pulsar_labels()
+    data = data.subset(np.flatnonzero(data.y != UNLABELLED))
+    figures = metrics(data.y, np.nan_to_num(model.score(data.table)), model.threshold)
+    return figures | {"threshold": model.threshold}
+
 
 def metrics(is_pulsar: np.ndarray, scores: np.ndarray, threshold: float) -> dict[str, float]:
     """Fractions and counts at the threshold. A fraction of nothing is NaN."""
@@ -30,8 +42,8 @@ def precision_recall(is_pulsar: np.ndarray, scores: np.ndarray) -> tuple[np.ndar
     """Recall and precision at each distinct score, highest first."""
     order = np.argsort(-scores, kind="stable")
     ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))
-    found = np.cumsum(is_pulsar[order])[ends]
-    return found / max(found[-1], 1), found / (ends + 1)
+    true_positives = np.cumsum(is_pulsar[order])[ends]
+    return true_positives / max(true_positives[-1], 1), true_positives / (ends + 1)
 
 
 def threshold_for_recall(is_pulsar: np.ndarray, scores: np.ndarray, recall: float) -> float:

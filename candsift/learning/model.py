@@ -105,8 +105,8 @@ class Model:
         """The model's columns of the table. Refuses a table that the model is not valid for."""
         numeric = [name for name, kind in table.schema.items() if kind.is_numeric()]
         spellings = {plain(name): name for name in numeric} | {name: name for name in numeric}
-        found = {name: spellings.get(name, spellings.get(plain(name))) for name in self.features}
-        if missing := [name for name, column in found.items() if column is None]:
+        columns = {name: spellings.get(name, spellings.get(plain(name))) for name in self.features}
+        if missing := [name for name, column in columns.items() if column is None]:
             raise CandsiftError(
                 f"the model needs features that are missing from the input: {', '.join(missing)}. "
                 "Score candidate files, or train a model on this table's own columns"
@@ -118,7 +118,7 @@ class Model:
                 "extract their files again"
             )
         self._check_meanings(table)
-        return table.select(table[str(column)].alias(name) for name, column in found.items())
+        return table.select(table[str(column)].alias(name) for name, column in columns.items())
 
     def save(self, path: str | Path) -> None:
         data = model_file.packed(_stored(self))

@@ -37,8 +37,8 @@ def find_model(path: str | Path | None) -> Path:
     folder = package / "models" if (package / "models").is_dir() else package.parent / "models"
     bundled = {file.name: file for file in folder.glob("*.joblib")}
     name = str(path or DEFAULT_MODEL)
-    if found := bundled.get(name) or bundled.get(name + ".joblib"):
-        return found
+    if file := bundled.get(name) or bundled.get(name + ".joblib"):
+        return file
     raise CandsiftError(f"{name}: no such model file; bundled models: {', '.join(bundled)}")
 
 

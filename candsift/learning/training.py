@@ -69,7 +69,7 @@ def selected_names(selector: Selector, names: list[str]) -> list[str]:
 
 def fit_selector(data: Labelled, recipe: Recipe) -> Selector:
     data.require_enough(2)
-    _folds(data, recipe)
+    folds_of(data, recipe)
     kind = CLASSIFIERS[recipe.classifier or "gbdt"]
     jobs = recipe.jobs if len(data.y) >= _ROWS_WORTH_WORKERS else 1
     common: dict[str, Any] = {"n_jobs": jobs, "verbose": recipe.verbose}
@@ -97,7 +97,7 @@ def fit(data: Labelled, features: list[str], recipe: Recipe) -> Fitted:
     """Fit on all the rows, with a threshold chosen on out-of-fold scores."""
     X, scores = feature_matrix(data.table, features), np.empty(len(data.y))
     with threadpool_limits(recipe.jobs if len(data.y) >= _ROWS_WORTH_WORKERS else 1):
-        for rows, held_out in _folds(data, recipe):
+        for rows, held_out in folds_of(data, recipe):
             estimator = _fit_once(X[rows], data.y[rows], recipe, len(rows) / len(X))
             scores[held_out] = estimator.predict_proba(X[held_out])[:, 1]
         estimator = _fit_once(X, data.y, recipe, 1.0)
@@ -120,7 +120,7 @@ def _fit_once(X: np.ndarray, y: np.ndarray, recipe: Recipe, share_of_data: float
     return kind.make(recipe.seed).fit(with_no_empty_column(X), y)
 
 
-def _folds(data: Labelled, recipe: Recipe) -> Folds:
+def folds_of(data: Labelled, recipe: Recipe) -> Folds:
     try:
         return make_folds(data.y, recipe.folds, data.groups, recipe.seed)
     except ValueError as error:

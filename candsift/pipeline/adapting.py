@@ -72,6 +72,10 @@ def adapt(survey: pl.DataFrame | Labelled, *, seed: int = 0, jobs: int | None = 
 def _injection_count(random: np.random.Generator, table: pl.DataFrame) -> int:
     rows, _ = like_the_sky(random, table, np.ones(len(table)), 60)
     hosts = (each for _, each in candidates_of(table[rows]))
-    sizes = [c.subints.size * (len(c.subbands) or 1) for c in hosts if isinstance(c, Candidate)]
+    sizes = [
+        candidate.subints.size * (len(candidate.subbands) or 1)
+        for candidate in hosts
+        if isinstance(candidate, Candidate)
+    ]
     wanted = min(_INJECTIONS_A_CANDIDATE * len(table), _MOST_CUBE_VALUES / np.mean(sizes or [1]))
     return int(np.clip(wanted, _FEWEST_INJECTIONS, _MOST_INJECTIONS))

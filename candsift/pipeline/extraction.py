@@ -11,7 +11,7 @@ import polars as pl
 
 from candsift.cores import worker_count
 from candsift.pipeline import merging
-from candsift.pipeline.rows import (
+from candsift.pipeline.input_rows import (
     items_of,
     measured_frames,
     nothing_in,
@@ -21,7 +21,7 @@ from candsift.pipeline.rows import (
 )
 from candsift.pipeline.stored_tables import StoredTable
 from candsift.pipeline.workers import ThisProcess, Workers, start_workers
-from candsift.readers.inputs import Found, Inputs, find_inputs
+from candsift.readers.inputs import Inputs, Inventory, find_inputs
 from candsift.tables.columns import (
     FORMER_PATH,
     SCHEMA,
@@ -82,22 +82,24 @@ def gather(
     allow_empty: bool = False,
     sample: Sample | None = None,
 ) -> Gathered:
-    found = find_inputs(inputs)
-    if sample and len(found.files) > sample.most_files:
+    inventory = find_inputs(inputs)
+    if sample and len(inventory.files) > sample.most_files:
         log.info(
-            "Reading a random %s of %s files.", f"{sample.most_files:,}", f"{len(found.files):,}"
+            "Reading a random %s of %s files.",
+            f"{sample.most_files:,}",
+            f"{len(inventory.files):,}",
         )
-        found.files = sample.of(found.files)
-    with closing(workers or _workers_for(found, jobs, scheduler)) as running:
-        stored = list(tables_of(found, only_ours=False))
+        inventory.files = sample.of(inventory.files)
+    with closing(workers or _workers_for(inventory, jobs, scheduler)) as running:
+        stored = list(tables_of(inventory, only_ours=False))
         fresh = (
-            list(measured_frames(items_of(found, None, None), found, running, None))
-            if found.has_candidates
+            list(measured_frames(items_of(inventory, None, None), inventory, running, None))
+            if inventory.has_candidates
             else []
         )
-    report_passed_over(found)
+    report_passed_over(inventory)
     if not (stored or fresh or allow_empty):
-        raise nothing_in(found)
+        raise nothing_in(inventory)
     table, has_changed = _joined(stored, fresh or [pl.DataFrame(schema=SCHEMA)] * (not stored))
     if has_changed.any():
         log.warning(
@@ -136,10 +138,10 @@ def _joined(
     return table, has_changed
 
 
-def _workers_for(found: Found, jobs: int | None, scheduler: str | None) -> Workers:
-    is_large = len(found.files) >= _FILES_WORTH_WORKERS or bool(found.containers)
+def _workers_for(inventory: Inventory, jobs: int | None, scheduler: str | None) -> Workers:
+    is_large = len(inventory.files) >= _FILES_WORTH_WORKERS or bool(inventory.containers)
     # A worker of the caller's own pool may start none.
     may_fork = not multiprocessing.current_process().daemon
     if scheduler or (is_large and may_fork and worker_count(jobs) > 1):
-        return start_workers(found.files + found.containers, jobs, scheduler)
+        return start_workers(inventory.files + inventory.containers, jobs, scheduler)
     return ThisProcess()

@@ -103,16 +103,16 @@ def injections(
                 yield delayed(_of_one_host)(candidate, host, periods[rows == host], seed, rfi_share)
 
     workers = jobs if len(rows) >= _INJECTIONS_WORTH_WORKERS else 1
-    found: list[dict[str, Any]] = []
+    injected: list[dict[str, Any]] = []
     with progress("Injecting", len(rows)) as advance:
         for made in Parallel(workers, return_as="generator", max_nbytes=None)(tasks()):
-            found += made
+            injected += made
             advance(len(made))
     if unread:
         log.warning("%d of %d hosts cannot be read, such as %s", len(unread), len(hosts), unread[0])
-    if not found:
+    if not injected:
         return pl.DataFrame()
-    return pl.DataFrame(found, infer_schema_length=None).sort("host", maintain_order=True)
+    return pl.DataFrame(injected, infer_schema_length=None).sort("host", maintain_order=True)
 
 
 def _of_one_host(

@@ -19,10 +19,10 @@ class Shard(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Shard":
-        found = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", text)
-        if not found or not int(found[1]) <= int(found[2]) > 0:
+        match = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", text)
+        if not match or not int(match[1]) <= int(match[2]) > 0:
             raise CandsiftError(f"{text!r} is no shard; give I/N, with I from 1 to N or 0 to N-1")
-        return cls(int(found[1]), int(found[2]))
+        return cls(int(match[1]), int(match[2]))
 
     def includes(self, path: str) -> bool:
         # By name alone: jobs may list the files in different orders, or reach them by other mounts.
@@ -36,8 +36,8 @@ class Shard(NamedTuple):
 
 def record_from_name(table: str) -> str:
     """For a table that keeps none: one of version 1, or a CSV with no rows."""
-    found = re.search(r"\.(\d+)-of-([1-9]\d*)\.\w+$", table)
-    return f"{found[1]}/{found[2]}:" if found else ""
+    match = re.search(r"\.(\d+)-of-([1-9]\d*)\.\w+$", table)
+    return f"{match[1]}/{match[2]}:" if match else ""
 
 
 def joined(records: Iterable[str]) -> str:

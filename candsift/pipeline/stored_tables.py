@@ -78,7 +78,7 @@ def _with_moves_followed(rows: pl.DataFrame, table: Path) -> tuple[pl.DataFrame,
     now = np.empty((len(rows), len(Stamp._fields)), np.int64)
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         now[start : start + _ROWS_AT_ONCE] = _stamps_of(paths.slice(start, _ROWS_AT_ONCE).to_list())
-    found: dict[int, str] = {}
+    new_paths: dict[int, str] = {}
     astray = np.flatnonzero(
         (now[:, :2] != then[:, :2]).any(axis=1) & (then[:, 0] >= 0) | (now[:, 0] < 0)
     )
@@ -86,18 +86,18 @@ def _with_moves_followed(rows: pl.DataFrame, table: Path) -> tuple[pl.DataFrame,
     for row, sought in zip(astray, _sought(rows, astray), strict=True):
         if moves.has_given_up and not has_links:
             break
-        place = moves.found(sought, tuple(then[row, :2]))
+        place = moves.new_path(sought, tuple(then[row, :2]))
         # A file that is still there under its name has not moved, unless another took the name.
         if place and (now[row, 0] < 0 or not sought.is_in(content_of(sought.path))):
-            found[int(row)] = place
+            new_paths[int(row)] = place
             now[row] = then[row] = stamp_of(place)
-    if not found:
+    if not new_paths:
         return rows, now
-    log.info("%s: found %s files again, which have moved.", table, f"{len(found):,}")
-    places = list(found)
+    log.info("%s: found %s files again, which have moved.", table, f"{len(new_paths):,}")
+    places = list(new_paths)
     former = pl.repeat("", len(rows), eager=True).scatter(places, paths.gather(places))
     stamps = {name: then[:, place] for place, name in enumerate(Stamp._fields)}
-    moved = paths.clone().scatter(places, list(found.values()))
+    moved = paths.clone().scatter(places, list(new_paths.values()))
     return rows.with_columns(former.alias(FORMER_PATH), path=moved, **stamps), now
 
 
@@ -107,15 +107,15 @@ def _have_changed(rows: pl.DataFrame, now: np.ndarray, is_there: np.ndarray) -> 
     has_changed = differs[:, :2].any(axis=1)
     touched, modified = np.flatnonzero(differs[:, 2] & ~has_changed), np.flatnonzero(has_changed)
     if len(modified) <= _MOST_READ:
-        has_changed[modified] = _hold_other_content(rows, modified)
+        has_changed[modified] = _have_other_content(rows, modified)
     sample = touched[:: len(touched) // _MOST_READ + 1]
-    has_changed[sample] = _hold_other_content(rows, sample)
+    has_changed[sample] = _have_other_content(rows, sample)
     if len(sample) < len(touched) and has_changed[sample].any():
         has_changed[touched] = True
     return has_changed
 
 
-def _hold_other_content(rows: pl.DataFrame, which: np.ndarray) -> list[bool]:
+def _have_other_content(rows: pl.DataFrame, which: np.ndarray) -> list[bool]:
     sought = list(_sought(rows, which))
     by_path = {each.path: each for each in sought}
     is_same = {path: by_path[path].is_in(content) for path, content in contents(by_path)}

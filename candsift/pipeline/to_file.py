@@ -14,7 +14,7 @@ import polars as pl
 from candsift.errors import CandsiftError
 from candsift.pipeline import shards
 from candsift.pipeline.batches import Item, Member
-from candsift.pipeline.rows import (
+from candsift.pipeline.input_rows import (
     items_of,
     measured_frames,
     nothing_in,
@@ -27,7 +27,7 @@ from candsift.pipeline.store import Store, storing
 from candsift.pipeline.stored_tables import StoredTable
 from candsift.pipeline.workers import Workers, start_workers
 from candsift.readers.files import contents
-from candsift.readers.inputs import Found, Inputs, find_inputs, listed
+from candsift.readers.inputs import Inputs, Inventory, find_inputs, listed
 from candsift.readers.names import has_candidate_ending, identity
 from candsift.readers.stamps import stamp_of
 from candsift.reports import own_files
@@ -81,36 +81,36 @@ def extract_to_file(
     with closing(workers or start_workers(given, jobs, scheduler)) as workers:
         writer_for(output)
         afresh = own_files.check_replaceable(output, own_files.FEATURE_TABLE, force=force)
-        found = find_inputs(given)
+        inventory = find_inputs(given)
         with storing(output, afresh=afresh) as store:
-            records, stale, extracted, unreadable = _copy_tables(found, store, output)
-            items = chain(_again(stale), items_of(found, store, shard))
+            records, stale, extracted, unreadable = _copy_tables(inventory, store, output)
+            items = chain(_again(stale), items_of(inventory, store, shard))
             for frame in measured_frames(
-                items, found, workers, store, is_counted=not (shard or stale)
+                items, inventory, workers, store, is_counted=not (shard or stale)
             ):
                 failed = int((frame["error"] != "").sum())
                 store.add(frame.filter(_is_worth_a_row(frame)) if failed else frame)
                 extracted, unreadable = extracted + len(frame) - failed, unreadable + failed
-            report_passed_over(found)
+            report_passed_over(inventory)
             has_rows = bool(extracted or store.unchanged)
             if not (has_rows or unreadable or shard or records or allow_empty):
-                raise nothing_in(found)
+                raise nothing_in(inventory)
             if unreadable and not has_rows and store.replaces_a_table:
                 store.discard()
                 raise CandsiftError(f"nothing could be read, so {output} was left as it was")
             workers.close()
             gaps = report_gaps(records)
             if shard:
-                records.append(shard.record([*found.files, *found.containers]))
-            found.files.clear()
+                records.append(shard.record([*inventory.files, *inventory.containers]))
+            inventory.files.clear()
             # A run over the whole input leaves no shard missing.
             kept = shards.joined([store.shards, *records]) if records else ""
-            store.finish(_sought_by(found, shard), kept)
+            store.finish(_sought_by(inventory, shard), kept)
     return Summary(extracted, store.unchanged, store.changed, unreadable, store.resumed, gaps)
 
 
-def _copy_tables(found: Found, store: Store, output: Path) -> _Copied:
-    records, stale, failures, tables = [], [], [], list(tables_of(found, only_ours=True))
+def _copy_tables(inventory: Inventory, store: Store, output: Path) -> _Copied:
+    records, stale, failures, tables = [], [], [], list(tables_of(inventory, only_ours=True))
     if len(tables) > 1:
         _refuse_reused_names(tables)
     for table in tables:
@@ -158,9 +158,9 @@ def _is_worth_a_row(frame: pl.DataFrame) -> list[bool]:
     ]
 
 
-def _sought_by(found: Found, shard: Shard | None) -> Callable[[str], bool]:
-    roots = tuple(identity(path + "/.")[:-1] for path in found.folders)
-    roots += tuple(identity(path) + "/" for path in found.containers)
+def _sought_by(inventory: Inventory, shard: Shard | None) -> Callable[[str], bool]:
+    roots = tuple(identity(path + "/.")[:-1] for path in inventory.folders)
+    roots += tuple(identity(path) + "/" for path in inventory.containers)
 
     def was_sought(path: str) -> bool:
         is_shared_out = has_candidate_ending(path) and shard and not shard.includes(path)

@@ -7,7 +7,7 @@ import numpy as np
 
 from candsift.candidate import Candidate, Cube, Floats
 from candsift.compiling import kernel
-from candsift.dispersion import DISPERSION_S_MHZ2, chi2_against_dm, delays_per_dm, two_turns
+from candsift.dispersion import DISPERSION_S_MHZ2, power_against_dm
 from candsift.errors import UnreadableError
 from candsift.readers import limits
 
@@ -84,7 +84,10 @@ def candidate_of(archive: Archive, file_format: str) -> Candidate:
         dm_step = _DM_STEP_BINS * freqs.min() ** 2 * period / (DISPERSION_S_MHZ2 * n_bins)
         steps = np.arange(_dm_trial_count(n_bands, n_bins))
         dm_trials = max(dm - len(steps) // 2 * dm_step, 0) + dm_step * steps
-        dm_curve = _dm_curve(subbands, freqs, dm_trials - dm, period, variance)
+        delays_bins = DISPERSION_S_MHZ2 * (freqs**-2 - freqs.max() ** -2) * (n_bins / period)
+        dm_curve = power_against_dm(subbands, delays_bins, dm_trials - dm) / (
+            variance * (n_bins - 1)
+        )
     span_s = float(archive.mjds[-1] - archive.mjds[0]) * 86400
     band = np.ptp(freqs) * n_bands / (n_bands - 1) if has_bands else archive.bandwidth_mhz
     return Candidate(
@@ -177,14 +180,3 @@ def _add_rotated(
                 value = spectra[row, band, harmonic] * factor
                 by_row[row, harmonic] += value
                 by_band[band, harmonic] += value
-
-
-@kernel
-def _dm_curve(
-    subbands: Floats, freqs_mhz: Floats, dm_offsets: Floats, period_s: float, variance: float
-) -> Floats:
-    n_bins = subbands.shape[1]
-    top_mhz = max(freqs_mhz[0], freqs_mhz[len(freqs_mhz) - 1])
-    delays = delays_per_dm(freqs_mhz, top_mhz, n_bins / period_s)
-    per_variance = 1 / (variance * (n_bins - 1))
-    return chi2_against_dm(two_turns(subbands), delays, dm_offsets, 0.0, per_variance)

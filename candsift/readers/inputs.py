@@ -16,7 +16,7 @@ Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 @dataclass
-class Found:
+class Inventory:
     """Absolute paths, each once, in the order given."""
 
     files: list[str] = field(default_factory=list)
@@ -33,23 +33,23 @@ class Found:
 
 
 Sorted = Iterator[tuple[list[str], str]]
-"""Paths, each after the list of `Found` that it belongs in."""
+"""Paths, each after the list of `Inventory` that it belongs in."""
 
 
-def find_inputs(inputs: Inputs) -> Found:
+def find_inputs(inputs: Inputs) -> Inventory:
     """Each input is a file, a folder, a pattern, `@list.txt`, or `-` for standard input."""
-    found, seen = Found(), set()
+    inventory, seen = Inventory(), set()
     for given in _with_lists_read(listed(inputs)):
         path = names.absolute(given)
         if not os.path.lexists(path) and (matches := sorted(glob.glob(given, recursive=True))):
-            paths = _matched(given, list(map(names.absolute, matches)), found)
+            paths = _matched(given, list(map(names.absolute, matches)), inventory)
         else:
-            paths = _named(path, found)
+            paths = _named(path, inventory)
         for kind, each in paths:
             if (key := names.identity(each)) not in seen:
                 seen.add(key)
                 kind.append(each)
-    return found
+    return inventory
 
 
 def listed(inputs: Inputs) -> list[str]:
@@ -83,45 +83,45 @@ def _lines(stream: Iterable[str], folder: str) -> Iterator[str]:
             yield beside if is_beside else path
 
 
-def _named(path: str, found: Found) -> Sorted:
+def _named(path: str, inventory: Inventory) -> Sorted:
     if os.path.isdir(path):
-        yield from _walk(path, found)
+        yield from _walk(path, inventory)
     else:
-        yield _list_for(path, found), path
+        yield _list_for(path, inventory), path
 
 
-def _matched(pattern: str, matches: list[str], found: Found) -> Sorted:
+def _matched(pattern: str, matches: list[str], inventory: Inventory) -> Sorted:
     """`night/*` is taken as its folder would be, but `features.*.h5` as if each were named."""
     is_all_side_files = all(map(names.is_side_file, matches))
     for path in matches:
         if is_all_side_files or not pattern.endswith("*") or os.path.isdir(path):
-            yield from _named(path, found)
+            yield from _named(path, inventory)
         else:
-            yield from _among([path], found)
+            yield from _among([path], inventory)
 
 
-def _list_for(path: str, found: Found) -> list[str]:
+def _list_for(path: str, inventory: Inventory) -> list[str]:
     """Where a named file belongs. Whatever is nothing else goes to the readers, which say why."""
     if names.has_candidate_ending(path) or not os.path.isfile(path):
-        return found.files
+        return inventory.files
     start = _start_of(path)
     if start.startswith((b"\x89HDF", b"PAR1")):
-        return found.tables
+        return inventory.tables
     if names.has_container_ending(path) or containers.is_container(path):
-        return found.containers
+        return inventory.containers
     if names.is_candidate_by_content(path, start):
-        return found.files
+        return inventory.files
     is_text = b"\0" not in start or start.startswith((b"\xff\xfe", b"\xfe\xff"))
     is_table = is_text and not is_recognised(start) and not names.is_plot_or_note(path)
-    return found.tables if is_table else found.files
+    return inventory.tables if is_table else inventory.files
 
 
-def _walk(top: str, found: Found) -> Sorted:
-    found.folders.append(top)
+def _walk(top: str, inventory: Inventory) -> Sorted:
+    inventory.folders.append(top)
     visited = set()
 
     def note(error: OSError) -> None:
-        found.unreadable.append(
+        inventory.unreadable.append(
             UnreadableError(f"cannot be read: {error.strerror}", error.filename)
         )
 
@@ -132,24 +132,24 @@ def _walk(top: str, found: Found) -> Sorted:
         visited.add(real)
         subfolders.sort()
         prefix = os.path.join(folder, "")
-        yield from _among((prefix + name for name in sorted(files)), found)
+        yield from _among((prefix + name for name in sorted(files)), inventory)
 
 
-def _among(paths: Iterable[str], found: Found) -> Sorted:
+def _among(paths: Iterable[str], inventory: Inventory) -> Sorted:
     for path in paths:
         if names.has_candidate_ending(path):
-            yield found.files, path
+            yield inventory.files, path
         elif names.has_container_ending(path):
-            yield found.containers, path
+            yield inventory.containers, path
         elif names.is_side_file(path):
             continue
         elif not os.path.exists(path) and os.path.islink(path):  # It may be a whole beam.
             cause = f"is a link to {os.readlink(path)}, which is missing"
-            found.unreadable.append(UnreadableError(cause, path))
+            inventory.unreadable.append(UnreadableError(cause, path))
         elif names.is_candidate_by_content(path, _start_of(path)):
-            yield found.files, path
+            yield inventory.files, path
         else:
-            names.note_passed_over(path, found.passed_over)
+            names.note_passed_over(path, inventory.passed_over)
 
 
 def _start_of(path: str) -> bytes:

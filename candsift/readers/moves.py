@@ -66,14 +66,14 @@ class Moves:
         for path in filter(None, (sought.path, sought.real_path)):
             yield from (new + path[len(old) :] for old, new in self._known if path.startswith(old))
 
-    def found(self, sought: Sought, size_and_time: tuple[int, ...] = ()) -> str | None:
+    def new_path(self, sought: Sought, size_and_time: tuple[int, ...] = ()) -> str | None:
         """A file in an expected place that has this size and modified time need not be read."""
         for place in self._expected(sought):
             stamp = stamp_of(place)
             # Reading one member means going through its tar, so it is checked with the rest.
             is_checked_later = not size_and_time and not os.path.isfile(place)
             if stamp != NO_STAMP and (
-                stamp[:2] == size_and_time or is_checked_later or _holds(place, sought)
+                stamp[:2] == size_and_time or is_checked_later or _has_content_of(place, sought)
             ):
                 return place
         folder, can_tell = os.path.dirname(sought.path), bool(sought.id) or sought.period > 0
@@ -84,7 +84,7 @@ class Moves:
         ):
             for path in filter(None, (sought.path, sought.real_path)):
                 for old, new in self._guesses(path):
-                    if _holds(place := new + path[len(old) :], sought):
+                    if _has_content_of(place := new + path[len(old) :], sought):
                         self._known.append((old, new))
                         return place
             self._failures[folder] += 1
@@ -99,5 +99,5 @@ class Moves:
                     yield path[: end + 1], anchor + "/"
 
 
-def _holds(place: str, sought: Sought) -> bool:
+def _has_content_of(place: str, sought: Sought) -> bool:
     return sought.is_in(content_of(place))

@@ -67,8 +67,8 @@ def is_candidate_by_content(path: str, start: bytes) -> bool:
 def note_passed_over(path: str, counts: Counter[str]) -> None:
     """By its ending, unless that is also a table's."""
     if not _SHARED.search(path):
-        found = _ENDING.search(os.path.basename(path))
-        counts[found[0] if found else "with no ending"] += 1
+        match = _ENDING.search(os.path.basename(path))
+        counts[match[0] if match else "with no ending"] += 1
 
 
 def plot_name(path: str, is_shared: bool) -> str:

@@ -1,13 +1,14 @@
 """PRESTO .pfd files, aligned at the best period and DM exactly as prepfold aligns them."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy import uintp
 
 from candsift.candidate import Candidate, Cube, Floats
 from candsift.compiling import exact_step, kernel, step
-from candsift.dispersion import chi2_against_dm, delays_per_dm, whole_bins
+from candsift.dispersion import delays_per_dm, power_against_dm, whole_bins
 from candsift.errors import UnreadableError
 from candsift.readers import limits
 from candsift.readers.pfd_header import STATS_PER_CELL, Values, byte_order, read_header
@@ -15,6 +16,25 @@ from candsift.readers.reader import START, Reader
 from candsift.readers.sky import position_from_text
 
 _SAMPLES, _PROFILE_MEAN, _PROFILE_VARIANCE = 0, 4, 5
+
+
+class _Aligned(NamedTuple):
+    profile: Floats
+    subints: Floats
+    subbands: Floats
+    folded_subbands: Floats
+    """At the best period, but not dedispersed."""
+    freqs_mhz: Floats
+    delays_bins: Floats
+    """For a DM of 1."""
+    variances: Floats
+    profile_variance: float
+    level: float
+    """The profile's mean, by prepfold's statistics."""
+    per_variance: float
+    """What makes a sum of squares a reduced χ²."""
+    reduced_chi2: float
+    samples: float
 
 
 def _recognises(data: bytes) -> bool:
@@ -56,28 +76,31 @@ def _parse(data: bytes) -> Candidate:
     doppler = 1 + values.v_over_c
     dm_trials = doubles[: counts.dms if has_bands else 0].copy()
     cells = doubles[cube_start:stats_start].reshape(counts.subints, counts.subbands, counts.bins)
-    profile, subints, subbands, freqs, dm_curve, variances, totals = _align(
+    aligned = _align(
         cells,
         doubles[stats_start:].reshape(counts.subints, counts.subbands, STATS_PER_CELL),
         (first_top * doppler, subband_width * doppler),
         values.dm,
-        dm_trials,
         values.fold_f,
         frequency_offsets,
         values.sample_time_s,
         best_period or period if is_radio else math.inf,
     )
-    reduced_chi2, profile_variance, samples = totals
-    duration_s = samples * values.sample_time_s
+    dm_curve = power_against_dm(
+        aligned.folded_subbands, aligned.delays_bins, dm_trials, aligned.level
+    )
+    with np.errstate(all="ignore"):
+        dm_curve *= aligned.per_variance
+    duration_s = aligned.samples * values.sample_time_s
     stored_spin = _about_the_middle(frequency_offsets, duration_s)
     ra, dec = position_from_text(header.ra_hms, header.dec_dms)
     centre = values.lowest_channel_mhz + (bandwidth - values.channel_width_mhz) / 2
     return Candidate(
         format=READER.name,
-        profile=profile,
-        subints=subints,
-        subbands=subbands if has_bands else subbands[:0],
-        subband_freqs_mhz=freqs if has_bands else freqs[:0],
+        profile=aligned.profile,
+        subints=aligned.subints,
+        subbands=aligned.subbands if has_bands else aligned.subbands[:0],
+        subband_freqs_mhz=aligned.freqs_mhz if has_bands else aligned.freqs_mhz[:0],
         dm_trials=dm_trials,
         dm_curve=dm_curve,
         period=period,
@@ -94,12 +117,12 @@ def _parse(data: bytes) -> Candidate:
         bandwidth_mhz=abs(bandwidth) if is_radio and counts.channels > 1 else math.nan,
         channel_width_mhz=abs(values.channel_width_mhz) if is_radio else math.nan,
         sample_time_s=values.sample_time_s if is_radio else math.nan,
-        reduced_chi2=reduced_chi2,
+        reduced_chi2=aligned.reduced_chi2,
         telescope=header.telescope,
         raw_file=header.raw_file,
         source=header.candidate_name,
-        cube=Cube(cells, _folded_dm(dm_trials), stored_spin, variances),
-        profile_variance=profile_variance,
+        cube=Cube(cells, _folded_dm(dm_trials), stored_spin, aligned.variances),
+        profile_variance=aligned.profile_variance,
     )
 
 
@@ -138,20 +161,20 @@ def _folded_dm(trials: Floats) -> float:
 @step
 def _stat_total(stats: Floats, which: int, n_bands: int) -> float:
     total = 0.0
-    for part in range(stats.shape[0]):
+    for subint in range(stats.shape[0]):
         for band in range(n_bands):
-            value = stats[part, band, which]
+            value = stats[subint, band, which]
             total += value if value == value else 0.0  # -ignorechan leaves NaN.
     return total
 
 
 @exact_step
 def _drift_bins(
-    offsets: tuple[float, float, float], part: int, part_s: float, n_bins: int
+    offsets: tuple[float, float, float], subint: int, subint_s: float, n_bins: int
 ) -> float:
     """Trial periods lie on a grid, so drifts of exactly half a bin are common. To round them as
     prepfold does takes its float32 times and its order of operations."""
-    t = np.float64(np.float32(part * part_s))
+    t = np.float64(np.float32(subint * subint_s))
     return (offsets[2] * t * t * t / 6 + offsets[1] * t * t / 2 + offsets[0] * t) * n_bins
 
 
@@ -165,14 +188,20 @@ def _degrees_of_freedom(n_bins: int, samples_per_turn: float) -> float:
 
 
 @step
-def _unwound(wound: Floats, earlier: Floats) -> Floats:
-    """Rows summed over their two turns, then moved earlier by whole bins."""
-    n_rows, n_bins = wound.shape[0], wound.shape[1] // 2
-    rows = np.empty((n_rows, n_bins))
-    for row in range(n_rows):
+def _sum_both_turns(wound: Floats) -> None:
+    n_bins = wound.shape[1] // 2
+    for row in range(len(wound)):
         for i in range(n_bins):
             total = wound[row, i] + wound[row, uintp(n_bins + i)]
             wound[row, i] = wound[row, uintp(n_bins + i)] = total
+
+
+@step
+def _unwound(wound: Floats, earlier: Floats) -> Floats:
+    """Rows that hold two like turns, moved earlier by whole bins."""
+    n_rows, n_bins = wound.shape[0], wound.shape[1] // 2
+    rows = np.empty((n_rows, n_bins))
+    for row in range(n_rows):
         shift = whole_bins(earlier[row], n_bins)
         for i in range(n_bins):
             rows[row, i] = wound[row, uintp(shift + i)]
@@ -185,15 +214,14 @@ def _align(
     stats: Floats,
     first_and_step_mhz: tuple[float, float],
     dm: float,
-    dm_trials: Floats,
     fold_hz: float,
     frequency_offsets: tuple[float, float, float],
     sample_time_s: float,
     period_s: float,
-) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats, tuple[float, float, float]]:
+) -> _Aligned:
     """aligned[j, k, i] = cube[j, k, i + dispersion[k] − drift[j]], summed each way in one pass."""
-    n_parts, n_bands, n_bins = cube.shape
-    freqs, dispersion, undrift = np.empty(n_bands), np.empty(n_bands), np.empty(n_parts)
+    n_subints, n_bands, n_bins = cube.shape
+    freqs, dispersion, undrift = np.empty(n_bands), np.empty(n_bands), np.empty(n_subints)
     for band in range(n_bands):
         freqs[band] = first_and_step_mhz[0] + band * first_and_step_mhz[1]
     delays = delays_per_dm(freqs, freqs[n_bands - 1], fold_hz * n_bins)
@@ -202,35 +230,38 @@ def _align(
         dispersion[band] = whole_bins(dm * delays[band], n_bins)
         band_starts[band] = whole_bins(-dispersion[band], n_bins)
 
-    by_part, by_band = np.zeros((n_parts, 2 * n_bins)), np.zeros((n_bands, 2 * n_bins))
-    part_s = sample_time_s * stats[0, 0, _SAMPLES]
-    drifts = np.empty(n_parts, np.int64)
-    for part in range(n_parts):
-        drifts[part] = whole_bins(_drift_bins(frequency_offsets, part, part_s, n_bins), n_bins)
-        undrift[part] = -drifts[part]
-    # Two parts at a time: a row then has time to be stored before it is added to again.
-    for pair in range(0, n_parts, 2):
+    by_subint, by_band = np.zeros((n_subints, 2 * n_bins)), np.zeros((n_bands, 2 * n_bins))
+    subint_s = sample_time_s * stats[0, 0, _SAMPLES]
+    drifts = np.empty(n_subints, np.int64)
+    for subint in range(n_subints):
+        drifts[subint] = whole_bins(
+            _drift_bins(frequency_offsets, subint, subint_s, n_bins), n_bins
+        )
+        undrift[subint] = -drifts[subint]
+    # Two at a time: a row then has time to be stored before it is added to again.
+    for pair in range(0, n_subints, 2):
         for band in range(n_bands):
-            for part in range(pair, min(pair + 2, n_parts)):
-                start, drift = band_starts[band], drifts[part]
+            for subint in range(pair, min(pair + 2, n_subints)):
+                start, drift = band_starts[band], drifts[subint]
                 for i in range(n_bins):
-                    value = cube[part, band, i]
-                    by_part[part, uintp(start + i)] += value
+                    value = cube[subint, band, i]
+                    by_subint[subint, uintp(start + i)] += value
                     by_band[band, uintp(drift + i)] += value
-    subints, subbands = _unwound(by_part, undrift), _unwound(by_band, dispersion)
+    _sum_both_turns(by_subint)
+    _sum_both_turns(by_band)
+    subints, subbands = _unwound(by_subint, undrift), _unwound(by_band, dispersion)
 
     level = _stat_total(stats, _PROFILE_MEAN, n_bands)
     freedom = _degrees_of_freedom(n_bins, period_s / sample_time_s)
     variance, variances = (
         _stat_total(stats, _PROFILE_VARIANCE, n_bands),
-        np.empty((n_parts, n_bands)),
+        np.empty((n_subints, n_bands)),
     )
-    for part in range(n_parts):
+    for subint in range(n_subints):
         for band in range(n_bands):
-            value = stats[part, band, _PROFILE_VARIANCE]
-            variances[part, band] = value if value > 0 else 0.0
+            value = stats[subint, band, _PROFILE_VARIANCE]
+            variances[subint, band] = value if value > 0 else 0.0
     per_variance = 1 / (variance * freedom)
-    dm_curve = chi2_against_dm(by_band, delays, dm_trials, level, per_variance)
     profile, chi2 = np.empty(n_bins), 0.0
     for i in range(n_bins):
         profile[i] = 0.0
@@ -239,8 +270,20 @@ def _align(
             profile[i] += subbands[band, i]
     for i in range(n_bins):
         chi2 += (profile[i] - level) * (profile[i] - level) * per_variance
-    totals = chi2, variance, _stat_total(stats, _SAMPLES, 1)
-    return profile, subints, subbands, freqs, dm_curve, variances, totals
+    return _Aligned(
+        profile=profile,
+        subints=subints,
+        subbands=subbands,
+        folded_subbands=_unwound(by_band, np.zeros(n_bands)),
+        freqs_mhz=freqs,
+        delays_bins=delays,
+        variances=variances,
+        profile_variance=variance,
+        level=level,
+        per_variance=per_variance,
+        reduced_chi2=chi2,
+        samples=_stat_total(stats, _SAMPLES, 1),
+    )
 
 
 READER = Reader(

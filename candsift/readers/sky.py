@@ -16,10 +16,10 @@ def sexagesimal(text: str) -> float:
 
     astropy's Angle would cost more than the rest of a file's extraction.
     """
-    found = _SEXAGESIMAL.fullmatch(text)
-    if not found:
+    match = _SEXAGESIMAL.fullmatch(text)
+    if not match:
         return math.nan
-    sign, whole, minutes, seconds = found.groups("0")
+    sign, whole, minutes, seconds = match.groups("0")
     value = float(whole) + float(minutes) / 60 + float(seconds) / 3600
     return -value if sign == "-" else value
 

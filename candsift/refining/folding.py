@@ -43,28 +43,32 @@ def lead_turns(solution: Solution, x: float) -> float:
 
 
 @step
-def shift_bins(cells: Cells, solution: Solution, part: int, band: int) -> float:
+def shift_bins(cells: Cells, solution: Solution, subint: int, band: int) -> float:
     """How much later a cell must be moved to line up with the rest."""
-    turns = lead_turns(solution, cells.times[part]) - solution[3] * cells.delays_turns[band]
+    turns = lead_turns(solution, cells.times[subint]) - solution[3] * cells.delays_turns[band]
     return turns * cells.values.shape[2]
 
 
 @step
 def summed(
-    cells: Cells, solution: Solution, part_rows: np.ndarray, band_rows: np.ndarray, n_rows: int
+    cells: Cells, solution: Solution, subint_rows: np.ndarray, band_rows: np.ndarray, n_rows: int
 ) -> np.ndarray:
-    """[row, bin]: each cell, weighted and aligned, is added to row part_rows[j] + band_rows[k]."""
+    """[row, bin]: each cell, weighted and aligned, is added to row
+    subint_rows[j] + band_rows[k]."""
     values, weights = cells.values, cells.weights
-    n_parts, n_bands, n_bins = values.shape
+    n_subints, n_bands, n_bins = values.shape
     starts, wound = np.empty(n_bands, np.int64), np.zeros((n_rows, 2 * n_bins), np.float32)
-    for part in range(n_parts):
+    for subint in range(n_subints):
         for band in range(n_bands):
-            starts[band] = whole_bins(shift_bins(cells, solution, part, band), n_bins)
+            starts[band] = whole_bins(shift_bins(cells, solution, subint, band), n_bins)
         for band in range(n_bands):
-            weight, row = np.float32(weights[part, band]), uintp(part_rows[part] + band_rows[band])
+            weight, row = (
+                np.float32(weights[subint, band]),
+                uintp(subint_rows[subint] + band_rows[band]),
+            )
             start = starts[band]
             for i in range(n_bins if weight else 0):
-                wound[row, uintp(start + i)] += weight * values[part, band, i]
+                wound[row, uintp(start + i)] += weight * values[subint, band, i]
     for each in range(n_rows):
         for i in range(n_bins):
             wound[each, i] += wound[each, uintp(n_bins + i)]

@@ -55,7 +55,7 @@ class Look(NamedTuple):
     """Its rows show nothing that the stored ones do not."""
 
 
-class _Found(NamedTuple):
+class _Fit(NamedTuple):
     profile: Floats
     subints: Floats
     subbands: Floats
@@ -70,31 +70,35 @@ def looks(candidate: Candidate) -> list[Look]:
     return _looks_at_panels(candidate) if candidate.cube is None else _looks_at_cube(candidate)
 
 
-def _looks_at_cube(c: Candidate) -> list[Look]:
-    assert c.cube is not None
-    scale = 1 / float(np.abs(c.profile - c.profile[0]).max())  # So that float32 can hold it.
-    values, variances, weights, steady = weighed(_read_only(c.cube.cells), scale, False)
-    cells = Cells(values, weights, _middle_times(len(values)), _delays_turns(c))
-    stored: Solution = (*c.cube.stored_spin, c.dm)
-    sweep, is_dm_lost = _sweep_turns(cells), math.isnan(c.cube.folded_dm)
-    folded: Solution = (0.0, 0.0, 0.0, c.dm if is_dm_lost else c.cube.folded_dm)
+def _looks_at_cube(candidate: Candidate) -> list[Look]:
+    assert candidate.cube is not None
+    scale = 1 / float(
+        np.abs(candidate.profile - candidate.profile[0]).max()
+    )  # So that float32 can hold it.
+    values, variances, weights, steady = weighed(_read_only(candidate.cube.cells), scale, False)
+    cells = Cells(values, weights, _middle_times(len(values)), _delays_turns(candidate))
+    stored: Solution = (*candidate.cube.stored_spin, candidate.dm)
+    sweep, is_dm_lost = _sweep_turns(cells), math.isnan(candidate.cube.folded_dm)
+    folded: Solution = (0.0, 0.0, 0.0, candidate.dm if is_dm_lost else candidate.cube.folded_dm)
 
     def look(cleaning: Cleaning) -> Look:
-        assert c.cube is not None
+        assert candidate.cube is not None
         starts = [stored, folded]
-        if len(c.dm_curve) and cleaning == Cleaning():
+        if len(candidate.dm_curve) and cleaning == Cleaning():
             # A fold that was not searched can peak far from its stored DM.
-            starts.append((*c.cube.stored_spin, c.dm_trials.item(c.dm_curve.argmax())))
-        elif len(c.dm_trials) and is_dm_lost:
-            starts.append((0.0, 0.0, 0.0, strongest_dm(cells, c.dm_trials)))
-        found = _found(cells, starts, min(c.dm, 0.0))
-        noise = c.cube.variances
+            starts.append(
+                (*candidate.cube.stored_spin, candidate.dm_trials.item(candidate.dm_curve.argmax()))
+            )
+        elif len(candidate.dm_trials) and is_dm_lost:
+            starts.append((0.0, 0.0, 0.0, strongest_dm(cells, candidate.dm_trials)))
+        fit = _best_fit(cells, starts, min(candidate.dm, 0.0))
+        noise = candidate.cube.variances
         return Look(
-            found.profile,
-            found.subints if len(values) > 1 else found.profile[None],
-            found.subbands if len(c.subbands) else c.subbands,
-            _difference(found.solution, stored),
-            found.errors,
+            fit.profile,
+            fit.subints if len(values) > 1 else fit.profile[None],
+            fit.subbands if len(candidate.subbands) else candidate.subbands,
+            _difference(fit.solution, stored),
+            fit.errors,
             sweep,
             cleaning,
             math.nan if noise is None else float(np.vdot(weights * weights, noise)) * scale**2,
@@ -107,22 +111,28 @@ def _looks_at_cube(c: Candidate) -> list[Look]:
     return [plain]
 
 
-def _looks_at_panels(c: Candidate) -> list[Look]:
+def _looks_at_panels(candidate: Candidate) -> list[Look]:
     """With no cube, the period is sought in the sub-integrations and the DM in the sub-bands."""
-    in_time = weighed(_read_only(c.subints[:, None]), 1.0, c.rows_rescaled)
-    time_cells = Cells(in_time[0], in_time[2], _middle_times(len(c.subints)), _ONE_ROW)
-    has_bands = len(c.subbands) > 1
+    in_time = weighed(_read_only(candidate.subints[:, None]), 1.0, candidate.rows_rescaled)
+    time_cells = Cells(in_time[0], in_time[2], _middle_times(len(candidate.subints)), _ONE_ROW)
+    has_bands = len(candidate.subbands) > 1
     if has_bands:
-        in_band = weighed(_read_only(c.subbands[None]), 1.0, c.rows_rescaled)
-        band_cells = Cells(in_band[0], in_band[2], _ONE_ROW, _delays_turns(c))
+        in_band = weighed(_read_only(candidate.subbands[None]), 1.0, candidate.rows_rescaled)
+        band_cells = Cells(in_band[0], in_band[2], _ONE_ROW, _delays_turns(candidate))
 
     def look(cleaning: Cleaning) -> Look:
-        spin = _found(time_cells, [NOWHERE], 0.0)
+        spin = _best_fit(time_cells, [NOWHERE], 0.0)
         if not has_bands:
             return Look(
-                spin.profile, spin.subints, c.subbands, spin.solution, spin.errors, 0.0, cleaning
+                spin.profile,
+                spin.subints,
+                candidate.subbands,
+                spin.solution,
+                spin.errors,
+                0.0,
+                cleaning,
             )
-        dm = _found(band_cells, [NOWHERE], min(-c.dm, 0.0))
+        dm = _best_fit(band_cells, [NOWHERE], min(-candidate.dm, 0.0))
         is_faint = max(spin.snr, dm.snr) < _FAINT_SNR
         is_sharpest_in_band = (
             dm.snr > 1.3 * spin.snr
@@ -151,7 +161,7 @@ def _looks_at_panels(c: Candidate) -> list[Look]:
     return [plain]
 
 
-def _found(cells: Cells, starts: list[Solution], least_dm: float) -> _Found:
+def _best_fit(cells: Cells, starts: list[Solution], least_dm: float) -> _Fit:
     snr, width, solution = 0.0, cells.values.shape[2], starts[0]
     if max(cells.weights.shape) >= _FEWEST_ROWS:
         for place, start in enumerate(starts):
@@ -168,7 +178,7 @@ def _found(cells: Cells, starts: list[Solution], least_dm: float) -> _Found:
         solution = (*fitted[:3], _settled_dm(fitted[DM], errors[DM], starts[0][DM], least_dm))
         if moved < _SETTLED_WIDTHS:
             break
-    return _Found(profile, subints, subbands, solution, errors, snr, is_shifted)
+    return _Fit(profile, subints, subbands, solution, errors, snr, is_shifted)
 
 
 def _settled_dm(fitted: float, error: float, stored: float, least: float) -> float:
@@ -213,10 +223,10 @@ def _sweep_turns(cells: Cells) -> float:
     return abs(cells.delays_turns.item(0) - cells.delays_turns.item(-1))
 
 
-def _delays_turns(c: Candidate) -> Floats:
-    if len(c.subbands) < 2:
+def _delays_turns(candidate: Candidate) -> Floats:
+    if len(candidate.subbands) < 2:
         return _ONE_ROW
-    return _delays_s(c.subband_freqs_mhz.tobytes()) / c.period
+    return _delays_s(candidate.subband_freqs_mhz.tobytes()) / candidate.period
 
 
 @lru_cache(maxsize=64)  # A survey's candidates share their sub-bands.

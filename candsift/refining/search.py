@@ -11,14 +11,15 @@ from numpy import uintp
 
 from candsift.candidate import Floats
 from candsift.compiling import finite_step, kernel, step
-from candsift.dispersion import chi2_against_dm, whole_bins
+from candsift.dispersion import power_against_dm, whole_bins
 from candsift.refining.folding import NOWHERE, Cells, Solution, row_numbers, spin_terms, summed
-from candsift.statistics import extremes, first_place
 
 _BLOCKS = 8
 _STEPS, _CURVE_STEPS = 4, 2
 _TRIALS = 2 * _STEPS + 1
 _FEWEST_ROWS = 3
+_SMOOTH_BINS = 256
+_ROWS_AT_ONCE = 6
 # Noise reaches this in some trial, and gains this much S/N² from having them all.
 LEAST_SNR = 5.0
 CHANCE_GAIN = 12.0
@@ -37,17 +38,23 @@ class Blocks(NamedTuple):
 
 @step
 def _blocks(cells: Cells, solution: Solution) -> Blocks:
-    n_parts, n_bands, n_bins = cells.values.shape
-    n_times, n_groups = min(n_parts, _BLOCKS), min(n_bands, _BLOCKS)
-    parts, bands = row_numbers(n_parts, n_times, n_groups), row_numbers(n_bands, n_groups, 1)
-    sums = summed(cells, solution, parts, bands, n_times * n_groups)
-    for i in range(1, n_bins):  # Across the rows, so that no addition waits for the one before.
-        for row in range(n_times * n_groups):
-            sums[row, i] += sums[row, uintp(i - 1)]
+    n_subints, n_bands, n_bins = cells.values.shape
+    n_times, n_groups = min(n_subints, _BLOCKS), min(n_bands, _BLOCKS)
+    subint_rows, bands = (
+        row_numbers(n_subints, n_times, n_groups),
+        row_numbers(n_bands, n_groups, 1),
+    )
+    sums = summed(cells, solution, subint_rows, bands, n_times * n_groups)
+    # A few rows side by side, so that no addition waits for the one before. With more, rows whose
+    # length is a power of 2 would push each other out of the cache.
+    for first in range(0, len(sums), _ROWS_AT_ONCE):
+        for i in range(1, n_bins):
+            for row in range(first, min(first + _ROWS_AT_ONCE, len(sums))):
+                sums[uintp(row), i] += sums[uintp(row), uintp(i - 1)]
     patterns, counts = np.zeros((3, _BLOCKS)), np.zeros((2, _BLOCKS))
-    for part in range(n_parts):
-        block = part * n_times // n_parts
-        linear, quadratic, _ = spin_terms(cells.times[part])
+    for subint in range(n_subints):
+        block = subint * n_times // n_subints
+        linear, quadratic, _ = spin_terms(cells.times[subint])
         patterns[0, block] -= linear
         patterns[1, block] -= 4 * quadratic
         counts[0, block] += 1
@@ -214,19 +221,24 @@ def search(cells: Cells, start: Solution, least_dm: float) -> tuple[float, int, 
     return stay, stay_width, start, False
 
 
-@kernel
 def strongest_dm(cells: Cells, dms: Floats) -> float:
     """Of any number of trials, the DM whose smoothed profile has most power at the folded spin."""
-    n_parts, n_bands, n_bins = cells.values.shape
-    parts, bands = np.zeros(n_parts, np.int64), row_numbers(n_bands, n_bands, 1)
-    rows, smooth = summed(cells, NOWHERE, parts, bands, n_bands), np.zeros((n_bands, 2 * n_bins))
+    smooth = _smoothed_subbands(cells)
+    dms = dms[:: cells.values.shape[2] // smooth.shape[1]].copy()
+    powers = power_against_dm(smooth, cells.delays_turns * smooth.shape[1], dms)
+    return float(dms[np.argmax(powers >= powers.max() * (1 - 1e-11))])
+
+
+@kernel
+def _smoothed_subbands(cells: Cells) -> Floats:
+    """Over 1/32 of a turn, which leaves nothing for more than _SMOOTH_BINS to show."""
+    n_subints, n_bands, n_bins = cells.values.shape
+    subint_rows, bands = np.zeros(n_subints, np.int64), row_numbers(n_bands, n_bands, 1)
+    rows = summed(cells, NOWHERE, subint_rows, bands, n_bands)
+    smooth = np.zeros((n_bands, min(n_bins, _SMOOTH_BINS)))
     for band in range(n_bands):
-        for lag in range(n_bins // 32 + 1):
-            for i in range(n_bins):
-                smooth[band, i] += rows[band, (i + lag) % n_bins]
-                smooth[band, uintp(n_bins + i)] = smooth[band, i]
-    delays = np.empty(n_bands)
-    for band in range(n_bands):
-        delays[band] = cells.delays_turns[band] * n_bins
-    powers = chi2_against_dm(smooth, delays, dms, 0.0, 1.0)
-    return dms[first_place(powers, extremes(powers)[1])]
+        for sample in range(smooth.shape[1]):
+            start = sample * n_bins // smooth.shape[1]
+            for i in range(start, start + n_bins // 32 + 1):
+                smooth[band, sample] += rows[band, uintp(i if i < n_bins else i - n_bins)]
+    return smooth

@@ -20,10 +20,10 @@ _JERK_SIGMAS, _JERK_ROWS = 4.0, 8
 
 @step
 def _panel(cells: Cells, solution: Solution, by_time: bool) -> Floats:
-    n_parts, n_bands, n_bins = cells.values.shape
-    n_times, n_groups = n_parts if by_time else 1, 1 if by_time else n_bands
-    parts, bands = row_numbers(n_parts, n_times, 1), row_numbers(n_bands, n_groups, 1)
-    wound = summed(cells, solution, parts, bands, n_times * n_groups)
+    n_subints, n_bands, n_bins = cells.values.shape
+    n_times, n_groups = n_subints if by_time else 1, 1 if by_time else n_bands
+    subint_rows, bands = row_numbers(n_subints, n_times, 1), row_numbers(n_bands, n_groups, 1)
+    wound = summed(cells, solution, subint_rows, bands, n_times * n_groups)
     rows = np.empty((n_times * n_groups, n_bins))
     for row in range(len(rows)):
         for i in range(n_bins):
@@ -60,13 +60,13 @@ def _template(profile: Floats, widest: int) -> tuple[Floats, Floats, int]:
 @step
 def _roundings(cells: Cells, solution: Solution, by_time: bool) -> Floats:
     """How late each row was made, on average, by moving its cells by whole bins."""
-    n_parts, n_bands = cells.weights.shape
-    n_rows, n_others = (n_parts, n_bands) if by_time else (n_bands, n_parts)
+    n_subints, n_bands = cells.weights.shape
+    n_rows, n_others = (n_subints, n_bands) if by_time else (n_bands, n_subints)
     roundings = np.zeros(n_rows)
     for row in range(n_rows):
         for other in range(n_others):
-            part, band = (row, other) if by_time else (other, row)
-            shift = shift_bins(cells, solution, part, band)
+            subint, band = (row, other) if by_time else (other, row)
+            shift = shift_bins(cells, solution, subint, band)
             roundings[row] += (np.floor(shift + 0.5) - shift) / n_others
     return roundings
 
@@ -156,8 +156,8 @@ def timed(
 ) -> tuple[Floats, Floats, Floats, Solution, Solution, float]:
     """The profile, sub-integrations and sub-bands at the start; the solution that their arrival
     times give, and its errors; and the most that it moves a row, in pulse widths."""
-    n_parts, n_bands, n_bins = cells.values.shape
-    by_time = n_parts > 1 or n_bands == 1
+    n_subints, n_bands, n_bins = cells.values.shape
+    by_time = n_subints > 1 or n_bands == 1
     subints = subbands = _panel(cells, start, by_time)
     if by_time and n_bands > 1:
         subbands = _panel(cells, start, not by_time)
@@ -170,7 +170,7 @@ def timed(
     solution, errors, moved = np.zeros(4), np.zeros(4), 0.0
     sweep = abs(cells.delays_turns[0] - cells.delays_turns[n_bands - 1])
     for is_spin in (True, False):
-        n_rows = n_parts if is_spin else n_bands
+        n_rows = n_subints if is_spin else n_bands
         terms = np.zeros((4, n_rows))
         for row in range(n_rows):
             terms[0, row] = 1.0

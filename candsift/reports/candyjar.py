@@ -62,8 +62,8 @@ def add_to_candyjar(
     """
     table, index = _read(path), CandidateIndex(ranked, moved)
     records, ids = table.records(), ids_in(ranked).replace("", NOTHING)
-    found = [_candidates_of(record, index, path) for record in records]
-    if unmatched := found.count([]):
+    matches = [_candidates_of(record, index, path) for record in records]
+    if unmatched := matches.count([]):
         log.warning(
             "%s: %d rows match no one candidate, and got no new score. If their files have moved, "
             "give --moved OLD=NEW.",
@@ -78,10 +78,10 @@ def add_to_candyjar(
             for row in table.rows:
                 row.append(nothing)
         place = table.places[name]
-        for row, fits in zip(table.rows, found, strict=True):
+        for row, fits in zip(table.rows, matches, strict=True):
             row[place] = values[fits[0]] if fits else row[place].replace("NaN", nothing)
 
-    have_rows = ranked["rank"].gather([row for fits in found for row in fits])
+    have_rows = ranked["rank"].gather([row for fits in matches for row in fits])
     new = (ranked if listed is None else listed).filter(~pl.col("rank").is_in(have_rows.implode()))
     if len(new):
         table.lines += _new_lines(table, records, new, path)

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from candsift.learning.completeness import CLEAR_SNR, Completeness
 from candsift.reports import own_files
+from candsift.reports.figures import InlineFigure
 from candsift.reports.pages import write_page
-from candsift.reports.sections import Section, check_report_folder, written
+from candsift.reports.sections import Section, check_report_folder, shown
 from candsift.tables import write_table
 
 _FILE_NAMES = re.compile(r"(recall_by_\w+|thresholds|injections)\.(csv|png)")
@@ -46,7 +46,7 @@ def write_completeness(result: Completeness, folder: Path, record: str) -> Path:
     caption = f"Recall is for S/N {CLEAR_SNR:g} or more."
     sections.insert(
         1,
-        ("thresholds", "What a threshold leaves to look at", caption, result.by_threshold(), None),
+        Section("thresholds", "What a threshold leaves to look at", caption, result.by_threshold()),
     )
     write_table(folder / "injections.csv", [result.injections.cast({"found": pl.Int8})])
     write_page(
@@ -54,13 +54,13 @@ def write_completeness(result: Completeness, folder: Path, record: str) -> Path:
         "completeness.html",
         summary=summary(result),
         record=record,
-        sections=[written(folder, section, _cell) for section in sections],
+        sections=[shown(section, _cell, folder) for section in sections],
     )
     return folder / "report.html"
 
 
 def _curve(result: Completeness, quantity: str) -> Section:
-    table, figure = result.recall_by(quantity), Figure((9.5, 3.2), 100, layout="constrained")
+    table, figure = result.recall_by(quantity), InlineFigure((9.5, 3.2), 100, layout="constrained")
     axes = figure.subplots()
     for interval, width in (("95", 1), ("68", 3.5)):
         ends = table[f"low_{interval}"], table[f"high_{interval}"]
@@ -71,17 +71,13 @@ def _curve(result: Completeness, quantity: str) -> Section:
     axes.xaxis.set_minor_formatter("")
     axes.grid(alpha=0.3)
     caption = "" if quantity == "snr" else f"For S/N {CLEAR_SNR:g} or more."
-    return f"recall_by_{quantity}", f"Recall against {_TITLES[quantity]}", caption, table, figure
+    return Section(
+        f"recall_by_{quantity}", f"Recall against {_TITLES[quantity]}", caption, table, figure
+    )
 
 
 def _cell(row: dict[str, Any], name: str) -> str:
     value = row[name]
     if isinstance(value, int):
         return f"{value:,}"
-    return (
-        f"{value:.3f}"
-        if name == "threshold"
-        else f"{value:.2%}"
-        if name == "share"
-        else f"{value:.1%}"
-    )
+    return format(value, {"threshold": ".3f", "share": ".2%"}.get(name, ".1%"))

@@ -11,9 +11,10 @@ from candsift.learning.model import load_model
 from candsift.learning.model_file import is_model_file
 from candsift.readers.files import read
 from candsift.readers.inputs import find_inputs
-from candsift.reports.refined import observation_values, refined, signal_values
+from candsift.reports.ranked_file import is_ranked
+from candsift.reports.refined import observation_values, refine, signal_values
 from candsift.tables import read_table
-from candsift.tables.columns import feature_columns, label_columns, readable_rows
+from candsift.tables.columns import feature_columns, label_columns, readable_rows, texts_in
 
 _MOST_LISTED = 10
 
@@ -23,10 +24,10 @@ def describe(path: Path) -> dict[str, str]:
         raise CandsiftError(f"{path}: is a folder; name one file")
     if path.suffix in (".joblib", ".pkl") or _starts_like_a_model(path):
         return _model(path)
-    found = find_inputs([path])
-    if found.containers:
+    inventory = find_inputs([path])
+    if inventory.containers:
         raise CandsiftError(f"{path}: is a tar or a zip file; name a member, as {path}/MEMBER")
-    return _table(path) if found.tables else _candidate(path)
+    return _table(path) if inventory.tables else _candidate(path)
 
 
 def _starts_like_a_model(path: Path) -> bool:
@@ -39,11 +40,11 @@ def _starts_like_a_model(path: Path) -> bool:
 def _candidate(path: Path) -> dict[str, str]:
     announce_first_run()
     candidate = read(path)
-    seen = refined(candidate)
-    numbers = seen.numbers
+    refined = refine(candidate)
+    numbers = refined.numbers
     return (
         {"Candidate": str(path), "Format": candidate.format, "ID": candidate.id}
-        | signal_values(seen, {})
+        | signal_values(refined, {})
         | observation_values(candidate)
         | {name: f"{numbers[name]:<10.4g} {feature.meaning}" for name, feature in FEATURES.items()}
     )
@@ -51,16 +52,13 @@ def _candidate(path: Path) -> dict[str, str]:
 
 def _table(path: Path) -> dict[str, str]:
     table = read_table(path)
+    if is_ranked(table):
+        return _list(path, table)
     readable, features = readable_rows(table), feature_columns(table)
     facts = {"Table": str(path), "Candidates": f"{len(readable):,}"}
     for name in ("format", "feature_version", *label_columns(table.columns)):
         if name in table.columns:
-            counts = (
-                readable[name].value_counts(sort=True, name=" n").head(_MOST_LISTED).iter_rows()
-            )
-            facts[name.replace("_", " ").capitalize()] = ", ".join(
-                f"{value} ({n:,})" for value, n in counts
-            )
+            facts[name.replace("_", " ").capitalize()] = _counts(readable[name])
     facts["Features"] = f"{len(features)}: {', '.join(features)}"
     facts["Other columns"] = (
         ", ".join(name for name in table.columns if name not in features) or "none"
@@ -72,6 +70,20 @@ def _table(path: Path) -> dict[str, str]:
             f"  {n}": f"{row.get('path')}: {row['error']}" for n, row in enumerate(failures, 1)
         }
     return facts
+
+
+def _list(path: Path, table: pl.DataFrame) -> dict[str, str]:
+    kind = "Sources" if "detections" in table.columns else "Candidates"
+    facts = {"List": str(path), kind: f"{len(table):,}"}
+    for name in ("verdict", "label", "model", "catalogs", "candsift_version"):
+        if len(texts := texts_in(table, name).replace("", None).drop_nulls()):
+            facts[name.replace("_", " ").capitalize()] = _counts(texts)
+    return facts | {"Columns": ", ".join(table.columns)}
+
+
+def _counts(column: pl.Series) -> str:
+    counts = column.value_counts(sort=True, name=" n").head(_MOST_LISTED).iter_rows()
+    return ", ".join(f"{value} ({n:,})" for value, n in counts)
 
 
 def _model(path: Path) -> dict[str, str]:

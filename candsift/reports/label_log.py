@@ -3,17 +3,15 @@
 import io
 import os
 import threading
-from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
 from candsift.errors import CandsiftError
 from candsift.tables import write_table
-from candsift.tables.candidate_index import Moved
 from candsift.tables.delimited import spreadsheet_safe
 from candsift.tables.label_events import EVENT_COLUMNS, latest, standard_time
-from candsift.tables.label_files import LABELS_VERSION, LabelFile, matched_events, read_labels
+from candsift.tables.label_files import LABELS_VERSION, read_labels
 
 Event = dict[str, str]
 _FIELDS = ("path", "label", "id", *EVENT_COLUMNS)
@@ -22,11 +20,8 @@ _HEADER = ",".join(_COLUMNS).encode() + b"\n"
 _MOST_LETTERS = 5000
 
 
-def starting_events(files: Sequence[LabelFile], table: pl.DataFrame, moved: Moved) -> list[Event]:
-    """Each reviewer's standing ones, under their candidates' IDs. Other nights' are kept too."""
-    if not files:
-        return []
-    events = matched_events(files, table, moved, must_match=False)
+def starting_events(events: pl.DataFrame, table: pl.DataFrame) -> list[Event]:
+    """Of `matched_events`, those that stand, under their candidates' IDs. Other nights' too."""
     own = table.select(pl.col("id", "path").gather(events["candidate"]))
     events = events.with_columns(own[name].fill_null(events[name]) for name in own.columns)
     keyed = events.with_columns(key=pl.col("id").replace("", None).fill_null(pl.col("path")))

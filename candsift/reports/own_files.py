@@ -45,6 +45,11 @@ def is_of_kind(path: Path, kind: Kind) -> bool:
     return bool(start) and kind.recognises(path, start)
 
 
+def is_a_list(path: Path) -> bool:
+    """Whether its header is that of candidates or sources with scores, whoever has edited it."""
+    return is_of_kind(path, Kind("", lambda *file: {"path", "score"} <= set(_columns(*file))))
+
+
 def _columns(path: Path, start: bytes) -> list[str]:
     if start.startswith(b"PAR1"):
         try:

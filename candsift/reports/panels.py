@@ -41,34 +41,34 @@ class Panels:
     """The drift over the observation out to which other periods are tried."""
 
 
-def panels(seen: Refined, most_rows: int, most_bins: int) -> Panels:
-    c = seen.fold
-    shift = _to_the_middle(c.profile)
-    by_freq = c.subbands[np.argsort(c.subband_freqs_mhz, kind="stable")]
+def panels(refined: Refined, most_rows: int, most_bins: int) -> Panels:
+    fold = refined.fold
+    shift = _to_the_middle(fold.profile)
+    by_freq = fold.subbands[np.argsort(fold.subband_freqs_mhz, kind="stable")]
     subints, subbands = (
-        _coarser(np.roll(rows, shift, axis=1).T, most_bins).T for rows in (c.subints, by_freq)
+        _coarser(np.roll(rows, shift, axis=1).T, most_bins).T for rows in (fold.subints, by_freq)
     )
-    use_bands = seen.is_sharpest_in_band or len(subints) < min(_FEWEST_ROWS, len(subbands))
+    use_bands = refined.is_sharpest_in_band or len(subints) < min(_FEWEST_ROWS, len(subbands))
     profile = _in_sigmas(subbands if use_bands else subints)
     subints, subbands = _coarser(subints, most_rows), _coarser(subbands, most_rows)
     stored = _coarser(
-        np.roll(seen.stored.profile, _to_the_middle(seen.stored.profile))[:, None], most_bins
+        np.roll(refined.stored.profile, _to_the_middle(refined.stored.profile))[:, None], most_bins
     )[:, 0]
     stored = profile.min() + (stored - stored.min()) * np.ptp(profile) / (np.ptp(stored) or 1)
-    dm_trials, dm_curve, dm_label = _dm_curve(seen)
+    dm_trials, dm_curve, dm_label = _dm_curve(refined)
     centred = subints - subints.mean(axis=1, keepdims=True)
     signal = np.cumsum(centred @ profile)
-    half_band = c.bandwidth_mhz / 2
-    has_band, has_time = half_band > 0 and c.centre_freq_mhz > 0, 0 < c.duration_s < math.inf
+    half_band = fold.bandwidth_mhz / 2
+    has_band, has_time = half_band > 0 and fold.centre_freq_mhz > 0, 0 < fold.duration_s < math.inf
     return Panels(
         profile=profile,
-        stored_profile=stored if seen.differs else stored[:0],
+        stored_profile=stored if refined.differs else stored[:0],
         subints=_image(subints),
         subbands=_image(subbands),
-        band_mhz=(c.centre_freq_mhz - half_band, c.centre_freq_mhz + half_band)
+        band_mhz=(fold.centre_freq_mhz - half_band, fold.centre_freq_mhz + half_band)
         if has_band
         else (0, 1),
-        duration=c.duration_s if has_time else 1.0,
+        duration=fold.duration_s if has_time else 1.0,
         time_label="Time (s)" if has_time else "Share of the observation",
         growth=np.append(0, signal / (abs(signal[-1]) or 1)),
         dm_trials=dm_trials,
@@ -123,22 +123,27 @@ def _in_sigmas(rows: Floats) -> Floats:
     return (profile - level) / max(noise, 1e-6 * np.ptp(profile), 1e-300)
 
 
-def _dm_curve(seen: Refined) -> tuple[Floats, Floats, str]:
+def _dm_curve(refined: Refined) -> tuple[Floats, Floats, str]:
     """The file's own, unless that is of a fold which the second look has left."""
-    c = seen.fold
+    fold = refined.fold
     if not (
-        seen.differs and len(c.subbands) > 1 and len(c.dm_trials) and np.isfinite(c.dm_trials).all()
+        refined.differs
+        and len(fold.subbands) > 1
+        and len(fold.dm_trials)
+        and np.isfinite(fold.dm_trials).all()
     ):
-        return c.dm_trials, c.dm_curve, READERS[c.format].dm_curve
-    ends = [c.dm_trials.min(), c.dm_trials.max(), seen.stored.dm]
+        return fold.dm_trials, fold.dm_curve, READERS[fold.format].dm_curve
+    ends = [fold.dm_trials.min(), fold.dm_trials.max(), refined.stored.dm]
     reach = np.ptp(ends) / 10
-    trials = np.linspace(min(*ends, max(c.dm - reach, 0)), max(*ends, c.dm + reach), _DM_TRIALS)
-    trials = np.sort(np.append(trials, c.dm))
-    lags = DISPERSION_S_MHZ2 * np.outer(trials - c.dm, c.subband_freqs_mhz**-2) / c.period
+    trials = np.linspace(
+        min(*ends, max(fold.dm - reach, 0)), max(*ends, fold.dm + reach), _DM_TRIALS
+    )
+    trials = np.sort(np.append(trials, fold.dm))
+    lags = DISPERSION_S_MHZ2 * np.outer(trials - fold.dm, fold.subband_freqs_mhz**-2) / fold.period
     turn = np.exp(2j * np.pi * lags)
     factors, power = np.ones_like(turn), np.zeros(len(trials))
-    most = int(np.clip(1 / seen.numbers["refined_duty_cycle"], 2, _MOST_HARMONICS))
-    for harmonic in np.fft.rfft(c.subbands).T[1 : most + 1]:
+    most = int(np.clip(1 / refined.numbers["refined_duty_cycle"], 2, _MOST_HARMONICS))
+    for harmonic in np.fft.rfft(fold.subbands).T[1 : most + 1]:
         factors *= turn
         power += np.abs(factors @ harmonic) ** 2
     return trials, power / (power.max() or 1), "Power / best"

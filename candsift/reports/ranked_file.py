@@ -99,8 +99,8 @@ def with_files_found(ranked: pl.DataFrame, source: Path) -> pl.DataFrame:
         is_there = stamp_of(path) != NO_STAMP
         if sought.id and os.path.isfile(path):
             is_there = sought.is_in(content_of(path))
-        paths.append(path if is_there else moves.found(sought._replace(path=path)) or path)
-    return ranked.with_columns(path=pl.Series(paths))
+        paths.append(path if is_there else moves.new_path(sought._replace(path=path)) or path)
+    return ranked.with_columns(path=pl.Series(paths, dtype=pl.String))
 
 
 def candidates_of(ranked: pl.DataFrame) -> Iterator[tuple[int, Candidate | UnreadableError]]:
@@ -120,3 +120,12 @@ def candidates_of(ranked: pl.DataFrame) -> Iterator[tuple[int, Candidate | Unrea
         yield from (
             (row, candidate if sought[row].is_it(candidate) else replaced) for row in rows[path]
         )
+
+
+def candidate_of(ranked: pl.DataFrame, source: Path) -> tuple[str, Candidate]:
+    """The first row's path as it now is, and its candidate."""
+    first = with_files_found(ranked.head(1), source)
+    _, candidate = next(candidates_of(first))
+    if isinstance(candidate, UnreadableError):
+        raise candidate
+    return first["path"][0], candidate

@@ -39,7 +39,7 @@ class Refined:
         return ", ".join(words.format(count) for count, words in parts if count)
 
 
-def refined(stored: Candidate) -> Refined:
+def refine(stored: Candidate) -> Refined:
     numbers, look = examine(stored)
     fold = replace(
         stored,
@@ -52,10 +52,10 @@ def refined(stored: Candidate) -> Refined:
     return Refined(stored, fold, numbers, look.is_sharpest_in_band)
 
 
-def signal_values(seen: Refined, ranked: Mapping[str, Any]) -> dict[str, str]:
+def signal_values(refined: Refined, ranked: Mapping[str, Any]) -> dict[str, str]:
     """`ranked` is its row of a ranked list, or empty."""
-    c, numbers, known = seen.stored, seen.numbers, ranked.get("known_pulsar")
-    frame = "barycentric" if c.barycentric else "topocentric"
+    candidate, numbers, known = refined.stored, refined.numbers, ranked.get("known_pulsar")
+    frame = "barycentric" if candidate.barycentric else "topocentric"
     period = _measured(1000 * numbers["refined_period"], 1000 * numbers["refined_period_error"])
     return _given_only(
         {
@@ -65,9 +65,10 @@ def signal_values(seen: Refined, ranked: Mapping[str, Any]) -> dict[str, str]:
             "DM": f"{_measured(numbers['refined_dm'], numbers['refined_dm_error'])} pc/cm³"
             + _given(ranked.get("galactic_max_dm"), " (Galaxy: up to {:.0f})"),
             "S/N": _given(numbers["refined_snr"], "{:.1f}"),
-            "Stored": seen.differs
-            and f"{1000 * c.period:.8g} ms, DM {c.dm:.2f}, S/N {numbers['snr']:.1f}",
-            "Cleaned": seen.cleaning,
+            "Stored": refined.differs
+            and f"{1000 * candidate.period:.8g} ms, DM {candidate.dm:.2f}, "
+            f"S/N {numbers['snr']:.1f}",
+            "Cleaned": refined.cleaning,
             "Known pulsar": known
             and f"{known} × {ranked.get('known_harmonic')}"
             + _given(ranked.get("known_separation_deg"), ", {:.2f}° away")
@@ -79,21 +80,22 @@ def signal_values(seen: Refined, ranked: Mapping[str, Any]) -> dict[str, str]:
     )
 
 
-def observation_values(c: Candidate) -> dict[str, str]:
-    shape = f"{len(c.subints)} × {len(c.subbands) or 1} × {len(c.profile)}"
+def observation_values(candidate: Candidate) -> dict[str, str]:
+    shape = f"{len(candidate.subints)} × {len(candidate.subbands) or 1} × {len(candidate.profile)}"
     return _given_only(
         {
-            "RA, Dec": not math.isnan(c.ra)
-            and f"{sexagesimal_text(c.ra / 15, 2)} {sexagesimal_text(c.dec, 1, '+')}",
-            "Start": _given(c.mjd, "MJD {:.6f}"),
-            "Length": _given(c.duration_s, "{:.1f} s")
-            + _given(1e6 * c.sample_time_s, " in {:.4g} µs samples"),
-            "Band": _given(c.centre_freq_mhz, "{:.1f} MHz")
-            + _given(c.bandwidth_mhz, ", {:.1f} MHz wide"),
+            "RA, Dec": not math.isnan(candidate.ra)
+            and f"{sexagesimal_text(candidate.ra / 15, 2)} "
+            f"{sexagesimal_text(candidate.dec, 1, '+')}",
+            "Start": _given(candidate.mjd, "MJD {:.6f}"),
+            "Length": _given(candidate.duration_s, "{:.1f} s")
+            + _given(1e6 * candidate.sample_time_s, " in {:.4g} µs samples"),
+            "Band": _given(candidate.centre_freq_mhz, "{:.1f} MHz")
+            + _given(candidate.bandwidth_mhz, ", {:.1f} MHz wide"),
             "Fold": f"{shape} (time, band, phase)",
-            "Stored reduced χ²": _given(c.reduced_chi2, "{:.2f}"),
-            "Telescope": c.telescope,
-            "Name in the file": c.source,
+            "Stored reduced χ²": _given(candidate.reduced_chi2, "{:.2f}"),
+            "Telescope": candidate.telescope,
+            "Name in the file": candidate.source,
         }
     )
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+from joblib import Parallel, delayed
 
 from candsift.errors import UnreadableError
 from candsift.progress import progress
@@ -19,6 +20,8 @@ from candsift.tables.label_files import LABELS_VERSION
 from candsift.tables.labels import word_patterns
 
 log = logging.getLogger(__name__)
+
+_ROWS_A_BATCH, _ROWS_WORTH_WORKERS = 50, 600
 
 
 def page_settings(title: str, total: int, events: Sequence[Event], reviewer: str) -> dict[str, Any]:
@@ -35,7 +38,12 @@ def page_settings(title: str, total: int, events: Sequence[Event], reviewer: str
 
 
 def write_review(
-    shown: pl.DataFrame, whole: pl.DataFrame, source: Path, path: Path, settings: dict[str, Any]
+    shown: pl.DataFrame,
+    whole: pl.DataFrame,
+    source: Path,
+    path: Path,
+    settings: dict[str, Any],
+    jobs: int,
 ) -> int:
     """Write the page of some rows of a `review_table`, and return how many files were unreadable.
 
@@ -44,18 +52,38 @@ def write_review(
     shown = with_files_found(shown, source).unique(
         ["path", "id"], keep="first", maintain_order=True
     )
-    alike = whole.filter(pl.col("source").is_in(shown["source"].implode()))
-    by_source = alike.partition_by("source", as_dict=True)
-    rows, listed, failures = shown.to_dicts(), entries(shown), 0
-    with progress("Reading", len(rows)) as advance:
-        for row, content in candidates_of(shown):
-            detections = by_source.get((rows[row]["source"],), whole.clear())
-            listed[row]["panels"] = packed_panels(content, rows[row], detections)
-            if isinstance(content, UnreadableError):
-                log.warning("%s", content)
-                failures += 1
-            else:
-                listed[row]["id"] = content.id
-            advance(1)
+    listed, failures = entries(shown), 0
+    shown = shown.with_row_index("place").sort("path")
+    # Each batch goes through the tars that it needs, so the batches are few.
+    batches = list(shown.iter_slices(max(len(shown) // (4 * jobs) + 1, _ROWS_A_BATCH)))
+    parallel = Parallel(jobs if len(shown) >= _ROWS_WORTH_WORKERS else 1, return_as="generator")
+    with progress("Reading", len(shown)) as advance:
+        for packed in parallel(
+            delayed(_packed)(batch, _same_sources(whole, batch)) for batch in batches
+        ):
+            for place, additions, problem in packed:
+                listed[place] |= additions
+                if problem:
+                    log.warning("%s", problem)
+                    failures += 1
+            advance(len(packed))
     write_page(path, "review.html", page=settings | {"candidates": listed})
     return failures
+
+
+def _same_sources(whole: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    return whole.filter(pl.col("source").is_in(rows["source"].implode()))
+
+
+def _packed(batch: pl.DataFrame, detections: pl.DataFrame) -> list[tuple[int, dict[str, Any], str]]:
+    """Each row's `place`, what its entry gains, and why its file cannot be read."""
+    rows, by_source = batch.to_dicts(), detections.partition_by("source", as_dict=True)
+    packed: list[tuple[int, dict[str, Any], str]] = []
+    for row, content in candidates_of(batch):
+        own = rows[row]
+        panels = packed_panels(content, own, by_source.get((own["source"],), detections.clear()))
+        if isinstance(content, UnreadableError):
+            packed.append((own["place"], {"panels": panels}, str(content)))
+        else:
+            packed.append((own["place"], {"panels": panels, "id": content.id}, ""))
+    return packed

@@ -1,35 +1,33 @@
 """A ranked list as the review page sees it, and its queries of one too long to send whole."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from candsift.reports.ranked_file import checked_ranked
 from candsift.reports.review_panels import plain_value
 from candsift.sifting.short_list import is_flagged_rfi
 from candsift.tables.columns import ids_in, numbers_in, texts_in, with_refined_values
-from candsift.tables.files import read_columns
 
 SEARCHED = ("path", "source", "known_pulsar", "known_alias", "possible", "flags", "reason")
 _LISTED_TEXTS = (*SEARCHED, "verdict", "known_harmonic", "label", "label_note")
-_OTHER_TEXTS = ("real_path", "nearby_pulsars")
+_OTHER_TEXTS = ("real_path", "nearby_pulsars", "source_aliases")
 _REFINED = ("period", "dm", "snr")
 _NUMBERS = ("rank", "score", "group", "group_best")
 _OTHER_NUMBERS = ("mjd", "known_chance", "known_separation_deg", "galactic_max_dm")
 _LISTED = (*_LISTED_TEXTS, *_REFINED, *_NUMBERS, "row", "id", "is_rfi", "is_known")
 _TESTS = {"is": pl.Expr.eq, "least": pl.Expr.ge, "most": pl.Expr.le}
+_ALL_TEXTS = (*_LISTED_TEXTS, *_OTHER_TEXTS)
+_ALL_NUMBERS = (*_NUMBERS, *_OTHER_NUMBERS, *_REFINED, *(f"refined_{name}" for name in _REFINED))
+REVIEW_COLUMNS = (*_ALL_TEXTS, *_ALL_NUMBERS, "id")
 
 
-def review_table(path: Path) -> pl.DataFrame:
-    """Best first, with every column that the page uses, and refined values for the stored ones."""
-    texts, numbers = [*_LISTED_TEXTS, *_OTHER_TEXTS], [*_NUMBERS, *_OTHER_NUMBERS, *_REFINED]
-    numbers += [f"refined_{name}" for name in _REFINED]
-    table = checked_ranked(read_columns(path, [*texts, *numbers, "id"]), path)
-    columns = {name: pl.Series(numbers_in(table, name), nan_to_null=True) for name in numbers}
+def review_table(ranked: pl.DataFrame) -> pl.DataFrame:
+    """With every column that the page uses, and refined values for the stored ones."""
     table = pl.DataFrame(
-        columns | {name: texts_in(table, name) for name in texts} | {"id": ids_in(table)}
+        {name: pl.Series(numbers_in(ranked, name), nan_to_null=True) for name in _ALL_NUMBERS}
+        | {name: texts_in(ranked, name) for name in _ALL_TEXTS}
+        | {"id": ids_in(ranked)}
     )
     row = pl.col("row").cast(pl.Float64)
     return (
@@ -98,5 +96,5 @@ def _listed(name: str) -> str:
 
 
 def _has_word(word: str) -> pl.Expr:
-    found = pl.col(SEARCHED).str.contains_any([word], ascii_case_insensitive=True)
-    return pl.any_horizontal(found).fill_null(False)
+    has_it = pl.col(SEARCHED).str.contains_any([word], ascii_case_insensitive=True)
+    return pl.any_horizontal(has_it).fill_null(False)

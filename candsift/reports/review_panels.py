@@ -13,7 +13,7 @@ from candsift.candidate import Candidate, Floats
 from candsift.errors import CandsiftError, UnreadableError
 from candsift.reports.ephemeris import ephemeris_of, refold_commands
 from candsift.reports.panels import panels, spin_plane, spin_reach
-from candsift.reports.refined import Refined, observation_values, refined, signal_values
+from candsift.reports.refined import Refined, observation_values, refine, signal_values
 
 _MOST_BINS = 128
 # An image's pixels are most of the page's size.
@@ -44,19 +44,19 @@ def packed_panels(
     }
     if isinstance(content, UnreadableError):
         return about | {"error": content.cause}
-    seen = refined(content)
+    refined = refine(content)
     with suppress(CandsiftError):
-        commands = refold_commands(seen, "candidate.par", content.raw_file).values()
-        about |= {"par": ephemeris_of(seen).par_text(), "commands": "\n".join(commands)}
-    return about | _pictures(seen, row)
+        commands = refold_commands(refined, "candidate.par", content.raw_file).values()
+        about |= {"par": ephemeris_of(refined).par_text(), "commands": "\n".join(commands)}
+    return about | _pictures(refined, row)
 
 
-def _pictures(seen: Refined, row: Mapping[str, Any]) -> dict[str, Any]:
-    c, stored = seen.fold, seen.stored
-    most_rows = min(_MOST_PIXELS // min(len(c.profile), _MOST_BINS), 64)
-    shown = panels(seen, most_rows, _MOST_BINS)
+def _pictures(refined: Refined, row: Mapping[str, Any]) -> dict[str, Any]:
+    fold, stored = refined.fold, refined.stored
+    most_rows = min(_MOST_PIXELS // min(len(fold.profile), _MOST_BINS), 64)
+    shown = panels(refined, most_rows, _MOST_BINS)
     packed = {
-        "header": list((signal_values(seen, row) | observation_values(stored)).items()),
+        "header": list((signal_values(refined, row) | observation_values(stored)).items()),
         "profile": _curve(shown.profile, 0, 2),
         "subints": _image(shown.subints, 0, shown.duration) | {"label": shown.time_label},
         "growth": _curve(shown.growth, 0, shown.duration),
@@ -74,11 +74,11 @@ def _pictures(seen: Refined, row: Mapping[str, Any]) -> dict[str, Any]:
         peaks = np.maximum.reduceat(even, np.arange(0, len(even), -(-len(even) // _MOST_POINTS)))
         packed["dmCurve"] = _curve(peaks, trials[0], trials[-1]) | {
             "label": shown.dm_label,
-            "best": plain_value(c.dm),
-            "stored": plain_value(stored.dm) if seen.differs else None,
+            "best": plain_value(fold.dm),
+            "stored": plain_value(stored.dm) if refined.differs else None,
         }
-    if len(shown.subints) > 2 and c.duration_s > 0:
-        micros = spin_reach(c, shown)[0]
+    if len(shown.subints) > 2 and fold.duration_s > 0:
+        micros = spin_reach(fold, shown)[0]
         packed["periodCurve"] = _curve(spin_plane(shown, with_derivative=False)[0], -micros, micros)
     return packed
 

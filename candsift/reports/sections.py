@@ -1,22 +1,31 @@
 """A report's folder: one HTML page, with each section's table and figure beside it."""
 
 import base64
-import io
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
-from matplotlib.figure import Figure
 
 from candsift.atomic import replacing
 from candsift.reports import own_files
+from candsift.reports.figures import InlineFigure
 from candsift.tables import write_table
 
-_MOST_ROWS_SHOWN = 60
-Section = tuple[str, str, str, pl.DataFrame | None, Figure | None]
-"""A file's name, a title, a caption, and a table, a figure or both."""
+_MOST_ROWS_SHOWN = 70
+Cell = Callable[[dict[str, Any], str], str]
+"""Words a row's value in a column."""
+
+
+class Section(NamedTuple):
+    name: str
+    """Of its files."""
+    title: str
+    caption: str = ""
+    table: pl.DataFrame | None = None
+    figure: InlineFigure | None = None
+    """The page shows it in place of the table."""
 
 
 def check_report_folder(
@@ -32,27 +41,22 @@ def check_report_folder(
                 own_files.check_replaceable(path, someone_elses, force=force)
 
 
-def written(
-    folder: Path, section: Section, cell: Callable[[dict[str, Any], str], str]
-) -> dict[str, Any]:
-    """Write its files, and return what the page shows. `cell` words a row's value in a column."""
-    name, title, caption, table, figure = section
-    shown: dict[str, Any] = {
-        "title": title,
-        "caption": caption,
-        "file": None,
-        "image": None,
-        "rows": None,
-    }
-    if figure is not None:
-        figure.savefig(picture := io.BytesIO(), format="png")
-        with replacing(folder / f"{name}.png") as scratch:
-            scratch.write_bytes(picture.getvalue())
-        shown["image"] = base64.b64encode(picture.getvalue()).decode()
-    if table is None:
-        return shown
-    write_table(folder / f"{name}.csv", [table])
-    columns = [column for column in table.columns if not column.endswith("_sd")]
-    some = table.head(0 if figure else _MOST_ROWS_SHOWN).iter_rows(named=True)
-    rows = [[cell(row, column) for column in columns] for row in some]
-    return shown | {"file": f"{name}.csv", "columns": columns, "rows": rows}
+def shown(section: Section, cell: Cell, folder: Path | None) -> dict[str, Any]:
+    """What the page shows of it. Given a folder, its files are written there."""
+    page: dict[str, Any] = {"title": section.title, "caption": section.caption}
+    page |= dict.fromkeys(("file", "image", "rows"))
+    if section.figure is not None:
+        png = section.figure.png()
+        page["image"] = base64.b64encode(png).decode()
+        if folder:
+            with replacing(folder / f"{section.name}.png") as scratch:
+                scratch.write_bytes(png)
+    if (table := section.table) is None:
+        return page
+    if folder:
+        page["file"] = f"{section.name}.csv"
+        write_table(folder / page["file"], [table])
+    # A spread, or a published value, is shown in the cell of the column that it belongs to.
+    columns = [name for name in table.columns if not name.endswith(("_sd", "_paper"))]
+    some = table.head(0 if section.figure else _MOST_ROWS_SHOWN).iter_rows(named=True)
+    return page | {"columns": columns, "rows": [[cell(row, n) for n in columns] for row in some]}

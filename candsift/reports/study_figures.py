@@ -2,18 +2,20 @@
 
 import numpy as np
 import polars as pl
-from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from candsift.learning.study import RECALL_GRID, Study
 from candsift.reports import study_tables
+from candsift.reports.figures import InlineFigure
+from candsift.reports.study_published import MEAN, MEASURES
 from candsift.selection.validation import thinned
 from candsift.tables.labelled import feature_matrix
 
-_RED, _BLUE, _GREY = "#dc2626", "#2563eb", "#9aa0aa"
+_RED, _BLUE, _PALE_BLUE, _GREY = "#dc2626", "#2563eb", "#93c5fd", "#9aa0aa"
 _MOST_FEATURES = 45
 
 
-def box_plots(study: Study) -> Figure:
+def box_plots(study: Study) -> InlineFigure:
     """Figure 2"""
     best = set(study_tables.relief_scores(study)["feature"][:_MOST_FEATURES])
     names = [name for name in study.data.features if name in best]
@@ -40,13 +42,14 @@ def box_plots(study: Study) -> Figure:
     return figure
 
 
-def relief_bars(study: Study) -> Figure:
+def relief_bars(study: Study) -> InlineFigure:
     """Figure 3"""
     scores = study_tables.relief_scores(study).head(_MOST_FEATURES)
-    kept = study.selections.filter(selector="KFR")["size"][0]
     figure = _figure(4)
     axes = figure.subplots()
-    colours = [_BLUE if place < kept else _GREY for place in range(len(scores))]
+    colours = [{0: _GREY, study.repeats: _BLUE}.get(n, _PALE_BLUE) for n in scores["kept"]]
+    keys = {_BLUE: "kept in every split", _PALE_BLUE: "kept in some", _GREY: "never kept"}
+    axes.legend(handles=[Patch(color=c, label=words) for c, words in keys.items() if c in colours])
     bars = axes.bar(
         range(len(scores)), scores["score"], yerr=scores["score_sd"].fill_null(0), color=colours
     )
@@ -62,22 +65,21 @@ def relief_bars(study: Study) -> Figure:
     return figure
 
 
-def ablation(study: Study) -> Figure:
+def ablation(study: Study) -> InlineFigure:
     """Figure 4"""
-    means = study_tables.by_classifier(study, study_tables.ABLATION).filter(
-        classifier=study_tables.MEAN
-    )
+    means = study_tables.by_classifier(study, study_tables.ABLATION).filter(classifier=MEAN)
     figure = _figure(3)
-    for axes, name in zip(figure.subplots(1, 4), study_tables.MEASURES, strict=True):
+    for axes, name in zip(figure.subplots(1, 4), MEASURES, strict=True):
         spread = 100 * means[f"{name}_sd"].fill_null(0)
-        axes.errorbar(
-            means["method"].to_list(), 100 * means[name], spread, fmt="o", capsize=4, color=_BLUE
-        )
+        methods = means["method"].to_list()
+        axes.errorbar(methods, 100 * means[name], spread, fmt="o", capsize=4, label="yours")
+        axes.plot(methods, 100 * means[f"{name}_paper"], "x", color=_RED, label="the paper's")
         axes.set(title=f"{name} (%)", xmargin=0.2)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
 
 
-def best_pair(study: Study) -> Figure:
+def best_pair(study: Study) -> InlineFigure:
     """Figure 5"""
     names = (study_tables.importance(study)["feature"].to_list() * 2)[:2]
     data = study.data.subset(thinned(np.arange(len(study.data.y)), study.data.y, 20_000, 0))
@@ -107,7 +109,7 @@ def precision_recall_table(study: Study) -> pl.DataFrame:
     return by_recall.agg(pl.mean("precision"), precision_sd=pl.std("precision"))
 
 
-def precision_recall_curves(study: Study) -> Figure:
+def precision_recall_curves(study: Study) -> InlineFigure:
     figure = _figure(5)
     axes = figure.subplots()
     for (name,), curve in precision_recall_table(study).group_by("classifier", maintain_order=True):
@@ -121,22 +123,21 @@ def precision_recall_curves(study: Study) -> Figure:
     return figure
 
 
-def fitness(study: Study) -> Figure:
+def fitness(study: Study) -> InlineFigure:
     figure = _figure(3.2)
     for axes, name in zip(figure.subplots(1, 2), ("Hybrid GA", "Hybrid GA (F1)"), strict=True):
         runs = study.selections.filter(selector=name)
         for kind, colour in (("best", _BLUE), ("mean", _GREY)):
             histories = np.array(runs[f"{kind}_fitness"].to_list()).T
-            axes.plot(np.arange(1, len(histories) + 1), histories, color=colour, linewidth=1)[
-                0
-            ].set_label(kind)
+            generations = np.arange(1, len(histories) + 1)
+            axes.plot(generations, histories, color=colour, linewidth=1)[0].set_label(kind)
         axes.set(title=name, xlabel="Generation", ylabel="Fitness")
         axes.legend()
     return figure
 
 
-def _figure(height: float) -> Figure:
-    return Figure(figsize=(9.5, height), dpi=100, layout="constrained")
+def _figure(height: float) -> InlineFigure:
+    return InlineFigure(figsize=(9.5, height), dpi=100, layout="constrained")
 
 
 def _short(names: list[str]) -> list[str]:

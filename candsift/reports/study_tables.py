@@ -6,47 +6,71 @@ from collections.abc import Sequence
 import polars as pl
 
 from candsift.learning.classifiers import PAPER_CLASSIFIERS
-from candsift.learning.study import Study
+from candsift.learning.resampling import RESAMPLERS
+from candsift.learning.study import (
+    ALL_FEATURES,
+    ALL_OUR_FEATURES,
+    OUR_FEATURES,
+    OUR_RULE,
+    Study,
+    feature_sets,
+)
+from candsift.reports import study_published as published
+from candsift.reports.study_published import MEAN, MEASURES
 
-MEASURES = ("recall", "precision", "f1", "fpr")
 ABLATION = ("Relief", "KFR", "KFRG")
-FEATURE_SETS = ("M1-M6", "L1-L8", "All features", "KFRG")
-BALANCING = ("random", "smote", "borderline-smote", "adasyn", "KFRG", "KFRG-SMOTE")
-MEAN = "mean"
 
 
 def selected_features(study: Study) -> pl.DataFrame:
     """Table 3"""
     rows = []
-    for name in PAPER_CLASSIFIERS:
-        subsets = study.runs.filter(classifier=name, method="KFRG")["features"]
-        if len(subsets):
-            counts = Counter(feature for subset in subsets for feature in subset).most_common()
-            features = ", ".join(f"{feature} ({count}/{len(subsets)})" for feature, count in counts)
-            rows.append((name, features, subsets.list.len().mean(), subsets.list.len().std()))
-    return pl.DataFrame(rows, ["classifier", "features", "size", "size_sd"], orient="row")
+    for method in ("KFRG", OUR_RULE, OUR_FEATURES):
+        for name in PAPER_CLASSIFIERS:
+            if len(subsets := study.runs.filter(classifier=name, method=method)["features"]):
+                counts = Counter(feature for subset in subsets for feature in subset).most_common()
+                papers = published.SELECTED[name].split() if method == "KFRG" else []
+                rows.append(
+                    {
+                        "classifier": name,
+                        "method": method,
+                        "features": ", ".join(f"{each} ({n}/{len(subsets)})" for each, n in counts),
+                        "size": subsets.list.len().mean(),
+                        "size_sd": subsets.list.len().std(),
+                        "features_paper": ", ".join(papers) or None,
+                        "size_paper": len(papers) or None,
+                    }
+                )
+    return pl.DataFrame(rows)
 
 
-def by_classifier(study: Study, methods: Sequence[str]) -> pl.DataFrame:
-    """Tables 4 and 5: each classifier with each method, and then the classifiers' mean."""
-    runs = study.runs.filter(pl.col("method").is_in(methods)).select(
-        "split", "classifier", "method", *MEASURES
-    )
-    means = (
-        runs.group_by("split", "method")
-        .agg(pl.mean(*MEASURES))
-        .with_columns(classifier=pl.lit(MEAN))
-    )
-    table = _spread(pl.concat([runs, means], how="diagonal"), ["classifier", "method"], MEASURES)
-    return table.sort(
-        pl.col("classifier").cast(pl.Enum([*PAPER_CLASSIFIERS, MEAN])),
-        pl.col("method").cast(pl.Enum(methods)),
-    )
+def ablation(study: Study) -> pl.DataFrame:
+    """Table 4"""
+    return by_classifier(study, (*ABLATION, OUR_RULE))
+
+
+def by_feature_set(study: Study) -> pl.DataFrame:
+    """Table 5"""
+    sets = (*feature_sets(study.data.features), ALL_FEATURES)
+    return by_classifier(study, (*sets, "KFRG", ALL_OUR_FEATURES, OUR_FEATURES))
 
 
 def balancing(study: Study) -> pl.DataFrame:
     """Table 6"""
-    return by_classifier(study, BALANCING).filter(classifier=MEAN).drop("classifier")
+    table = by_classifier(study, (*RESAMPLERS, "KFRG", "KFRG-SMOTE"))
+    return table.filter(classifier=MEAN).drop("classifier")
+
+
+def by_classifier(study: Study, methods: Sequence[str]) -> pl.DataFrame:
+    """The classifiers' mean with each method, and then each classifier."""
+    runs = study.runs.filter(pl.col("method").is_in(methods)).select(
+        "split", "classifier", "method", *MEASURES
+    )
+    means = runs.group_by("split", "method").agg(pl.mean(*MEASURES), classifier=pl.lit(MEAN))
+    table = _spread(pl.concat([runs, means], how="diagonal"), ["classifier", "method"], MEASURES)
+    return table.join(published.published_measures(), ["classifier", "method"], "left").sort(
+        pl.col("classifier").cast(pl.Enum([MEAN, *PAPER_CLASSIFIERS])),
+        pl.col("method").cast(pl.Enum(methods)),
+    )
 
 
 def importance(study: Study) -> pl.DataFrame:
@@ -59,16 +83,21 @@ def importance(study: Study) -> pl.DataFrame:
     )
     share = pl.col("chosen") / pl.col("out_of")
     stars = pl.lit("★★★").str.head(pl.sum_horizontal(share > 0, share >= 0.4, share >= 0.8))
-    return table.with_columns(importance=stars).sort("chosen", descending=True, maintain_order=True)
+    papers = {name: f"{count} of 8" for name, count in published.CHOSEN_OUT_OF_8.items()}
+    return table.with_columns(
+        importance=stars, chosen_paper=pl.col("feature").replace_strict(papers, default=None)
+    ).sort("chosen", descending=True, maintain_order=True)
 
 
 def relief_scores(study: Study) -> pl.DataFrame:
-    """Figure 3's numbers."""
+    """Figure 3's numbers, with the number of splits in which each feature was `kept`."""
     runs = study.selections.filter(selector="KFR")
     scores = runs.select(feature=pl.lit(study.data.features), score="scores").explode(
         "feature", "score"
     )
-    return _spread(scores, ["feature"], ["score"]).sort("score", descending=True)
+    kept = Counter(feature for subset in runs["features"] for feature in subset)
+    table = _spread(scores, ["feature"], ["score"]).sort("score", descending=True)
+    return table.with_columns(kept=pl.Series([kept[name] for name in table["feature"]]))
 
 
 def selector_comparison(study: Study) -> pl.DataFrame:

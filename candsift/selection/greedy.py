@@ -1,48 +1,65 @@
 """Greedy forward selection: Algorithm 2 of the KFRG paper."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
 
 from candsift.progress import progress
-from candsift.selection.validation import Trial
+from candsift.selection.validation import SubsetScorer, Trial
+
+
+class GainRule(NamedTuple):
+    """What a further feature must bring. The defaults are the paper's: any rise in F1."""
+
+    min_gain: float = 0.0
+    significance: float | None = None
+    """By how many standard errors the rows' losses must also fall."""
+
+    def accepts(self, scorer: SubsetScorer, before: Trial, after: Trial) -> bool:
+        if not after.score > before.score + self.min_gain:
+            return False
+        if self.significance is None or not scorer.ranks_two_classes:
+            return True
+        # F1 rests on too few rows to tell a gain from luck.
+        falls = scorer.losses(before) - scorer.losses(after)
+        return falls.mean() * np.sqrt(len(falls)) / (falls.std() or np.inf) > self.significance
 
 
 def greedy_selection(
-    trial_of: Callable[[list[int]], Trial],
-    pool: Sequence[int],
+    scorer: SubsetScorer,
     maxlen: int,
-    is_gain: Callable[[Trial, Trial], bool],
-    n_jobs: int | None,
-    verbose: bool,
+    rule: GainRule,
+    *,
+    trial_of: Callable[[tuple[int, ...]], Trial] | None = None,
+    n_jobs: int | None = None,
+    verbose: bool = False,
 ) -> tuple[list[int], list[float]]:
-    """The features in the order chosen, and F1 after each. Ties go to the earlier in the pool."""
-    chosen: dict[int, Trial] = {}
-    most_trials = sum(len(pool) - size for size in range(min(maxlen, len(pool))))
+    """The scorer's columns in the order chosen, and F1 after each. Ties go to the earlier column.
+
+    `trial_of` stands in for the scorer's `trial`, so that several searches can share their fits.
+    """
+    trial_of, n_features = trial_of or scorer.trial, scorer.X.shape[1]
+    chosen: list[int] = []
+    history: list[Trial] = []
+    most_trials = sum(n_features - size for size in range(min(maxlen, n_features)))
     with (
         Parallel(n_jobs, return_as="generator") as parallel,
         progress("Greedy selection", most_trials, shown=verbose) as advance,
     ):
-        so_far = None
         while len(chosen) < maxlen:
-            unchosen = [feature for feature in pool if feature not in chosen]
-            trials = parallel(delayed(trial_of)([*chosen, feature]) for feature in unchosen)
-            best = None
-            for feature, trial in zip(unchosen, trials, strict=True):
+            unchosen = [feature for feature in range(n_features) if feature not in chosen]
+            results = parallel(delayed(trial_of)((*chosen, feature)) for feature in unchosen)
+            trials = {}
+            for feature, trial in zip(unchosen, results, strict=True):
+                trials[feature] = trial
                 advance(1)
-                is_best = best is None or trial.score > best[1].score
-                if is_best and (so_far is None or is_gain(so_far, trial)):
-                    best = feature, trial
-            if best is None:
+            for feature, trial in sorted(trials.items(), key=lambda each: -each[1].score):
+                if not history or rule.accepts(scorer, history[-1], trial):
+                    chosen.append(feature)
+                    history.append(trial)
+                    break
+            else:
                 break
-            chosen[best[0]] = so_far = best[1]
-    return list(chosen), [trial.score for trial in chosen.values()]
-
-
-def standard_errors_better(before: Trial, after: Trial) -> float:
-    """How clearly the rows' losses fell. F1 rests on too few rows to tell a gain from luck."""
-    if before.losses is None or after.losses is None:
-        return np.inf
-    falls = before.losses - after.losses
-    return float(falls.mean() * np.sqrt(len(falls)) / (falls.std() or np.inf))
+    return chosen, [trial.score for trial in history]

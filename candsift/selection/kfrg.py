@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 from threadpoolctl import threadpool_limits
 
 from candsift.selection.base import Selector
-from candsift.selection.greedy import greedy_selection, standard_errors_better
+from candsift.selection.greedy import GainRule, greedy_selection
 from candsift.selection.parameters import (
     CLASSIFIER,
     Rule,
@@ -16,7 +16,9 @@ from candsift.selection.parameters import (
     count_from,
 )
 from candsift.selection.relief import KFoldRelief
-from candsift.selection.validation import SubsetScorer, Trial, make_folds
+from candsift.selection.validation import SubsetScorer, make_folds
+
+SIGNIFICANCE = 1.5
 
 
 def quick_boosted_trees(seed: int) -> HistGradientBoostingClassifier:
@@ -77,7 +79,7 @@ class KFRG(Selector):
         share: float = 0.618,
         cv: int = 3,
         min_gain: float = 0.0,
-        significance: float | None = 1.5,
+        significance: float | None = SIGNIFICANCE,
         max_rows: int | None = 12_000,
         discrete_features: Any = False,
         random_state: Any = 0,
@@ -119,18 +121,12 @@ class KFRG(Selector):
         # Fits this small only lose by threads of their own; `n_jobs` runs them side by side.
         with threadpool_limits(1):
             chosen, self.f1_history_ = greedy_selection(
-                scorer.trial,
-                range(len(self.pool_)),
+                scorer,
                 self.maxlen,
-                self._is_gain,
-                self.n_jobs,
-                self.verbose,
+                GainRule(self.min_gain, self.significance),
+                n_jobs=self.n_jobs,
+                verbose=self.verbose,
             )
         self.selected_ = self.pool_[chosen]
         self._keep(self.selected_)
         return self
-
-    def _is_gain(self, before: Trial, after: Trial) -> bool:
-        return after.score > before.score + self.min_gain and (
-            self.significance is None or standard_errors_better(before, after) > self.significance
-        )

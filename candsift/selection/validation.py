@@ -17,8 +17,8 @@ Folds = list[tuple[np.ndarray, np.ndarray]]
 
 class Trial(NamedTuple):
     score: float
-    losses: np.ndarray | None
-    """Each out-of-fold row's weighted log loss, where there are two classes to rank."""
+    outputs: np.ndarray
+    """Of each out-of-fold row."""
 
 
 class Cut(NamedTuple):
@@ -64,12 +64,14 @@ def best_f1_cut(
     order = np.argsort(-scores, kind="stable")
     ranked = scores[order]
     weights = np.ones(len(scores)) if weights is None else weights[order]
-    found, flagged = np.cumsum(weights * is_positive[order]), np.cumsum(weights)
+    true_positives, flagged = np.cumsum(weights * is_positive[order]), np.cumsum(weights)
     # A cut cannot fall between equal scores.
     ends = np.searchsorted(-ranked, -ranked, side="right") - 1
-    f1 = (2 * found / (flagged + found[-1]))[ends]
+    f1 = (2 * true_positives / (flagged + true_positives[-1]))[ends]
     # As wide as a share of the errors, so that a clean separation is not smoothed at all.
     spread = min(0.4 * (1 - f1.max()) * 2 * is_positive.sum(), 200)
+    # Most cuts of a large table lie far past the best, and are not worth smoothing.
+    f1 = f1[: np.flatnonzero(f1 >= f1.max() / 2)[-1] + int(8 * spread) + 1]
     smooth = gaussian_filter1d(f1, spread, mode="nearest") if spread > 0.3 else f1
     best = int(smooth.argmax())
     last = ends[best]
@@ -111,10 +113,11 @@ class SubsetScorer:
 
     def trial(self, features: Any) -> Trial:
         outputs = self._outputs(features)
-        return Trial(self.judge(outputs), self._losses(outputs) if self.ranks_two_classes else None)
+        return Trial(self.judge(outputs), outputs)
 
-    def _losses(self, outputs: np.ndarray) -> np.ndarray:
-        """Scores are rescaled first, so that a classifier need not be well calibrated."""
+    def losses(self, trial: Trial) -> np.ndarray:
+        """Each row's weighted log loss, after rescaling scores that may be badly calibrated."""
+        outputs = trial.outputs
         if hasattr(self.estimator, "predict_proba"):
             outputs = logit(np.clip(outputs, 1e-4, 1 - 1e-4))
         scale = LogisticRegression().fit(outputs[:, None], self.truth, self.weights)
@@ -122,7 +125,7 @@ class SubsetScorer:
         return self.weights * np.logaddexp(0, -margins)
 
     def _outputs(self, features: Any) -> np.ndarray:
-        X = self.X[:, features]
+        X = self.X[:, list(features)]
         outputs = []
         for train, test in self.folds:
             fitted = clone(self.estimator).fit(with_no_empty_column(X[train]), self.y[train])

@@ -53,10 +53,10 @@ def read_birdies(path: str | Path) -> list[Birdie]:
     return birdies
 
 
-def is_birdie(given: Measurements, found: Detections, birdies: list[Birdie]) -> np.ndarray:
-    flagged = np.zeros(len(given.period), bool)
+def is_birdie(measured: Measurements, detections: Detections, birdies: list[Birdie]) -> np.ndarray:
+    flagged = np.zeros(len(measured.period), bool)
     for in_frame, (frequency_hz, error) in enumerate(
-        (topocentric(given, found), _barycentric(found))
+        (topocentric(measured, detections), _barycentric(detections))
     ):
         if lines := [birdie for birdie in birdies if birdie.is_barycentric == in_frame]:
             centres, widths, _ = np.array(lines).T
@@ -64,16 +64,16 @@ def is_birdie(given: Measurements, found: Detections, birdies: list[Birdie]) -> 
     return flagged
 
 
-def is_mains(given: Measurements, found: Detections) -> Suspicion:
+def is_mains(measured: Measurements, detections: Detections) -> Suspicion:
     """Near a simple ratio of 50 or 60 Hz and not clearly dispersed, or exactly on the line."""
-    frequency_hz, error = topocentric(given, found)
+    frequency_hz, error = topocentric(measured, detections)
     wander = _MAINS_HZ * tolerances.MAINS_WANDER
     is_near = _touches(frequency_hz, error, _MAINS_HZ - wander, _MAINS_HZ + wander)
     offset = np.minimum(np.abs(frequency_hz / 50 - 1), np.abs(frequency_hz / 60 - 1))
-    could_be_local = found.is_local | (given.zero_dm_ratio > tolerances.DISPERSED_RATIO)
+    could_be_local = detections.is_local | (measured.zero_dm_ratio > tolerances.DISPERSED_RATIO)
     is_suspect = (offset < tolerances.MAINS_EXACT) | (is_near & could_be_local)
-    is_firm = (is_suspect & ~found.is_pulsar_like) | (
-        is_near & (found.dm < tolerances.LEAST_PULSAR_DM)
+    is_firm = (is_suspect & ~detections.is_pulsar_like) | (
+        is_near & (detections.dm < tolerances.LEAST_PULSAR_DM)
     )
     return Suspicion(is_firm, is_suspect & ~is_firm)
 
@@ -94,18 +94,18 @@ def _harmonics_of(words: list[str]) -> list[Birdie]:
     ]
 
 
-def topocentric(given: Measurements, found: Detections) -> tuple[Floats, Floats]:
+def topocentric(measured: Measurements, detections: Detections) -> tuple[Floats, Floats]:
     """Each candidate's frequency at the telescope, and its error."""
-    is_known = np.abs(given.doppler - 1) < tolerances.MOST_DOPPLER
-    frame_error = np.where(found.is_barycentric & ~is_known, tolerances.EARTH_V_OVER_C, 0)
-    error = np.minimum(found.frequency_error, tolerances.LINE_MOST_ERROR) + frame_error
-    return found.frequency_hz * np.where(is_known, given.doppler, 1), error
+    is_known = np.abs(measured.doppler - 1) < tolerances.MOST_DOPPLER
+    frame_error = np.where(detections.is_barycentric & ~is_known, tolerances.EARTH_V_OVER_C, 0)
+    error = np.minimum(detections.frequency_error, tolerances.LINE_MOST_ERROR) + frame_error
+    return detections.frequency_hz * np.where(is_known, measured.doppler, 1), error
 
 
-def _barycentric(found: Detections) -> tuple[Floats, Floats]:
-    frame_error = np.where(found.is_barycentric, 0, tolerances.EARTH_V_OVER_C)
-    return found.frequency_hz, np.minimum(
-        found.frequency_error, tolerances.LINE_MOST_ERROR
+def _barycentric(detections: Detections) -> tuple[Floats, Floats]:
+    frame_error = np.where(detections.is_barycentric, 0, tolerances.EARTH_V_OVER_C)
+    return detections.frequency_hz, np.minimum(
+        detections.frequency_error, tolerances.LINE_MOST_ERROR
     ) + frame_error
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from candsift.sifting import grouping, neighbours, tolerances
+from candsift.sifting import grouping, nearby_pulsars, tolerances
 from candsift.sifting.birdies import Birdie, is_birdie, is_mains
 from candsift.sifting.catalog import Catalog
 from candsift.sifting.detections import Detections, Suspicion
@@ -17,7 +17,8 @@ from candsift.sifting.known import Matches, match_known, no_matches, through_gro
 from candsift.sifting.measurements import Measurements
 from candsift.sifting.multibeam import is_multibeam
 from candsift.sifting.recurring import Recurrences, recurrences
-from candsift.sifting.sources import linked, source_names
+from candsift.sifting.source_names import source_names
+from candsift.sifting.sources import linked
 
 
 class Lines(NamedTuple):
@@ -29,37 +30,37 @@ class Lines(NamedTuple):
 
 
 def groups_and_lines(
-    given: Measurements, found: Detections, birdies: Sequence[Birdie], jobs: int
+    measured: Measurements, detections: Detections, birdies: Sequence[Birdie], jobs: int
 ) -> tuple[grouping.Groups, Lines]:
     """Side by side, as these are the slowest."""
     with ThreadPoolExecutor(min(jobs, 2)) as threads:
-        groups = threads.submit(grouping.within_observations, found)
-        recurring = threads.submit(recurrences, given, found)
-        mains = threads.submit(is_mains, given, found)
-        listed = threads.submit(is_birdie, given, found, list(birdies))
+        groups = threads.submit(grouping.within_observations, detections)
+        recurring = threads.submit(recurrences, measured, detections)
+        mains = threads.submit(is_mains, measured, detections)
+        listed = threads.submit(is_birdie, measured, detections, list(birdies))
     return groups.result(), Lines(mains.result(), recurring.result(), listed.result())
 
 
 def context_columns(
     groups: grouping.Groups,
     lines: Lines,
-    found: Detections,
+    detections: Detections,
     judged: Judged,
     own: dict[str, pl.Series],
     catalog: Catalog | None,
     jobs: int,
 ) -> dict[str, pl.Series]:
     """`own` has the ranked list's other columns."""
-    count, (mains, recurring, is_a_birdie) = len(found.dm), lines
+    count, (mains, recurring, is_a_birdie) = len(detections.dm), lines
     with ThreadPoolExecutor(min(jobs, 2)) as threads:
-        linking = threads.submit(linked, found, groups.seed)
-        matching = threads.submit(match_known, found, catalog.pulsars) if catalog else None
-        in_beams = threads.submit(is_multibeam, found, groups.seed)
-        joining = threads.submit(grouping.across_observations, found, groups)
+        linking = threads.submit(linked, detections, groups.seed)
+        matching = threads.submit(match_known, detections, catalog.pulsars) if catalog else None
+        in_beams = threads.submit(is_multibeam, detections, groups.seed)
+        joining = threads.submit(grouping.across_observations, detections, groups)
     links, multibeam = linking.result(), in_beams.result()
     matches = no_matches(count)
     if catalog and matching:
-        matches = through_groups(matching.result(), groups, found, catalog.pulsars)
+        matches = through_groups(matching.result(), groups, detections, catalog.pulsars)
     names = pl.Series(["", *(catalog.names if catalog else [])])
     known = names.gather(places := (matches.pulsar + 1) * matches.is_firm)
     flags = {
@@ -67,14 +68,15 @@ def context_columns(
         "mains": mains.is_firm,
         "recurring_rfi": ~np.isnan(recurring.chance),
         "birdie": is_a_birdie,
-        "beyond_galaxy": found.dm > tolerances.BEYOND_GALAXY * own["galactic_max_dm"].to_numpy(),
+        "beyond_galaxy": detections.dm
+        > tolerances.BEYOND_GALAXY * own["galactic_max_dm"].to_numpy(),
         "unfamiliar": judged.is_unfamiliar,
     }
     seeds, ratios = _with_known_pulsars(joining.result(), matches)
-    best = _best_of_each(found, seeds, matches)
+    best = _best_of_each(detections, seeds, matches)
     sources = _sources(links.source, groups.seed, best, matches)
     source, aliases = source_names(
-        found, sources, groups.seed == np.arange(count), known, _keys(own)
+        detections, sources, groups.seed == np.arange(count), known, _keys(own)
     )
     doubts = [
         _possible_pulsars(matches, names),
@@ -101,7 +103,7 @@ def context_columns(
         ).gather(places),
         "known_harmonic": _shown(ratio_texts(matches.ratio), matches.is_firm),
         "group_harmonic": _shown(
-            ratio_texts(quotient(ratios, ratios[best])), ~np.isnan(found.frequency_hz)
+            ratio_texts(quotient(ratios, ratios[best])), ~np.isnan(detections.frequency_hz)
         ),
         "flags": _joined(flags),
         "possible": pl.select(
@@ -111,7 +113,7 @@ def context_columns(
         ).to_series(),
         "source": source,
         "source_aliases": aliases,
-        "nearby_pulsars": _nearby(found, judged, matches, catalog),
+        "nearby_pulsars": _nearby(detections, judged, matches, catalog),
     }
 
 
@@ -128,10 +130,10 @@ def _with_known_pulsars(groups: grouping.Groups, matches: Matches) -> tuple[np.n
     return seeds, np.where(is_its[:, None], matches.ratio, groups.ratio)
 
 
-def _best_of_each(found: Detections, seeds: np.ndarray, matches: Matches) -> np.ndarray:
+def _best_of_each(detections: Detections, seeds: np.ndarray, matches: Matches) -> np.ndarray:
     """For each candidate, its group's best row. One with the verdict `pulsar` is never hidden."""
     is_fundamental = matches.is_firm & (matches.ratio.prod(axis=1) == 1)
-    worst_first = np.lexsort((grouping.merit(found), is_fundamental, found.is_pulsar))
+    worst_first = np.lexsort((grouping.merit(detections), is_fundamental, detections.is_pulsar))
     places = np.zeros(seeds.max() + 1, int)
     np.maximum.at(places, seeds[worst_first], np.arange(len(seeds)))
     return worst_first[places[seeds]]
@@ -170,13 +172,13 @@ def _possible_harmonics(groups: grouping.Groups, matches: Matches, sources: pl.S
 
 
 def _nearby(
-    found: Detections, judged: Judged, matches: Matches, catalog: Catalog | None
+    detections: Detections, judged: Judged, matches: Matches, catalog: Catalog | None
 ) -> pl.Series:
     if catalog is None:
-        return pl.repeat("", len(found.dm), eager=True)
+        return pl.repeat("", len(detections.dm), eager=True)
     unnamed = np.flatnonzero(~matches.is_firm)
     best_first = unnamed[np.argsort(-judged.scores[unnamed], kind="stable")]
-    return neighbours.neighbours(found, best_first[: neighbours.MOST_ROWS], catalog)
+    return nearby_pulsars.described(detections, best_first[: nearby_pulsars.MOST_ROWS], catalog)
 
 
 def _shown(texts: pl.Series, is_shown: np.ndarray) -> pl.Series:

@@ -51,45 +51,47 @@ class Suspicion(NamedTuple):
     is_possible: np.ndarray
 
 
-def detections(given: Measurements, is_pulsar: np.ndarray, radius_deg: float | None) -> Detections:
-    elapsed_s = (MIDDLE - given.period_epoch) * given.duration_s
-    period = given.period + given.period_derivative * elapsed_s
+def detections_of(
+    measured: Measurements, is_pulsar: np.ndarray, radius_deg: float | None
+) -> Detections:
+    elapsed_s = (MIDDLE - measured.period_epoch) * measured.duration_s
+    period = measured.period + measured.period_derivative * elapsed_s
     period[~((period > 1e-9) & (period < 1e9))] = np.nan
-    snr = np.nan_to_num(given.snr)
+    snr = np.nan_to_num(measured.snr)
     weakness = tolerances.WEAK_SNR / np.maximum(snr, tolerances.WEAK_SNR)
-    blur_turns = given.width_turns * (tolerances.BLUR_WIDTHS + weakness)
-    share_on = np.fmin(given.time_coverage + tolerances.FLICKER_COVERAGE, 1)
-    span_s = given.duration_s * np.maximum(share_on, tolerances.LEAST_COVERAGE) ** 2
-    radius = _side_lobe_deg(given.centre_freq_mhz) if radius_deg is None else radius_deg
+    blur_turns = measured.width_turns * (tolerances.BLUR_WIDTHS + weakness)
+    share_on = np.fmin(measured.time_coverage + tolerances.FLICKER_COVERAGE, 1)
+    span_s = measured.duration_s * np.maximum(share_on, tolerances.LEAST_COVERAGE) ** 2
+    radius = _side_lobe_deg(measured.centre_freq_mhz) if radius_deg is None else radius_deg
     is_pulsar_like = is_pulsar | (
-        (given.zero_dm_ratio < tolerances.DISPERSED_RATIO)
-        & (given.band_coverage > tolerances.FULL_COVERAGE)
-        & (np.expm1(given.log_snr) > tolerances.SEEN_SNR)
+        (measured.zero_dm_ratio < tolerances.DISPERSED_RATIO)
+        & (measured.band_coverage > tolerances.FULL_COVERAGE)
+        & (np.expm1(measured.log_snr) > tolerances.SEEN_SNR)
     )
     # The second look turns a line down, and what is left of it can pass for broadband.
-    coverage = np.fmin(given.band_coverage, given.second.band_coverage)
+    coverage = np.fmin(measured.band_coverage, measured.second.band_coverage)
     is_narrow_band = ~is_pulsar_like & (coverage < tolerances.NARROW_BAND_COVERAGE)
-    is_undispersed = (given.zero_dm_ratio > tolerances.UNDISPERSED_RATIO) | (
-        given.dm < tolerances.LEAST_PULSAR_DM
+    is_undispersed = (measured.zero_dm_ratio > tolerances.UNDISPERSED_RATIO) | (
+        measured.dm < tolerances.LEAST_PULSAR_DM
     )
     return Detections(
         frequency_hz=1 / period,
         frequency_error=(tolerances.LEAST_BLUR_TURNS + blur_turns) * period / span_s,
-        is_barycentric=given.barycentric > 0,
-        dm=np.where(given.has_dm, given.dm, np.nan),
-        dm_error=blur_turns * period / _sweep_s(given),
-        direction=directions(given.ra, given.dec),
+        is_barycentric=measured.barycentric > 0,
+        dm=np.where(measured.has_dm, measured.dm, np.nan),
+        dm_error=blur_turns * period / _sweep_s(measured),
+        direction=directions(measured.ra, measured.dec),
         reach_cosine=np.cos(np.radians(radius)) * np.ones(len(period)),
-        mjd=given.mjd,
-        duration_s=given.duration_s,
-        observation=observations(given.mjd),
+        mjd=measured.mjd,
+        duration_s=measured.duration_s,
+        observation=observations(measured.mjd),
         snr=snr,
-        peaks=np.maximum(given.peak_count, 1),
+        peaks=np.maximum(measured.peak_count, 1),
         is_narrow_band=is_narrow_band,
         is_pulsar=is_pulsar.copy(),
         is_pulsar_like=is_pulsar_like,
-        is_local=is_narrow_band | (~is_pulsar_like & is_undispersed & given.has_dm),
-        width_turns=given.width_turns,
+        is_local=is_narrow_band | (~is_pulsar_like & is_undispersed & measured.has_dm),
+        width_turns=measured.width_turns,
     )
 
 
@@ -104,21 +106,23 @@ def cosine_between(these: Floats, one: int, those: Floats, other: int) -> float:
 
 
 @inner_step
-def share_a_dm(found: Detections, one: int, other: int) -> bool:
+def share_a_dm(detections: Detections, one: int, other: int) -> bool:
     """Whether two folds could be of one signal, by their DMs."""
-    allowed = found.dm_error[one] + found.dm_error[other]
-    if found.is_pulsar_like[one] or found.is_pulsar_like[other]:
-        allowed = min(allowed, tolerances.MOST_DM_SHARE * max(found.dm[one], found.dm[other]))
-    allowed += tolerances.GROUP_DM_SHARE * abs(found.dm[one]) + tolerances.GROUP_LEAST_DM_ERROR
-    return not abs(found.dm[one] - found.dm[other]) > allowed
+    allowed = detections.dm_error[one] + detections.dm_error[other]
+    if detections.is_pulsar_like[one] or detections.is_pulsar_like[other]:
+        allowed = min(
+            allowed, tolerances.MOST_DM_SHARE * max(detections.dm[one], detections.dm[other])
+        )
+    allowed += tolerances.GROUP_DM_SHARE * abs(detections.dm[one]) + tolerances.GROUP_LEAST_DM_ERROR
+    return not abs(detections.dm[one] - detections.dm[other]) > allowed
 
 
-def _sweep_s(given: Measurements) -> Floats:
+def _sweep_s(measured: Measurements) -> Floats:
     """The delay across the band, for a DM of 1."""
-    share = np.clip(given.bandwidth_mhz / given.centre_freq_mhz, 1e-3, 1.9)
+    share = np.clip(measured.bandwidth_mhz / measured.centre_freq_mhz, 1e-3, 1.9)
     share[np.isnan(share)] = _USUAL_SHARE_OF_CENTRE
     edges = (1 - share / 2) ** -2 - (1 + share / 2) ** -2
-    return DISPERSION_S_MHZ2 / given.centre_freq_mhz**2 * edges
+    return DISPERSION_S_MHZ2 / measured.centre_freq_mhz**2 * edges
 
 
 def _side_lobe_deg(freq_mhz: Floats) -> Floats:

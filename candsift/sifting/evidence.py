@@ -18,26 +18,26 @@ class Statement(NamedTuple):
     words: str
     """With {} for each number."""
     numbers: tuple[Number, ...]
-    holds: np.ndarray
+    is_true: np.ndarray
     rests_on: tuple[str, ...] = ()
     """Parts of the names of the features that it sums up."""
 
 
-def in_favour(given: Measurements) -> list[Statement]:
-    snr, second = np.expm1(given.log_snr), given.second
+def in_favour(measured: Measurements) -> list[Statement]:
+    snr, second = np.expm1(measured.log_snr), measured.second
     is_clear = snr >= tolerances.SEEN_SNR
     stored_snr = (1 + snr) / np.exp(second.log_snr_gain) - 1
-    sweep_widths = np.exp(given.log_sweep_widths)
-    is_dispersed = is_clear & (given.zero_dm_ratio < tolerances.DISPERSED_RATIO)
+    sweep_widths = np.exp(measured.log_sweep_widths)
+    is_dispersed = is_clear & (measured.zero_dm_ratio < tolerances.DISPERSED_RATIO)
     is_raised = is_clear & (snr > tolerances.CLEAR_GAIN * stored_snr)
     has_error = second.refined_dm_error > 0
-    dm = (given.dm, 1)
+    dm = (measured.dm, 1)
     return [
         Statement("S/N {} ({} as stored)", ((snr, 1), (stored_snr, 1)), is_raised, _STRENGTH),
         Statement("S/N {}", ((snr, 1),), is_clear & ~is_raised, _STRENGTH),
         Statement(
             "DM {} ± {} sweeps {} pulse widths",
-            ((given.dm, 2), (np.maximum(second.refined_dm_error, 0.01), 2), (sweep_widths, 1)),
+            ((measured.dm, 2), (np.maximum(second.refined_dm_error, 0.01), 2), (sweep_widths, 1)),
             is_dispersed & has_error,
             _DISPERSION,
         ),
@@ -49,33 +49,33 @@ def in_favour(given: Measurements) -> list[Statement]:
         ),
         Statement(
             "in {}% of the band",
-            (_percent(given.band_coverage),),
-            is_clear & (given.band_coverage > tolerances.FULL_COVERAGE),
+            (_percent(measured.band_coverage),),
+            is_clear & (measured.band_coverage > tolerances.FULL_COVERAGE),
             ("band",),
         ),
         Statement(
             "on for {}% of the time",
-            (_percent(given.time_coverage),),
-            is_clear & (given.time_coverage > tolerances.FULL_COVERAGE),
+            (_percent(measured.time_coverage),),
+            is_clear & (measured.time_coverage > tolerances.FULL_COVERAGE),
             ("time_", "timing", "persistent", "M5"),
         ),
         Statement(
             "duty cycle {}%",
-            ((100 * given.width_turns, 1),),
-            is_clear & (given.width_turns < tolerances.NARROW_DUTY_CYCLE),
+            ((100 * measured.width_turns, 1),),
+            is_clear & (measured.width_turns < tolerances.NARROW_DUTY_CYCLE),
             ("duty", "M2", "L1", "L2", "L3", "L4"),
         ),
     ]
 
 
-def against(given: Measurements) -> list[Statement]:
+def against(measured: Measurements) -> list[Statement]:
     """Plain causes first: many features are low for one cause, such as DM 0 or a weak signal."""
-    snr, second = np.expm1(given.log_snr), given.second
-    is_seen = np.fmax(snr, given.snr) > tolerances.SEEN_SNR
+    snr, second = np.expm1(measured.log_snr), measured.second
+    is_seen = np.fmax(snr, measured.snr) > tolerances.SEEN_SNR
     is_clear = snr >= tolerances.NOISE_SNR
     # A sharp peak at a low DM is not a peak at 0.
-    is_resolved = given.zero_dm_ratio < tolerances.DISPERSED_RATIO
-    is_local = is_seen & (given.dm < tolerances.LEAST_PULSAR_DM) & ~is_resolved & given.has_dm
+    is_resolved = measured.zero_dm_ratio < tolerances.DISPERSED_RATIO
+    is_local = is_seen & (measured.dm < tolerances.LEAST_PULSAR_DM) & ~is_resolved & measured.has_dm
     acceleration, noise = (
         np.expm1(second.log_least_acceleration),
         np.exp(second.refined_log_noise_excess),
@@ -83,10 +83,10 @@ def against(given: Measurements) -> list[Statement]:
     # Weighting by noise takes most of a loud line away, and what is left would pass for noise.
     was_line = ~is_clear & (second.snr >= tolerances.NOISE_SNR)
     was_line &= second.band_coverage < tolerances.NARROW_BAND_COVERAGE
-    coverage = np.where(was_line, second.band_coverage, given.band_coverage)
-    has_no_bands = np.isnan(given.zero_dm_ratio) & given.has_dm
+    coverage = np.where(was_line, second.band_coverage, measured.band_coverage)
+    has_no_bands = np.isnan(measured.zero_dm_ratio) & measured.has_dm
     return [
-        Statement("peaks at DM {}", ((given.dm, 1),), is_local),
+        Statement("peaks at DM {}", ((measured.dm, 1),), is_local),
         Statement(
             "in only {}% of the band",
             (_percent(coverage),),
@@ -94,8 +94,8 @@ def against(given: Measurements) -> list[Statement]:
         ),
         Statement(
             "a red or unsteady baseline takes {}% of the S/N",
-            (_percent(1 - given.whiteness),),
-            given.whiteness < tolerances.RED_WHITENESS,
+            (_percent(1 - measured.whiteness),),
+            measured.whiteness < tolerances.RED_WHITENESS,
         ),
         Statement(
             "S/N {} is within reach of noise",
@@ -104,13 +104,13 @@ def against(given: Measurements) -> list[Statement]:
         ),
         Statement(
             "{}% as strong at DM 0",
-            (_percent(given.zero_dm_ratio),),
-            is_clear & ~is_local & (given.zero_dm_ratio > tolerances.UNDISPERSED_RATIO),
+            (_percent(measured.zero_dm_ratio),),
+            is_clear & ~is_local & (measured.zero_dm_ratio > tolerances.UNDISPERSED_RATIO),
         ),
         Statement(
             "on for only {}% of the time",
-            (_percent(given.time_coverage),),
-            is_clear & (given.time_coverage < tolerances.BURST_COVERAGE),
+            (_percent(measured.time_coverage),),
+            is_clear & (measured.time_coverage < tolerances.BURST_COVERAGE),
         ),
         Statement(
             "accelerates at over {} m/s²",
@@ -127,16 +127,18 @@ def against(given: Measurements) -> list[Statement]:
         ),
         Statement(
             "DM 0 is hardly ruled out ({}% as strong)",
-            (_percent(given.zero_dm_ratio),),
-            is_clear & ~is_resolved & (given.zero_dm_ratio <= tolerances.UNDISPERSED_RATIO),
+            (_percent(measured.zero_dm_ratio),),
+            is_clear & ~is_resolved & (measured.zero_dm_ratio <= tolerances.UNDISPERSED_RATIO),
         ),
         Statement(
             "duty cycle {}% is wide",
-            (_percent(given.width_turns),),
-            is_clear & (given.width_turns > tolerances.WIDE_DUTY_CYCLE),
+            (_percent(measured.width_turns),),
+            is_clear & (measured.width_turns > tolerances.WIDE_DUTY_CYCLE),
         ),
         Statement(
-            "no sub-bands to confirm DM {}", ((given.dm, 1),), is_clear & has_no_bands & ~is_local
+            "no sub-bands to confirm DM {}",
+            ((measured.dm, 1),),
+            is_clear & has_no_bands & ~is_local,
         ),
         Statement(
             "seen with {} sub-bands dropped",

@@ -37,46 +37,48 @@ class Groups(NamedTuple):
         return cls(np.arange(count), ratios[0], np.zeros(count), np.full(count, -1), ratios[1])
 
 
-def merit(found: Detections) -> Floats:
+def merit(detections: Detections) -> Floats:
     """Highest for the fundamental: a harmonic is weaker, and a sub-harmonic has several peaks."""
-    return found.snr / np.sqrt(found.peaks)
+    return detections.snr / np.sqrt(detections.peaks)
 
 
-def within_observations(found: Detections) -> Groups:
-    groups = Groups.of_one_each(len(found.frequency_hz))
-    rows = np.flatnonzero(~np.isnan(found.frequency_hz))
+def within_observations(detections: Detections) -> Groups:
+    groups = Groups.of_one_each(len(detections.frequency_hz))
+    rows = np.flatnonzero(~np.isnan(detections.frequency_hz))
     # One observation can be folded in both frames. Each of two folds then has half the difference.
-    observation, is_barycentric = found.observation, found.is_barycentric
+    observation, is_barycentric = detections.observation, detections.is_barycentric
     mixed = np.intersect1d(observation[is_barycentric], observation[~is_barycentric])
     frame_error = np.isin(observation, mixed) * tolerances.EARTH_V_OVER_C / 2
-    loose = found._replace(frequency_error=found.frequency_error + frame_error)
+    loose = detections._replace(frequency_error=detections.frequency_error + frame_error)
     _claim_among(loose, rows, observation, RATIOS, groups)
     return groups
 
 
-def across_observations(found: Detections, groups: Groups) -> Groups:
+def across_observations(detections: Detections, groups: Groups) -> Groups:
     """Join the groups of a likely pulsar that was seen again, at the same place, DM and period."""
     is_seed = groups.seed == np.arange(len(groups.seed))
     rows = np.flatnonzero(
-        is_seed & found.is_pulsar & ~np.isnan(found.frequency_hz + found.direction[:, 0])
+        is_seed
+        & detections.is_pulsar
+        & ~np.isnan(detections.frequency_hz + detections.direction[:, 0])
     )
     frame_error = np.where(
-        found.is_barycentric, tolerances.BETWEEN_DAYS_ERROR, tolerances.EARTH_V_OVER_C
+        detections.is_barycentric, tolerances.BETWEEN_DAYS_ERROR, tolerances.EARTH_V_OVER_C
     )
-    loose = found._replace(frequency_error=found.frequency_error + frame_error)
+    loose = detections._replace(frequency_error=detections.frequency_error + frame_error)
     joined = Groups.of_one_each(len(is_seed))
-    _claim_among(loose, rows, np.zeros_like(found.observation), RATIOS[:1], joined)
+    _claim_among(loose, rows, np.zeros_like(detections.observation), RATIOS[:1], joined)
     return groups._replace(seed=joined.seed[groups.seed])
 
 
 def _claim_among(
-    found: Detections, rows: np.ndarray, parts: np.ndarray, ratios: np.ndarray, groups: Groups
+    detections: Detections, rows: np.ndarray, parts: np.ndarray, ratios: np.ndarray, groups: Groups
 ) -> None:
     if len(rows) < 2:
         return
-    rows = rows[np.lexsort((found.frequency_hz[rows], parts[rows]))]
+    rows = rows[np.lexsort((detections.frequency_hz[rows], parts[rows]))]
     # Gathered in order of frequency, so that a search reads neighbouring memory.
-    ordered = Detections(*(values[rows] for values in found))
+    ordered = Detections(*(values[rows] for values in detections))
     bounds = np.append(np.flatnonzero(np.diff(parts[rows], prepend=-1)), len(rows))
     strongest_first = np.lexsort((-merit(ordered), parts[rows]))
     claims = Groups.of_one_each(len(rows))._replace(seed=np.full(len(rows), -1))
@@ -107,37 +109,50 @@ def first_at_least(values: np.ndarray, low: int, high: int, wanted: float) -> in
 
 
 @inner_step
-def _fits_dm(found: Detections, seed: int, other: int) -> bool:
-    if found.is_pulsar_like[seed] or found.is_pulsar_like[other]:
+def _fits_dm(detections: Detections, seed: int, other: int) -> bool:
+    if detections.is_pulsar_like[seed] or detections.is_pulsar_like[other]:
         # A pulsar's faint detections can seem local, but they have its DM and do not outshine it.
-        return not found.is_local[seed] and share_a_dm(found, seed, other)
+        return not detections.is_local[seed] and share_a_dm(detections, seed, other)
     # Interference in a few channels fits any DM.
     return (
-        found.is_narrow_band[seed] or found.is_narrow_band[other] or share_a_dm(found, seed, other)
+        detections.is_narrow_band[seed]
+        or detections.is_narrow_band[other]
+        or share_a_dm(detections, seed, other)
     )
 
 
 @inner_step
-def _is_too_faint(found: Detections, seed: int, other: int, a: int) -> bool:
+def _is_too_faint(detections: Detections, seed: int, other: int, a: int) -> bool:
     """A fold at a/b keeps every a-th harmonic of the pulse, and so 1/a of its S/N²."""
-    is_resolved = a * found.width_turns[seed] < tolerances.RESOLVED_HARMONIC_TURNS
-    is_one_beam = cosine_between(found.direction, seed, found.direction, other) > 1 - 1e-12
-    least_snr = tolerances.FAINTEST_HARMONIC_SHARE * found.snr[seed] / np.sqrt(a)
-    return is_resolved and is_one_beam and found.snr[other] < least_snr
+    is_resolved = a * detections.width_turns[seed] < tolerances.RESOLVED_HARMONIC_TURNS
+    is_one_beam = (
+        cosine_between(detections.direction, seed, detections.direction, other) > 1 - 1e-12
+    )
+    least_snr = tolerances.FAINTEST_HARMONIC_SHARE * detections.snr[seed] / np.sqrt(a)
+    return is_resolved and is_one_beam and detections.snr[other] < least_snr
 
 
 @inner_step
 def _chance(
-    found: Detections, seed: int, other: int, a: int, b: int, rivals: int, as_simple: np.ndarray
+    detections: Detections,
+    seed: int,
+    other: int,
+    a: int,
+    b: int,
+    rivals: int,
+    as_simple: np.ndarray,
 ) -> float:
     """That an unrelated signal would be as near a/b of one of `rivals` seeds; 1 if it is not."""
-    is_pulsar_like = found.is_pulsar_like[seed] or found.is_pulsar_like[other]
+    is_pulsar_like = detections.is_pulsar_like[seed] or detections.is_pulsar_like[other]
     most = tolerances.GROUP_MOST_PULSAR_ERROR if is_pulsar_like else tolerances.GROUP_MOST_ERROR
-    error = min(found.frequency_error[seed] + found.frequency_error[other], most)
-    offset = abs(found.frequency_hz[other] * b / (found.frequency_hz[seed] * a) - 1)
-    if offset > error or not _fits_dm(found, seed, other):
+    error = min(detections.frequency_error[seed] + detections.frequency_error[other], most)
+    offset = abs(detections.frequency_hz[other] * b / (detections.frequency_hz[seed] * a) - 1)
+    if offset > error or not _fits_dm(detections, seed, other):
         return 1.0
-    if cosine_between(found.direction, seed, found.direction, other) < found.reach_cosine[seed]:
+    if (
+        cosine_between(detections.direction, seed, detections.direction, other)
+        < detections.reach_cosine[seed]
+    ):
         return 1.0
     window = 2 * max(offset, tolerances.CLOSEST_FIT * error) / tolerances.LOG_FREQUENCY_RANGE
     if a == b:
@@ -146,17 +161,19 @@ def _chance(
         return (
             rivals * as_simple[a, b] * 2 * max(offset, error / 2) / tolerances.LOG_FREQUENCY_RANGE
         )
-    doubt = tolerances.PEAKS_DOUBT if _is_too_faint(found, seed, other, a) else 1.0
-    return rivals * tries(a, b, found.peaks[other], as_simple) * doubt * window
+    doubt = tolerances.PEAKS_DOUBT if _is_too_faint(detections, seed, other, a) else 1.0
+    return rivals * tries(a, b, detections.peaks[other], as_simple) * doubt * window
 
 
 @inner_step
 def _claims(
-    claims: Groups, found: Detections, seed: int, other: int, a: int, b: int, chance: float
+    claims: Groups, detections: Detections, seed: int, other: int, a: int, b: int, chance: float
 ) -> bool:
     """Record the claim, or the doubt."""
     most = (
-        tolerances.GROUP_PULSAR_CHANCE if found.is_pulsar_like[other] else tolerances.GROUP_CHANCE
+        tolerances.GROUP_PULSAR_CHANCE
+        if detections.is_pulsar_like[other]
+        else tolerances.GROUP_CHANCE
     )
     if chance < most:
         claims.seed[other], claims.chance[other] = seed, chance
@@ -170,15 +187,15 @@ def _claims(
 
 @kernel
 def _claim(
-    found: Detections,
+    detections: Detections,
     bounds: np.ndarray,
     strongest_first: np.ndarray,
     ratios: np.ndarray,
     as_simple: np.ndarray,
     claims: Groups,
 ) -> None:
-    """`found` is in order of frequency between each pair of `bounds`."""
-    count = len(found.frequency_hz)
+    """`detections` are in order of frequency between each pair of `bounds`."""
+    count = len(detections.frequency_hz)
     # Place p is entry p + 1 of both, so that each ends in an entry that is always free.
     upward, downward = np.arange(count + 2), np.arange(count + 2)
     bright_seeds = np.empty(count, np.int64)
@@ -190,25 +207,27 @@ def _claim(
             claims.seed[seed] = seed
             upward[seed + 1], downward[seed + 1] = seed + 2, seed
             n_ratios, rivals = 1, 1
-            if found.snr[seed] >= tolerances.NOISE_SNR and len(ratios) > 1:
+            if detections.snr[seed] >= tolerances.NOISE_SNR and len(ratios) > 1:
                 for earlier in bright_seeds[max(n_bright - _MOST_RIVALS, 0) : n_bright]:
-                    rivals += _fits_dm(found, earlier, seed)
+                    rivals += _fits_dm(detections, earlier, seed)
                 bright_seeds[n_bright] = seed
                 n_bright += 1
                 n_ratios = max(min(len(ratios), _RATIOS_AN_OBSERVATION // n_bright), 1)
-            most_complex = found.snr[seed] * found.snr[seed] / tolerances.SNR2_PER_COMPLEXITY
+            most_complex = (
+                detections.snr[seed] * detections.snr[seed] / tolerances.SNR2_PER_COMPLEXITY
+            )
             for ratio in range(n_ratios):
                 a, b = ratios[ratio, 0], ratios[ratio, 1]
                 # Only a bright signal is found again at a complex ratio.
                 if a * b > max(most_complex, tolerances.SIMPLE_COMPLEXITY):
                     break
-                frequency_hz = found.frequency_hz[seed] * a / b
+                frequency_hz = detections.frequency_hz[seed] * a / b
                 widest = (
-                    tolerances.GROUP_MOST_DRIFT_TURNS / (frequency_hz * found.duration_s[seed])
-                    + 2 * found.frequency_error[seed]
+                    tolerances.GROUP_MOST_DRIFT_TURNS / (frequency_hz * detections.duration_s[seed])
+                    + 2 * detections.frequency_error[seed]
                 )
                 window = frequency_hz * min(widest, tolerances.GROUP_MOST_ERROR)
-                centre = first_at_least(found.frequency_hz, first, end, frequency_hz)
+                centre = first_at_least(detections.frequency_hz, first, end, frequency_hz)
                 for is_up in (True, False):
                     links, place, misses = (upward if is_up else downward), centre + is_up, 0
                     while misses < _MOST_MISSES:
@@ -216,11 +235,11 @@ def _claim(
                         other = place - 1
                         if (
                             not first <= other < end
-                            or abs(found.frequency_hz[other] - frequency_hz) > window
+                            or abs(detections.frequency_hz[other] - frequency_hz) > window
                         ):
                             break
-                        chance = _chance(found, seed, other, a, b, rivals, as_simple)
-                        if _claims(claims, found, seed, other, a, b, chance):
+                        chance = _chance(detections, seed, other, a, b, rivals, as_simple)
+                        if _claims(claims, detections, seed, other, a, b, chance):
                             upward[place], downward[place] = place + 1, place - 1
                         else:
                             misses += 1

@@ -28,10 +28,10 @@ class Judged(NamedTuple):
     reasons: pl.Series
 
 
-def judge(model: Model, table: pl.DataFrame, given: Measurements, jobs: int) -> Judged:
+def judge(model: Model, table: pl.DataFrame, measured: Measurements, jobs: int) -> Judged:
     def of_slice(start: int) -> Judged:
         rows = slice(start, start + _ROWS_AT_ONCE)
-        return _judged(model, table[rows], given.part(rows))
+        return _judged(model, table[rows], measured.part(rows))
 
     list(model.shares(table))  # So that a refusal counts the rows of the whole table.
     with ThreadPoolExecutor(jobs) as threads:
@@ -48,7 +48,7 @@ def judge(model: Model, table: pl.DataFrame, given: Measurements, jobs: int) -> 
     return Judged(scores, is_pulsar, is_unfamiliar, pl.concat(texts))
 
 
-def _judged(model: Model, table: pl.DataFrame, given: Measurements) -> Judged:
+def _judged(model: Model, table: pl.DataFrame, measured: Measurements) -> Judged:
     scores, unadapted = model.scores(table)
     is_pulsar, is_unfamiliar = scores >= model.threshold, np.isnan(scores)
     shares = [
@@ -59,21 +59,21 @@ def _judged(model: Model, table: pl.DataFrame, given: Measurements) -> Judged:
         if own.familiarity is not None:
             is_unfamiliar[rows] |= own.familiarity.is_unfamiliar(X)
     if not (model.corrections and model.training.get("adapted_nonpulsars")):
-        is_unfamiliar |= ~is_pulsar & _is_bright_and_dispersed(given)
+        is_unfamiliar |= ~is_pulsar & _is_bright_and_dispersed(measured)
     why = with_adaptation(
-        reasons(model, shares, given, is_pulsar), unadapted, is_pulsar, model.threshold
+        reasons(model, shares, measured, is_pulsar), unadapted, is_pulsar, model.threshold
     )
     n_bins = numbers_in(table, "n_bins")
     has_few_bins = n_bins < FEWEST_BINS
     # Coarse samples could leave so few bins to a real millisecond pulsar.
-    is_unfamiliar[has_few_bins] = given.period[has_few_bins] > tolerances.FASTEST_PULSAR_S
+    is_unfamiliar[has_few_bins] = measured.period[has_few_bins] > tolerances.FASTEST_PULSAR_S
     return Judged(scores, is_pulsar, is_unfamiliar, with_few_bins(why, n_bins, has_few_bins))
 
 
-def _is_bright_and_dispersed(given: Measurements) -> np.ndarray:
+def _is_bright_and_dispersed(measured: Measurements) -> np.ndarray:
     """Such a signal is never rejected in silence, unless the user's own labels say so."""
     return (
-        (given.log_snr > np.log1p(tolerances.BRIGHT_SNR))
-        & (np.fmin(given.band_coverage, given.time_coverage) > tolerances.FULL_COVERAGE)
-        & (given.zero_dm_ratio < tolerances.DISPERSED_RATIO)
+        (measured.log_snr > np.log1p(tolerances.BRIGHT_SNR))
+        & (np.fmin(measured.band_coverage, measured.time_coverage) > tolerances.FULL_COVERAGE)
+        & (measured.zero_dm_ratio < tolerances.DISPERSED_RATIO)
     )

@@ -49,28 +49,30 @@ def no_matches(count: int) -> Matches:
     return Matches(np.full(count, -1), np.zeros(count, bool), ratios, *unknown)
 
 
-def match_known(found: Detections, pulsars: Pulsars) -> Matches:
-    matches = no_matches(len(found.frequency_hz))
+def match_known(detections: Detections, pulsars: Pulsars) -> Matches:
+    matches = no_matches(len(detections.frequency_hz))
     sines = pulsars.direction[:, 2]
     near = _Near(np.empty(len(sines), np.int64), *np.empty((3, len(sines))))
-    dec, reach = np.arcsin(found.direction[:, 2]), np.arccos(found.reach_cosine)
+    dec, reach = np.arcsin(detections.direction[:, 2]), np.arccos(detections.reach_cosine)
     # A candidate with no position is compared with the whole sky.
     lowest = np.nan_to_num(np.sin(np.maximum(dec - reach, -np.pi / 2)), nan=-1)
     highest = np.nan_to_num(np.sin(np.minimum(dec + reach, np.pi / 2)), nan=1)
     strips = np.searchsorted(sines, np.column_stack([lowest, highest + 1e-12]))
-    _match(found, pulsars, strips, AS_SIMPLE, near, matches)
+    _match(detections, pulsars, strips, AS_SIMPLE, near, matches)
 
     # Some pipelines lose the sign of a southern declination.
-    mirrored = found._replace(
-        direction=found.direction * [1, 1, -1], reach_cosine=np.full(len(dec), _BEAM_COSINE)
+    mirrored = detections._replace(
+        direction=detections.direction * [1, 1, -1], reach_cosine=np.full(len(dec), _BEAM_COSINE)
     )
-    strips = np.searchsorted(sines, np.nan_to_num(-found.direction[:, 2:]) + _BEAM_SINES)
+    strips = np.searchsorted(sines, np.nan_to_num(-detections.direction[:, 2:]) + _BEAM_SINES)
     strips[~(dec > 0) | matches.is_firm] = 0
     _match(mirrored, pulsars, strips, np.where(AS_SIMPLE == 1, 1, 0), near, matches)
     return matches
 
 
-def through_groups(own: Matches, groups: Groups, found: Detections, pulsars: Pulsars) -> Matches:
+def through_groups(
+    own: Matches, groups: Groups, detections: Detections, pulsars: Pulsars
+) -> Matches:
     """A detection of a pulsar gives its frequency better than a catalogue can. So a member that is
     unlikely to be in that group by chance is named too, with that chance added to its seed's."""
     rows = np.flatnonzero(~own.is_firm & own.is_firm[groups.seed])
@@ -78,7 +80,9 @@ def through_groups(own: Matches, groups: Groups, found: Detections, pulsars: Pul
     own.pulsar[rows], own.chance[rows] = own.pulsar[seeds], own.chance[seeds] + groups.chance[rows]
     own.is_firm[rows] = groups.chance[rows] < tolerances.GROUP_PULSAR_CHANCE
     own.ratio[rows] = quotient(own.ratio[seeds], groups.ratio[rows, ::-1])
-    own.cosine[rows] = (found.direction[rows] * pulsars.direction[own.pulsar[rows]]).sum(axis=1)
+    own.cosine[rows] = (detections.direction[rows] * pulsars.direction[own.pulsar[rows]]).sum(
+        axis=1
+    )
     return own
 
 
@@ -95,28 +99,34 @@ def _simplest_ratio(ratio: float, tolerance: float, as_simple: np.ndarray) -> tu
 
 
 @inner_step
-def _fits_dm(found: Detections, row: int, pulsars: Pulsars, pulsar: int, is_close: bool) -> bool:
+def _fits_dm(
+    detections: Detections, row: int, pulsars: Pulsars, pulsar: int, is_close: bool
+) -> bool:
     """An unknown DM, on either side, rules nothing out."""
     dm = pulsars.dm[pulsar]
-    errors = min(found.dm_error[row], tolerances.MOST_DM_SHARE * dm) + pulsars.dm_error[pulsar]
+    errors = min(detections.dm_error[row], tolerances.MOST_DM_SHARE * dm) + pulsars.dm_error[pulsar]
     if is_close:
         allowed = errors / 3 + tolerances.CLOSE_DM_SHARE * dm
     else:
         allowed = errors + tolerances.KNOWN_DM_SHARE * dm
-    return not abs(found.dm[row] - dm) > allowed + tolerances.KNOWN_LEAST_DM_ERROR
+    return not abs(detections.dm[row] - dm) > allowed + tolerances.KNOWN_LEAST_DM_ERROR
 
 
 @inner_step
-def _gather(found: Detections, row: int, pulsars: Pulsars, strip: np.ndarray, near: _Near) -> int:
+def _gather(
+    detections: Detections, row: int, pulsars: Pulsars, strip: np.ndarray, near: _Near
+) -> int:
     """Fill `near`, and return how many there are."""
-    own_error = found.frequency_error[row] + tolerances.KNOWN_LEAST_ERROR
-    own_error += 0.0 if found.is_barycentric[row] else tolerances.EARTH_V_OVER_C
+    own_error = detections.frequency_error[row] + tolerances.KNOWN_LEAST_ERROR
+    own_error += 0.0 if detections.is_barycentric[row] else tolerances.EARTH_V_OVER_C
     count = 0
     for pulsar in range(strip[0], strip[1]):
-        cosine = cosine_between(found.direction, row, pulsars.direction, pulsar)
-        if cosine < found.reach_cosine[row] or not _fits_dm(found, row, pulsars, pulsar, False):
+        cosine = cosine_between(detections.direction, row, pulsars.direction, pulsar)
+        if cosine < detections.reach_cosine[row] or not _fits_dm(
+            detections, row, pulsars, pulsar, False
+        ):
             continue
-        elapsed_s = (found.mjd[row] - pulsars.epoch_mjd[pulsar]) * 86400
+        elapsed_s = (detections.mjd[row] - pulsars.epoch_mjd[pulsar]) * 86400
         change = pulsars.frequency_derivative[pulsar] * (
             elapsed_s if elapsed_s == elapsed_s else 0.0
         )
@@ -140,7 +150,7 @@ def _windows(near: _Near, count: int, one: int, offset: float) -> float:
 
 @inner_step
 def _is_alone(
-    found: Detections, row: int, pulsars: Pulsars, near: _Near, count: int, one: int
+    detections: Detections, row: int, pulsars: Pulsars, near: _Near, count: int, one: int
 ) -> bool:
     """Whether it is the only pulsar in the beam at that DM. Another catalogue may repeat it."""
     for other in range(count):
@@ -148,14 +158,14 @@ def _is_alone(
         is_rival = (
             near.cosine[other] > _BEAM_COSINE and apart > near.allowed[one] + near.allowed[other]
         )
-        if is_rival and _fits_dm(found, row, pulsars, near.pulsar[other], True):
+        if is_rival and _fits_dm(detections, row, pulsars, near.pulsar[other], True):
             return False
     return near.cosine[one] > _BEAM_COSINE and pulsars.dm[near.pulsar[one]] > 0
 
 
 @kernel
 def _match(
-    found: Detections,
+    detections: Detections,
     pulsars: Pulsars,
     strips: np.ndarray,
     as_simple: np.ndarray,
@@ -163,24 +173,28 @@ def _match(
     matches: Matches,
 ) -> None:
     """Keeps a firm match before a possible one, and then the one least likely by chance."""
-    for row in range(len(found.frequency_hz)):
-        count = _gather(found, row, pulsars, strips[row], near)
+    for row in range(len(detections.frequency_hz)):
+        count = _gather(detections, row, pulsars, strips[row], near)
         for one in range(count):
-            ratio = found.frequency_hz[row] / near.frequency_hz[one]
+            ratio = detections.frequency_hz[row] / near.frequency_hz[one]
             a, b = _simplest_ratio(ratio, near.allowed[one], as_simple)
             if a == 0:
                 continue
             # To fit more closely than the catalogue and the frame are known to is only luck.
-            unknown = near.allowed[one] - found.frequency_error[row] + tolerances.KNOWN_LEAST_ERROR
-            closest = unknown / 2 + tolerances.CLOSEST_FIT * found.frequency_error[row]
+            unknown = (
+                near.allowed[one] - detections.frequency_error[row] + tolerances.KNOWN_LEAST_ERROR
+            )
+            closest = unknown / 2 + tolerances.CLOSEST_FIT * detections.frequency_error[row]
             offset = max(abs(ratio * b / a - 1), closest)
-            chance = tries(a, b, found.peaks[row], as_simple) * _windows(near, count, one, offset)
+            chance = tries(a, b, detections.peaks[row], as_simple) * _windows(
+                near, count, one, offset
+            )
             is_far = near.cosine[one] < _BEAM_COSINE and pulsars.brightness[near.pulsar[one]] < 1
             chance *= tolerances.FAR_DOUBT if is_far else 1.0
-            is_close = _fits_dm(found, row, pulsars, near.pulsar[one], True)
+            is_close = _fits_dm(detections, row, pulsars, near.pulsar[one], True)
             chance *= 1.0 if is_close else tolerances.LOOSE_DM_DOUBT
             most = tolerances.KNOWN_CHANCE if a == b else tolerances.KNOWN_HARMONIC_CHANCE
-            if a == b and is_close and _is_alone(found, row, pulsars, near, count, one):
+            if a == b and is_close and _is_alone(detections, row, pulsars, near, count, one):
                 most = tolerances.KNOWN_ALONE_CHANCE
             is_firm, was_firm = chance < most, matches.is_firm[row]
             is_better = is_firm > was_firm or (

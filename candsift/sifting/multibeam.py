@@ -9,13 +9,13 @@ from candsift.sifting.detections import Detections, Suspicion
 _AXES = ("x", "y", "z")
 
 
-def is_multibeam(found: Detections, seeds: np.ndarray) -> Suspicion:
+def is_multibeam(detections: Detections, seeds: np.ndarray) -> Suspicion:
     """Whether each candidate's signal is about as strong in the far beams as in its best."""
     is_shared = np.bincount(seeds, minlength=1)[seeds] >= tolerances.MULTIBEAM_BEAMS
     if not is_shared.any():
         return Suspicion(is_shared, is_shared)
-    places = pl.DataFrame(found.direction.round(7), _AXES, orient="row").with_columns(
-        seed=seeds, observation=found.observation, snr=found.snr
+    places = pl.DataFrame(detections.direction.round(7), _AXES, orient="row").with_columns(
+        seed=seeds, observation=detections.observation, snr=detections.snr
     )
     places = places.with_columns(pointing_span=_span().over("observation"))
     beams = (
@@ -49,7 +49,7 @@ def is_multibeam(found: Detections, seeds: np.ndarray) -> Suspicion:
         np.isin(seeds, signals.filter(test)["seed"].to_numpy())
         for test in (is_flat, is_very_flat, is_too_flat)
     )
-    seed_is_like, is_like = found.is_pulsar_like[seeds], found.is_pulsar_like
+    seed_is_like, is_like = detections.is_pulsar_like[seeds], detections.is_pulsar_like
     is_firm = np.where(seed_is_like, too_flat, flat & ~is_like)
     return Suspicion(is_firm, np.where(seed_is_like, very_flat, flat) & ~is_firm)
 

@@ -13,7 +13,7 @@ from candsift.learning.model import Model, load_model
 from candsift.sifting.birdies import Birdie
 from candsift.sifting.catalog import Catalog
 from candsift.sifting.context import context_columns, groups_and_lines
-from candsift.sifting.detections import Detections, detections
+from candsift.sifting.detections import Detections, detections_of
 from candsift.sifting.galaxy import galactic, most_dm
 from candsift.sifting.judging import Judged, judge
 from candsift.sifting.measurements import Measurements
@@ -28,7 +28,7 @@ from candsift.tables.columns import (
     readable_rows,
     texts_in,
 )
-from candsift.tables.label_files import LabelFiles
+from candsift.tables.label_files import LabelFiles, labels_of
 
 _CARRIED = [name for name in RANKED_COLUMNS if name in HEADER_COLUMNS]
 
@@ -52,29 +52,33 @@ def rank(
     table = readable_rows(table)
     if table.is_empty():
         raise CandsiftError("none of the input could be read, so there is nothing to score")
-    given = Measurements.of(table)
-    judged = judge(model, table, given, jobs)
+    measured = Measurements.of(table)
+    judged = judge(model, table, measured, jobs)
     # Each part is let go as soon as it is done with, or a million rows would need twice the memory.
     table = table.drop(FEATURES, strict=False)
-    found = detections(given, judged.is_pulsar, radius_deg)
-    groups, lines = groups_and_lines(given, found, birdies, jobs)
-    del given
-    columns = _own_columns(table, judged, found)
+    detections = detections_of(measured, judged.is_pulsar, radius_deg)
+    groups, lines = groups_and_lines(measured, detections, birdies, jobs)
+    del measured
+    columns = _own_columns(table, judged, detections)
     del table
-    columns |= context_columns(groups, lines, found, judged, columns, catalog, jobs)
-    del found, judged, groups, lines
+    columns |= context_columns(groups, lines, detections, judged, columns, catalog, jobs)
+    del detections, judged, groups, lines
     ranked = _best_first(columns)
     ranked = ranked.with_columns(
         *search_columns(ranked), **_made_by(model, catalog), label=pl.lit(""), label_note=pl.lit("")
     )
-    ranked = with_labels(ranked, labels, (moved or {}).items()) if labels else ranked
+    if labels:
+        own = labels_of(labels, ranked, (moved or {}).items(), must_match=False)
+        ranked = with_labels(ranked, own["label"])
     return ranked.select(name for name in RANKED_COLUMNS if name in ranked.columns)
 
 
-def _own_columns(table: pl.DataFrame, judged: Judged, found: Detections) -> dict[str, pl.Series]:
+def _own_columns(
+    table: pl.DataFrame, judged: Judged, detections: Detections
+) -> dict[str, pl.Series]:
     """What follows from each candidate alone."""
     numbers = {name: numbers_in(table, name) for name in _CARRIED}
-    longitude, latitude = galactic(found.direction)
+    longitude, latitude = galactic(detections.direction)
     with np.errstate(all="ignore"):
         slowing = numbers["refined_period_derivative"] / numbers["refined_period"]
     numbers |= {
@@ -94,7 +98,7 @@ def _own_columns(table: pl.DataFrame, judged: Judged, found: Detections) -> dict
         "verdict": pl.Series(["nonpulsar", "pulsar"]).gather(judged.is_pulsar.astype(int)),
         "reason": judged.reasons,
         "period_frame": pl.Series(["topocentric", "barycentric"]).gather(
-            found.is_barycentric.astype(int)
+            detections.is_barycentric.astype(int)
         ),
     }
 

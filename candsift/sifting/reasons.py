@@ -24,11 +24,11 @@ class Share(NamedTuple):
 
 
 def reasons(
-    model: Model, shares: list[Share], given: Measurements, is_pulsar: np.ndarray
+    model: Model, shares: list[Share], measured: Measurements, is_pulsar: np.ndarray
 ) -> pl.Series:
     """Evidence for a pulsar is in the order of its weight in the score. Where nothing plain can be
     said, as of a table of other features, the model's weightiest feature is named."""
-    favouring, opposing = in_favour(given), against(given)
+    favouring, opposing = in_favour(measured), against(measured)
     weights = np.zeros((len(is_pulsar), len(favouring)), np.float32)
     weightiest = pl.repeat(None, len(is_pulsar), dtype=pl.String, eager=True)
     for rows, own, X in shares:
@@ -40,14 +40,14 @@ def reasons(
             usual = own.effects.usual_values[1 - is_pulsar[rows].astype(int)]
             weightiest.scatter(np.flatnonzero(rows), _weightiest(names, X, pulls, usual))
 
-    pros = _first_that_hold(favouring, weights)
-    cons = _first_that_hold(opposing, np.zeros((1, len(opposing)), np.float32))
+    pros = _weightiest_true(favouring, weights)
+    cons = _weightiest_true(opposing, np.zeros((1, len(opposing)), np.float32))
     cons[cons != _NOTHING] += len(favouring)
     pieces, doubt = (
         np.where(is_pulsar[:, None], pros, cons),
         np.where(is_pulsar, cons[:, 0], pros[:, 0]),
     )
-    doubt[~is_pulsar & ~(given.log_snr >= np.log1p(tolerances.NOISE_SNR))] = _NOTHING
+    doubt[~is_pulsar & ~(measured.log_snr >= np.log1p(tolerances.NOISE_SNR))] = _NOTHING
     if not set(model.graph.features) <= set(FEATURES):
         pieces[:], doubt[:] = _NOTHING, _NOTHING
     statements = favouring + opposing
@@ -86,9 +86,9 @@ def _rests_on(statement: Statement, feature: str) -> bool:
     return any(part in feature for part in statement.rests_on)
 
 
-def _first_that_hold(statements: list[Statement], weights: np.ndarray) -> np.ndarray:
+def _weightiest_true(statements: list[Statement], weights: np.ndarray) -> np.ndarray:
     """[row, place]: the weightiest true statements, or _NOTHING. Ties go to the earlier."""
-    keys = np.where(np.column_stack([each.holds for each in statements]), weights, -np.inf)
+    keys = np.where(np.column_stack([each.is_true for each in statements]), weights, -np.inf)
     chosen, rows = np.empty((len(keys), _MOST_PIECES), np.int8), np.arange(len(keys))
     for place in range(_MOST_PIECES):
         best = keys.argmax(axis=1)

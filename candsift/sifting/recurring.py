@@ -46,22 +46,27 @@ class _Signals(NamedTuple):
     reach_cosine: Floats
 
 
-def recurrences(given: Measurements, found: Detections) -> Recurrences:
-    result = Recurrences(*np.full((3, len(found.dm)), np.nan))
-    frequency_hz, error = topocentric(given, found)
-    rows = np.flatnonzero(~np.isnan(frequency_hz + found.direction[:, 0]))
+def recurrences(measured: Measurements, detections: Detections) -> Recurrences:
+    result = Recurrences(*np.full((3, len(detections.dm)), np.nan))
+    frequency_hz, error = topocentric(measured, detections)
+    rows = np.flatnonzero(~np.isnan(frequency_hz + detections.direction[:, 0]))
     if len(rows) <= tolerances.RECURRING_WITNESSES:
         return result
     rows = rows[np.argsort(frequency_hz[rows])]
-    is_dispersed = (given.zero_dm_ratio < tolerances.DISPERSED_RATIO) | (
-        np.isnan(given.zero_dm_ratio) & (found.dm >= tolerances.LEAST_PULSAR_DM)
+    is_dispersed = (measured.zero_dm_ratio < tolerances.DISPERSED_RATIO) | (
+        np.isnan(measured.zero_dm_ratio) & (detections.dm >= tolerances.LEAST_PULSAR_DM)
     )
     signals = _Signals(
-        np.log(frequency_hz), error, found.dm, is_dispersed, found.direction, found.reach_cosine
+        np.log(frequency_hz),
+        error,
+        detections.dm,
+        is_dispersed,
+        detections.direction,
+        detections.reach_cosine,
     )
     signals = _Signals(*(values[rows] for values in signals))
     # A clean, dispersed pulse is accused only by others that are dispersed too.
-    is_sheltered = (is_dispersed & found.is_pulsar_like)[rows]
+    is_sheltered = (is_dispersed & detections.is_pulsar_like)[rows]
     witnesses = _one_for_each_place(signals)
     most_chance = min(tolerances.RECURRING_CHANCE, tolerances.RECURRING_FALSE_LINES / len(rows))
     chances = _chances(signals, is_sheltered, witnesses, _crowding(signals, witnesses), most_chance)

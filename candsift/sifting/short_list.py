@@ -2,9 +2,12 @@
 
 import polars as pl
 
+from candsift.errors import CandsiftError
 from candsift.sifting.source_labels import was_looked_at
+from candsift.tables.columns import texts_in
 
 RFI_FLAGS = ("multibeam_rfi", "mains", "recurring_rfi", "birdie")
+_GROUP_COLUMNS = {"rank", "group", "group_best"}
 
 
 def is_flagged_rfi() -> pl.Expr:
@@ -19,19 +22,42 @@ def short_list(
     unflagged: bool = False,
     unlabelled: bool = False,
     min_score: float | None = None,
+    source: str | None = None,
     top: int | None = None,
 ) -> pl.DataFrame:
     """The rows that pass every option. Each keeps its rank in the whole list."""
+    if source is not None:
+        ranked = _of_source(ranked, source)
     if min_score is not None:
         ranked = ranked.filter(pl.col("score") >= min_score)
     if new_only:
-        ranked = ranked.filter(pl.col("known_pulsar") == "")
+        ranked = ranked.filter(texts_in(ranked, "known_pulsar") == "")
     if unflagged:
-        ranked = ranked.filter(~is_flagged_rfi())
+        ranked = ranked.filter(_passing(ranked, ~is_flagged_rfi()))
     if unlabelled:
-        ranked = ranked.filter(~was_looked_at())
-    if one_per_group:
+        ranked = ranked.filter(_passing(ranked, ~was_looked_at()))
+    if one_per_group and set(ranked.columns) >= _GROUP_COLUMNS:
         # Where a group's best was cut above, its next member stands for it.
         best_first = ranked.sort("group_best", descending=True, maintain_order=True)
         ranked = best_first.unique("group", keep="first", maintain_order=True).sort("rank")
     return ranked if top is None else ranked.head(top)
+
+
+def _passing(ranked: pl.DataFrame, test: pl.Expr) -> pl.Series:
+    """A list that was read from a file can lack a column of text, or have nulls in it."""
+    texts = pl.DataFrame([texts_in(ranked, name) for name in set(test.meta.root_names())])
+    return texts.select(test).to_series()
+
+
+def _of_source(ranked: pl.DataFrame, wanted: str) -> pl.DataFrame:
+    """By its name or, failing that, by a name that it had, its B name, or a candidate's ID."""
+    for column in ("source", "source_aliases", "known_alias", "id"):
+        names = texts_in(ranked, column).str.to_lowercase().str.split(";")
+        if wanted.strip() and (is_it := names.list.contains(wanted.strip().lower())).any():
+            if len(sources := texts_in(ranked, "source").filter(is_it).unique().sort()) > 1:
+                raise CandsiftError(f"{wanted} could be {sources[0]} or {sources[1]}")
+            return ranked.filter(is_it)
+    raise CandsiftError(
+        f"no source is named {wanted!r}. Names follow from the input, the model and the catalogue, "
+        "so give the same as to candsift sources"
+    )

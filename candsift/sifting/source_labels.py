@@ -2,16 +2,13 @@
 
 import polars as pl
 
-from candsift.tables.candidate_index import Moved
-from candsift.tables.label_files import LabelFiles, labels_of
 from candsift.tables.labels import DISPUTED, PULSAR, meaning
 
 _OWN, _OF_ITS_SOURCE = " from its own review", " from another detection of its source"
 
 
-def with_labels(ranked: pl.DataFrame, files: LabelFiles, moved: Moved = ()) -> pl.DataFrame:
+def with_labels(ranked: pl.DataFrame, own: pl.Series) -> pl.DataFrame:
     """`label_note` repeats the label, so that one which a user has typed in can be told."""
-    own = labels_of(files, ranked, moved, must_match=False)["label"]
     pulsar_words = [word for word in own.drop_nulls().unique() if meaning(word) == PULSAR]
     label = pl.col("label")
     of_source = label.filter(label.is_in(pulsar_words)).first().over("source")

@@ -9,7 +9,13 @@ from candsift.sifting import tolerances
 from candsift.sifting.detections import observations
 from candsift.sifting.galaxy import galactic
 from candsift.sifting.short_list import is_flagged_rfi
-from candsift.tables.columns import SOURCE_COLUMNS, numbers_in, with_refined_values
+from candsift.tables.columns import (
+    SOURCE_COLUMNS,
+    numbers_in,
+    refined_numbers_in,
+    texts_in,
+    with_refined_values,
+)
 
 _OF_THE_BEST = (
     *("verdict", "period", "dm", "period_frame", "period_epoch_mjd", "galactic_max_dm", "flags"),
@@ -47,16 +53,20 @@ def list_sources(ranked: pl.DataFrame) -> pl.DataFrame:
     return sources.with_row_index("rank", 1).select(SOURCE_COLUMNS)
 
 
+def best_detections_first(ranked: pl.DataFrame) -> pl.DataFrame:
+    """Likely pulsars before the rest, then fundamentals before harmonics, then by S/N."""
+    is_pulsar = (texts_in(ranked, "verdict") == "pulsar").to_numpy()
+    keys = -refined_numbers_in(ranked, "snr"), -numbers_in(ranked, "group_best"), ~is_pulsar
+    return ranked[np.lexsort(keys)]
+
+
 def _detections(ranked: pl.DataFrame) -> pl.DataFrame:
     """With the refined values, and each source's best fundamental first."""
     x, y, z = directions(numbers_in(ranked, "ra"), numbers_in(ranked, "dec")).T
     rows = with_refined_values(ranked).with_columns(
         epoch=observations(numbers_in(ranked, "mjd")), x=x, y=y, z=z
     )
-    rows = rows.select(*_OF_THE_BEST, *_GATHERED)
-    return rows.sort(
-        pl.col("verdict") == "pulsar", "group_best", "snr", descending=True, nulls_last=True
-    )
+    return best_detections_first(rows.select(*_OF_THE_BEST, *_GATHERED))
 
 
 def _gathered(rows: pl.DataFrame) -> pl.DataFrame:
@@ -78,8 +88,13 @@ def _gathered(rows: pl.DataFrame) -> pl.DataFrame:
     )
     spread = (alike.max() - alike.min()) / period.first()
     repeats = chance.filter(pl.struct("epoch", "source_chance").is_first_distinct()).drop_nulls()
-    # Interference comes back too.
-    could_be_pulsar = ~is_flagged_rfi().any() & (pl.first("dm") > tolerances.LEAST_PULSAR_DM)
+    # Interference comes back too. A fold that is too coarse to show a pulse has a score of 0.
+    could_be_pulsar = (
+        ~is_flagged_rfi().any()
+        & (pl.first("dm") > tolerances.LEAST_PULSAR_DM)
+        & ((period.first() > tolerances.FASTEST_PULSAR_S) | (pl.first("verdict") == "pulsar"))
+        & (pl.max("score") > 0)
+    )
     has_label = pl.col("label") != ""
     return rows.group_by("source").agg(
         *(pl.first(name) for name in _OF_THE_BEST),
@@ -93,7 +108,9 @@ def _gathered(rows: pl.DataFrame) -> pl.DataFrame:
         first_mjd=pl.min("mjd"),
         last_mjd=pl.max("mjd"),
         period_spread=spread,
-        orbit_hint=(spread > explained).cast(pl.Int8),
+        orbit_hint=((spread > explained) & could_be_pulsar & (pl.n_unique("epoch") > 1)).cast(
+            pl.Int8
+        ),
         chance=pl.when(repeats.len() > 0).then(repeats.product()),
         evidence=(
             (tolerances.REDETECTED_SHARE / repeats).log().clip(0).sum() * could_be_pulsar

@@ -167,13 +167,15 @@ def _add_red_noise(
     if survey.is_events or random.random() < 0.4:
         return np.zeros(len(survey.harmonics))
     knee_hz = log_normal(random, 0.5, 1.3)
-    hertz = np.maximum(survey.harmonics, 1) / source.period_s
-    strengths = np.minimum((hertz / knee_hz) ** -random.uniform(0.5, 1.2), 30) / math.sqrt(
+    frequency_hz = np.maximum(survey.harmonics, 1) / source.period_s
+    strengths = np.minimum((frequency_hz / knee_hz) ** -random.uniform(0.5, 1.2), 30) / math.sqrt(
         survey.subbands
     )
-    in_time = (_white(random, (survey.subints, len(hertz))) * strengths).astype(np.complex64)
+    in_time = (_white(random, (survey.subints, len(frequency_hz))) * strengths).astype(np.complex64)
     in_band = later_by(-source.dm * survey.delays_s / source.period_s, survey)
-    in_band *= np.sinc(source.dm * survey.sweep_s / survey.subbands * hertz).astype(np.float32)
+    in_band *= np.sinc(source.dm * survey.sweep_s / survey.subbands * frequency_hz).astype(
+        np.float32
+    )
     spectra += in_time[:, None, :] * in_band * levels.astype(np.float32)[:, :, None]
     return (np.abs(levels @ in_band) ** 2).sum(axis=0) * strengths**2
 
@@ -228,9 +230,11 @@ def _select_noise_peak(
     is_fast_folded = survey.format == "riptide"
     count = min(2 ** int(random.integers(8 if is_fast_folded else 5)), survey.bins // 2 - 1)
     count = max(min(count, int(source.period_s / (2 * survey.sample_time_s))), 1)
-    hertz = 1 / source.period_s
-    dm_trials = max(survey.highest_dm * survey.sweep_s * hertz * count, 1)
-    trials = hertz * survey.duration_s * count * min(dm_trials, 3000) * random.choice([1, 30])
+    frequency_hz = 1 / source.period_s
+    dm_trials = max(survey.highest_dm * survey.sweep_s * frequency_hz * count, 1)
+    trials = (
+        frequency_hz * survey.duration_s * count * min(dm_trials, 3000) * random.choice([1, 30])
+    )
     # Surveys fold dozens of peaks a beam, and the strongest of many beams lie further out.
     chance = min(math.exp(random.uniform(0, 5.5) - random.exponential()) / trials, 0.01)
     chosen = slice(1, count + 1)
@@ -246,6 +250,6 @@ def _select_noise_peak(
     if is_fast_folded:  # Here the search is the fold, and its threshold is about 6.
         length, kept = max(length, random.uniform(5.5, 7)), 1.0
     present = spectra[:, :, chosen].sum(axis=(0, 1))
-    found = length * direction / np.linalg.norm(direction) * np.sqrt(variance[chosen])
-    change = kept * found + (math.sqrt(1 - kept**2) - 1) * present
+    peak = length * direction / np.linalg.norm(direction) * np.sqrt(variance[chosen])
+    change = kept * peak + (math.sqrt(1 - kept**2) - 1) * present
     spectra[:, :, chosen] += (levels**2 / (levels**2).sum())[:, :, None] * change

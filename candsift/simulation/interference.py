@@ -47,13 +47,13 @@ def false_dm(random: Generator, survey: Survey) -> Source:
 
 
 def mains(random: Generator, survey: Survey) -> Source:
-    hertz = (
+    frequency_hz = (
         random.choice([50, 60])
         * random.normal(1, 5e-4)
         * random.geometric(0.4)
         / random.geometric(0.7)
     )
-    source = _periodic(random, survey, "mains", 1 / hertz, 0.0)
+    source = _periodic(random, survey, "mains", 1 / frequency_hz, 0.0)
     return _wandering(random, survey, source, log_uniform(random, 0.03, 1.5))
 
 

@@ -135,10 +135,12 @@ def _smearing(
     log_dm = math.log10(dm)
     log_tail = -6.46 + 0.154 * log_dm + 1.07 * log_dm**2 + random.normal(-0.2, 0.8)
     tail_s = 1e-3 * 10**log_tail * (freqs_mhz / 1000) ** -3.86
-    hertz = harmonics / period_s
-    losses = np.sinc(np.outer(channel_s, hertz)) * np.sinc(survey.sample_time_s * hertz)
+    frequency_hz = harmonics / period_s
+    losses = np.sinc(np.outer(channel_s, frequency_hz)) * np.sinc(
+        survey.sample_time_s * frequency_hz
+    )
     total_s = math.hypot(np.median(channel_s), np.median(tail_s), survey.sample_time_s)
-    return losses / (1 + 2j * np.pi * np.outer(tail_s, hertz)), total_s / period_s
+    return losses / (1 + 2j * np.pi * np.outer(tail_s, frequency_hz)), total_s / period_s
 
 
 def _high_pass(random: Generator, survey: Survey) -> Floats:

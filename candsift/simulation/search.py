@@ -116,15 +116,15 @@ def rolled(rows: np.ndarray, earlier: np.ndarray) -> np.ndarray:
 @kernel
 def _collapse(cube: np.ndarray, earlier: np.ndarray, over_time: bool) -> np.ndarray:
     """Sum over sub-bands, or over time, moving each summed row earlier by whole bins."""
-    n_parts, n_bands, n_bins = cube.shape
-    rows = np.zeros((n_bands if over_time else n_parts, n_bins), np.float32)
-    for part in range(n_parts):
+    n_subints, n_bands, n_bins = cube.shape
+    rows = np.zeros((n_bands if over_time else n_subints, n_bins), np.float32)
+    for subint in range(n_subints):
         for band in range(n_bands):
-            row, shift = (band, earlier[part]) if over_time else (part, earlier[band])
+            row, shift = (band, earlier[subint]) if over_time else (subint, earlier[band])
             for i in range(n_bins - shift):
-                rows[row, i] += cube[part, band, uintp(shift + i)]
+                rows[row, i] += cube[subint, band, uintp(shift + i)]
             for i in range(shift):
-                rows[row, uintp(n_bins - shift + i)] += cube[part, band, i]
+                rows[row, uintp(n_bins - shift + i)] += cube[subint, band, i]
     return rows
 
 

@@ -106,30 +106,34 @@ def usual_sample_time_s(centre_mhz: float) -> float:
     return 75e-6 * (centre_mhz / 1400) ** -0.6
 
 
-def survey_of(c: Candidate) -> Survey:
+def survey_of(candidate: Candidate) -> Survey:
     """The set-up that made a candidate, with usual values for what its file does not give."""
-    subbands, freqs_mhz = len(c.subbands) or 1, c.subband_freqs_mhz
-    centre = _known(c.centre_freq_mhz, 1400.0)
-    span = np.ptp(freqs_mhz) * subbands / (subbands - 1) if subbands > 1 else c.bandwidth_mhz
+    subbands, freqs_mhz = len(candidate.subbands) or 1, candidate.subband_freqs_mhz
+    centre = _known(candidate.centre_freq_mhz, 1400.0)
+    span = (
+        np.ptp(freqs_mhz) * subbands / (subbands - 1) if subbands > 1 else candidate.bandwidth_mhz
+    )
     bandwidth = min(_known(float(span), centre / 4), 1.8 * centre)
     channels = min(
-        _known(bandwidth / (c.channel_width_mhz or math.nan), usual_channels(centre)), 1e6
+        _known(bandwidth / (candidate.channel_width_mhz or math.nan), usual_channels(centre)), 1e6
     )
     return Survey(
-        format=c.format if c.format == "riptide" or (c.cube is None and subbands > 1) else "pfd",
+        format=candidate.format
+        if candidate.format == "riptide" or (candidate.cube is None and subbands > 1)
+        else "pfd",
         centre_mhz=centre,
         bandwidth_mhz=bandwidth,
         channels=subbands * max(round(channels / subbands), 1),
-        sample_time_s=_known(c.sample_time_s, usual_sample_time_s(centre)),
-        duration_s=_known(c.duration_s, 600.0),
-        bins=len(c.profile),
+        sample_time_s=_known(candidate.sample_time_s, usual_sample_time_s(centre)),
+        duration_s=_known(candidate.duration_s, 600.0),
+        bins=len(candidate.profile),
         subbands=subbands,
-        subints=len(c.subints),
-        is_events=c.format == "pfd"
+        subints=len(candidate.subints),
+        is_events=candidate.format == "pfd"
         and subbands == 1
-        and c.dm == 0
-        and math.isnan(c.centre_freq_mhz),
-        search_reach=3 if len(c.dm_trials) > 4 * len(c.profile) else 1,
+        and candidate.dm == 0
+        and math.isnan(candidate.centre_freq_mhz),
+        search_reach=3 if len(candidate.dm_trials) > 4 * len(candidate.profile) else 1,
     )
 
 

@@ -24,8 +24,8 @@ def read_arff(path: Path) -> pl.DataFrame:
         for _, line in lines:
             if line.lower().startswith("@data"):
                 break
-            if found := _ATTRIBUTE.match(line):
-                names.append(found[found.lastindex or 0])
+            if match := _ATTRIBUTE.match(line):
+                names.append(match[match.lastindex or 0])
         for number, line in lines:
             if line and not line.startswith("%"):
                 rows.append([str(number), *_cells(line, len(names), f"{path}, line {number}")])
@@ -62,11 +62,11 @@ def write_arff(stream: IO[bytes], chunks: Iterable[pl.DataFrame]) -> None:
 
 def _cells(line: str, count: int, where: str) -> list[str]:
     """The file name in the row's comment, if any, then its cells."""
-    found = _DATA_THEN_COMMENT.fullmatch(line)
-    if not found or line.startswith("{"):
+    match = _DATA_THEN_COMMENT.fullmatch(line)
+    if not match or line.startswith("{"):
         raise CandsiftError(f"{where}: is a sparse row or has an unclosed quote")
-    quote = "'" if "'" in found[1] else '"'
-    cells = next(csv.reader([found[1]], quotechar=quote, escapechar="\\", skipinitialspace=True))
+    quote = "'" if "'" in match[1] else '"'
+    cells = next(csv.reader([match[1]], quotechar=quote, escapechar="\\", skipinitialspace=True))
     if len(cells) != count:
         raise CandsiftError(f"{where}: has {len(cells)} values for {count} attributes")
-    return [re.sub(r":-?\d$", "", (found[2] or "").strip()), *cells]
+    return [re.sub(r":-?\d$", "", (match[2] or "").strip()), *cells]

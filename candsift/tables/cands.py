@@ -73,14 +73,14 @@ def cands_of(table: pl.DataFrame) -> pl.DataFrame:
                 lines.append(parse_cands(content).with_columns(file=pl.lit(path)))
         except UnreadableError as error:
             log.warning("%s: %s. It is not used.", path, error.cause)
-    found = named.join(pl.concat(lines), ["file", "id"]).filter(
+    matched = named.join(pl.concat(lines), ["file", "id"]).filter(
         (pl.col("f0_new") * pl.col("period") - 1).abs() < _SAME_FOLD,
         (pl.col("dm_new") - pl.col("dm")).abs() < _SAME_FOLD * (pl.col("dm").abs() + 1),
     )
-    if found.is_empty():
+    if matched.is_empty():
         return pl.DataFrame(schema=_SCHEMA).clear(len(table))
     places = pl.repeat(None, len(table), dtype=pl.UInt32, eager=True)
-    return found.select(*_SCHEMA)[places.scatter(found["row"], np.arange(len(found)))]
+    return matched.select(*_SCHEMA)[places.scatter(matched["row"], np.arange(len(matched)))]
 
 
 def search_columns(table: pl.DataFrame) -> pl.DataFrame:

@@ -18,7 +18,7 @@ def typed(
     cells: pl.LazyFrame, sample: dict[str, list[str]], decimal_comma: bool, source: str
 ) -> pl.DataFrame:
     """Numeric columns as numbers and the rest as text. `cells` has a LINE column, for messages."""
-    numeric = [name for name, values in sample.items() if _holds_numbers(name, values)]
+    numeric = [name for name, values in sample.items() if _is_numeric(name, values)]
     texts = {name: pl.col(name).str.strip_chars() for name in sample}
     cast = {name: texts[name].cast(pl.Float64, strict=False) for name in numeric}
     # Most tables need no more than this cast; the columns that it fails on get a second look.
@@ -36,7 +36,7 @@ def typed(
     return table.with_columns(pl.col(whole).cast(pl.Int64, strict=False))
 
 
-def _holds_numbers(name: str, values: list[str]) -> bool:
+def _is_numeric(name: str, values: list[str]) -> bool:
     if name in TEXT_COLUMNS:
         return False
     given = [value for value in values if not is_missing(value)]

@@ -84,8 +84,8 @@ def standard_names(names: list[str]) -> list[str]:
     """Our own columns in our own spelling, and the column of file names as `path`."""
     names = [_SPELLINGS.get(plain(name), name) for name in names]
     if "path" not in names:
-        found = next((name for name in names if names_files(name)), None)
-        names = ["path" if name == found else name for name in names]
+        of_files = next((name for name in names if names_files(name)), None)
+        names = ["path" if name == of_files else name for name in names]
     return names
 
 
@@ -95,9 +95,8 @@ def names_files(name: str) -> bool:
 
 def label_columns(names: list[str]) -> list[str]:
     """The columns named like a label, likeliest first."""
-    found = [name for name in names if _LABEL_NAMES.fullmatch(plain(name))]
-    found.reverse()
-    return sorted(found, key=lambda name: not re.search("label|class|target", plain(name)))
+    last_first = [name for name in reversed(names) if _LABEL_NAMES.fullmatch(plain(name))]
+    return sorted(last_first, key=lambda name: not re.search("label|class|target", plain(name)))
 
 
 def feature_columns(table: pl.DataFrame) -> list[str]:

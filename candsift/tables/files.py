@@ -33,8 +33,8 @@ def read_table(path: str | Path) -> pl.DataFrame:
             return read_hdf5(path)
         if start.startswith(b"PAR1"):
             return pl.read_parquet(path, glob=False)
-        if found := re.match(rb'\s*(\[)?\s*(\{\s*"|\]\s*$)', start):
-            return (pl.read_json if found[1] else pl.read_ndjson)(path, infer_schema_length=None)
+        if match := re.match(rb'\s*(\[)?\s*(\{\s*"|\]\s*$)', start):
+            return (pl.read_json if match[1] else pl.read_ndjson)(path, infer_schema_length=None)
         if b"\0" in start:
             raise UnicodeError
         if re.search(rb"(?i)(^|[\r\n\xbf])[ \t]*@(relation|attribute)\s", start):

@@ -18,6 +18,7 @@ from candsift.tables.labels import DISPUTED, meaning
 log = logging.getLogger(__name__)
 
 EVENT_COLUMNS = ("time", "reviewer", "comment")
+_REVIEWER = pl.col("reviewer").str.to_lowercase()
 
 
 def with_event_columns(table: pl.DataFrame, source: Path) -> pl.DataFrame:
@@ -51,7 +52,7 @@ def standard_time(text: str) -> str:
 def latest(events: pl.DataFrame, key: str) -> pl.DataFrame:
     """Each reviewer's standing event, for each value of the key."""
     ordered = events.sort("time", pl.col("label").fill_null(""), "comment", maintain_order=True)
-    standing = ordered.unique([key, "reviewer"], keep="last", maintain_order=True)
+    standing = ordered.filter(pl.struct(key, _REVIEWER).is_last_distinct())
     is_bare = (pl.col("time") == "") & (pl.col("reviewer") == "")
     return standing.filter(~is_bare | (pl.col("time") == "").all().over(key))
 
@@ -60,8 +61,8 @@ def settled(events: pl.DataFrame, source: str) -> pl.DataFrame:
     """One row for each `candidate` that has a verdict. It is DISPUTED if reviewers differ."""
     verdicts = {label: meaning(label) for label in events["label"].drop_nulls().unique()}
     verdict = pl.col("label").replace_strict(verdicts, default=None, return_dtype=pl.String)
-    is_untimed = (pl.col("time") == "").all().over("candidate", "reviewer")
-    clashes = events.filter(is_untimed & (verdict.n_unique().over("candidate", "reviewer") > 1))
+    is_untimed = (pl.col("time") == "").all().over("candidate", _REVIEWER)
+    clashes = events.filter(is_untimed & (verdict.n_unique().over("candidate", _REVIEWER) > 1))
     if len(clashes):
         one = clashes.filter(candidate=clashes["candidate"][0])
         raise CandsiftError(

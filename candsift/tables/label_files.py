@@ -19,10 +19,10 @@ from candsift.tables.candidate_index import (
     whole_path,
     without_picture_ending,
 )
-from candsift.tables.columns import ids_in, numbers_in, texts_in
+from candsift.tables.columns import ids_in, numbers_in, plain, texts_in
 from candsift.tables.files import read_table
 from candsift.tables.label_events import settled, with_event_columns
-from candsift.tables.labels import check_sense, choose_label_column, meaning
+from candsift.tables.labels import NONPULSAR, PULSAR, check_sense, choose_label_column, meaning
 
 log = logging.getLogger(__name__)
 
@@ -46,11 +46,12 @@ def read_labels(
         raise CandsiftError(f"{path}: was written by a newer candsift; upgrade to read it")
     if "path" not in table.columns and table.columns[:1] == ["column_1"]:
         table = table.rename({"column_1": "path"})
-    name, ids, paths = (
-        choose_label_column(table, label_column, str(path)),
-        ids_in(table),
-        texts_in(table, "path"),
-    )
+    if "labels_version" in table.columns and plain(label_column or "") not in map(
+        plain, table.columns
+    ):
+        label_column = None  # It is for another of the files given.
+    name = choose_label_column(table, label_column, str(path))
+    ids, paths = ids_in(table), texts_in(table, "path")
     if name in (None, "path", "id") or not ("path" in table.columns or (ids != "").any()):
         raise CandsiftError(
             f"{path}: needs the columns path and label; it has {', '.join(table.columns[:12])}"
@@ -66,14 +67,14 @@ def read_labels(
 def labelled_files(file: LabelFile, moved: Moved = ()) -> list[str]:
     """The files that have a verdict, for when the user names no candidates."""
     path, labels = file
-    found, moves = [], Moves(path)
+    files, moves = [], Moves(path)
     for own_id, given, label in labels.select("id", "path", "label").iter_rows():
         if meaning(label) is not None and given:
             bare = without_picture_ending(whole_path(given, path.parent, moved))
             choices = (bare, *(f"{bare}.{ending}" for ending in ENDINGS + SHARED_ENDINGS))
             place = next((each for each in choices if stamp_of(each) != NO_STAMP), None)
-            found.append(place or moves.found(Sought(bare, id=own_id)) or bare)
-    return found
+            files.append(place or moves.new_path(Sought(bare, id=own_id)) or bare)
+    return files
 
 
 def label_files(
@@ -86,14 +87,37 @@ def label_files(
     ]
 
 
+def labels_to_show(
+    paths: Sequence[Path], label_column: str | None, positive: str | None
+) -> list[LabelFile]:
+    """A list shows labels as words, so those that need `positive` are put into our own."""
+    files = label_files(paths, label_column, positive)
+    if positive is None:
+        return files
+    given = {label for file in files for label in file.rows["label"].unique() if meaning(label)}
+    words = {label: PULSAR if meaning(label) == meaning(positive) else NONPULSAR for label in given}
+    return [
+        file
+        if "labels_version" in file.rows.columns
+        else file._replace(rows=file.rows.with_columns(pl.col("label").replace(words)))
+        for file in files
+    ]
+
+
 def labels_of(
     files: LabelFiles, table: pl.DataFrame, moved: Moved = (), *, must_match: bool = True
 ) -> pl.DataFrame:
     """For each candidate, the row of the label files that stands; nulls where there is none."""
     files = label_files(files)
-    events = matched_events(files, table, moved, must_match=must_match).drop_nulls("candidate")
-    standing = settled(events, ", ".join(str(file.path) for file in files))
-    places = pl.repeat(None, len(table), dtype=pl.UInt32, eager=True)
+    return standing_labels(
+        matched_events(files, table, moved, must_match=must_match), files, len(table)
+    )
+
+
+def standing_labels(events: pl.DataFrame, files: Sequence[LabelFile], count: int) -> pl.DataFrame:
+    """The same, from the `matched_events` of `count` candidates."""
+    standing = settled(events.drop_nulls("candidate"), ", ".join(str(file.path) for file in files))
+    places = pl.repeat(None, count, dtype=pl.UInt32, eager=True)
     places.scatter(standing["candidate"], pl.int_range(len(standing), eager=True))
     return standing.drop("candidate").select(pl.all().gather(places))
 
@@ -125,7 +149,7 @@ def _matched(
     # With a time, no verdict takes back an earlier one.
     labels = labels.filter(has_verdict | (pl.col("time") != ""))
     mjds = map(mjd_from_text, texts_in(labels, "utc"))
-    found: list[Sequence[int | None]] = []
+    meant: list[Sequence[int | None]] = []
     strays = []
     for own_id, given, mjd in zip(labels["id"], labels["path"], mjds, strict=True):
         places = index.with_id(own_id) if own_id else index.at_path(given, path.parent, mjd)
@@ -136,9 +160,9 @@ def _matched(
                 "give its id, or its path relative to the label file"
             )
         strays += [(own_id, given)] * (not places)
-        found.append(places or [None])
-    rows = [row for row, places in enumerate(found) for _ in places]
-    candidates = pl.Series([place for places in found for place in places], dtype=pl.UInt32)
+        meant.append(places or [None])
+    rows = [row for row, places in enumerate(meant) for _ in places]
+    candidates = pl.Series([place for places in meant for place in places], dtype=pl.UInt32)
     return labels[rows].with_columns(candidate=candidates), list(dict.fromkeys(strays))
 
 

@@ -58,10 +58,10 @@ def folder_labels(paths: Sequence[str]) -> list[str | None]:
     parts = {folder: folder.split(os.sep) for folder in set(folders)}
     shared = common_length(list(parts.values()))
     for first in (shared, shared - 1):
-        found = {folder: _nearest_label(names[first:]) for folder, names in parts.items()}
-        if any(found.values()):
+        by_folder = {folder: _nearest_label(names[first:]) for folder, names in parts.items()}
+        if any(by_folder.values()):
             break
-    return [found[folder] for folder in folders]
+    return [by_folder[folder] for folder in folders]
 
 
 def _nearest_label(folders: list[str]) -> str | None:

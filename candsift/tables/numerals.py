@@ -22,11 +22,11 @@ def uses_decimal_comma(cells: Iterable[str], separator: str, source: str) -> boo
     """Decided by the numbers that can be read only one way."""
     numbers = [cell.strip() for cell in cells if is_number(cell)]
     marks = {
-        found[-1]
+        own_marks[-1]
         for cell in numbers
         if not re.fullmatch(_EITHER, cell)
-        and (found := re.findall("[.,]", cell))
-        and found.count(found[-1]) == 1
+        and (own_marks := re.findall("[.,]", cell))
+        and own_marks.count(own_marks[-1]) == 1
     }
     unclear = next((cell for cell in numbers if "," in cell), None)
     if not marks and unclear and separator != ";":

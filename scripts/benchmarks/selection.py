@@ -1,8 +1,10 @@
 """The selectors beside their peers, and a full study at the KFRG paper's size."""
 
 import sys
+import time
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,8 +18,8 @@ from benchmarks.harness import CANDSIFT, report, run, seconds
 from candsift.cores import worker_count
 from candsift.features.registry import PAPER_FEATURES
 from candsift.learning import training
+from candsift.learning.holding_out import split_70_30
 from candsift.learning.metrics import metrics
-from candsift.learning.study import split_70_30
 from candsift.selection import Relief
 from candsift.simulation.candidates import Plan, simulated_table
 from candsift.simulation.survey import Survey
@@ -48,9 +50,9 @@ def relief(folder: Path) -> None:
 
 def kfrg(folder: Path) -> None:
     train, test = split_70_30(candsift.attach_labels(_medlat_sized()), 0)
-    recipe, found = candsift.Recipe(jobs=worker_count()), []
-    ours = seconds(lambda: found.append(training.fit_selector(train, recipe)))
-    selector = found[0]
+    recipe, started = candsift.Recipe(jobs=worker_count()), time.perf_counter()
+    selector: Any = training.fit_selector(train, recipe)
+    ours = time.perf_counter() - started
     fitted = training.fit(train, training.selected_names(selector, train.features), recipe)
     f1 = metrics(test.y, fitted.score(test), fitted.threshold)["f1"]
     report(

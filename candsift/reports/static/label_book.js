@@ -28,13 +28,14 @@ class LabelBook {
   merge(events) {
     for (const event of events) {
       const byReviewer = this.byKey.get(keyOf(event)) ?? new Map();
-      if (isLater(event, byReviewer.get(event.reviewer))) byReviewer.set(event.reviewer, event);
+      const reviewer = event.reviewer.toLowerCase();
+      if (isLater(event, byReviewer.get(reviewer))) byReviewer.set(reviewer, event);
       this.byKey.set(keyOf(event), byReviewer);
     }
   }
 
   latest(key, reviewer = this.reviewer) {
-    return this.byKey.get(key)?.get(reviewer);
+    return this.byKey.get(key)?.get(reviewer.toLowerCase());
   }
 
   // Each reviewer's. One with neither time nor reviewer gives way to any that has a time.

@@ -61,7 +61,7 @@ function standardTime(text) {
 function refuseContradictions(events) {
   const seen = new Map();
   for (const event of events.filter((each) => !each.time)) {
-    const name = `${keyOf(event)}\n${event.reviewer}`;
+    const name = `${keyOf(event)}\n${event.reviewer.toLowerCase()}`;
     const other = seen.get(name) ?? event.label;
     if (other !== event.label) throw new Error(`${event.path || event.id} is both ${other} and ${event.label}`);
     seen.set(name, event.label);

@@ -18,7 +18,7 @@ from candsift.pipeline.workers import Workers
 from candsift.progress import progress
 from candsift.readers import containers
 from candsift.readers.formats import TITLES
-from candsift.readers.inputs import Found
+from candsift.readers.inputs import Inventory
 from candsift.readers.stamps import NO_STAMP, Stamp, stamp_of
 from candsift.tables.columns import (
     SCHEMA,
@@ -27,10 +27,10 @@ from candsift.tables.columns import (
 log = logging.getLogger(__name__)
 
 
-def tables_of(found: Found, *, only_ours: bool) -> Iterator[StoredTable]:
+def tables_of(inventory: Inventory, *, only_ours: bool) -> Iterator[StoredTable]:
     """Among candidate files, text that is no table of ours is one more unreadable file."""
-    is_mixed = bool(found.files or found.containers)
-    for path in found.tables:
+    is_mixed = bool(inventory.files or inventory.containers)
+    for path in inventory.tables:
         try:
             table = stored_table(path)
             if (only_ours or is_mixed) and not {"path", "M1"} <= set(table.rows.columns):
@@ -39,7 +39,7 @@ def tables_of(found: Found, *, only_ours: bool) -> Iterator[StoredTable]:
             if not (is_mixed or only_ours):
                 raise
             cause = str(error).removeprefix(path).lstrip(":, ")
-            found.unreadable.append(UnreadableError(cause, path))
+            inventory.unreadable.append(UnreadableError(cause, path))
             continue
         if not only_ours and parts_folder(Path(path)).exists():
             log.warning("%s: an extraction into it has not finished, so rows may be missing.", path)
@@ -49,13 +49,13 @@ def tables_of(found: Found, *, only_ours: bool) -> Iterator[StoredTable]:
         yield table
 
 
-def items_of(found: Found, store: Store | None, shard: Shard | None) -> Iterator[Item]:
-    for error in found.unreadable:
+def items_of(inventory: Inventory, store: Store | None, shard: Shard | None) -> Iterator[Item]:
+    for error in inventory.unreadable:
         yield Member(error.path, NO_STAMP, error)
-    for path in filter(shard.includes, found.files) if shard else found.files:
+    for path in filter(shard.includes, inventory.files) if shard else inventory.files:
         if not (store and store.might_have(path) and store.has_current(path, stamp_of(path))):
             yield path
-    for container in found.containers:
+    for container in inventory.containers:
         stamp = stamp_of(container)
 
         def wanted(path: str, stamp: Stamp = stamp) -> bool:
@@ -63,19 +63,19 @@ def items_of(found: Found, store: Store | None, shard: Shard | None) -> Iterator
                 store and store.has_current(path, stamp)
             )
 
-        for path, content in containers.members(container, wanted, found.passed_over):
+        for path, content in containers.members(container, wanted, inventory.passed_over):
             yield Member(path, stamp, content)
 
 
 def measured_frames(
     items: Iterable[Item],
-    found: Found,
+    inventory: Inventory,
     workers: Workers,
     store: Store | None,
     *,
     is_counted: bool = True,
 ) -> Iterator[pl.DataFrame]:
-    total = len(found.files) if is_counted and not found.containers else None
+    total = len(inventory.files) if is_counted and not inventory.containers else None
     with progress("Extracting", total) as advance:
         skipped = 0
         for rows in measured(items, workers):
@@ -105,15 +105,17 @@ def _frame(rows: Rows) -> pl.DataFrame:
     )
 
 
-def nothing_in(found: Found) -> CandsiftError:
-    places = ", ".join([*found.folders, *found.containers][:3]) or "the input"
+def nothing_in(inventory: Inventory) -> CandsiftError:
+    places = ", ".join([*inventory.folders, *inventory.containers][:3]) or "the input"
     return CandsiftError(f"no candidate files ({TITLES}) in {places}")
 
 
-def report_passed_over(found: Found) -> None:
-    if found.passed_over:
-        counts = [f"{n:,} {printable(ending)}" for ending, n in found.passed_over.most_common(12)]
-        more = ", …" * (len(found.passed_over) > len(counts))
+def report_passed_over(inventory: Inventory) -> None:
+    if inventory.passed_over:
+        counts = [
+            f"{n:,} {printable(ending)}" for ending, n in inventory.passed_over.most_common(12)
+        ]
+        more = ", …" * (len(inventory.passed_over) > len(counts))
         log.warning("Passed over files that are not candidates: %s%s.", ", ".join(counts), more)
 
 

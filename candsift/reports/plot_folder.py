@@ -1,4 +1,4 @@
-"""Draw the sheets of many candidates, on all cores."""
+"""A folder of many candidates' sheets, drawn on all cores."""
 
 import itertools
 import logging
@@ -17,24 +17,28 @@ from candsift.errors import UnreadableError, WouldReplaceError
 from candsift.progress import progress
 from candsift.readers.names import plot_name
 from candsift.reports.beams import BeamMaps
+from candsift.reports.diagnostic_sheet import write_sheet
 from candsift.reports.own_files import PICTURE, check_replaceable
 from candsift.reports.ranked_file import candidates_of
-from candsift.reports.sheet import draw_sheet
 
 log = logging.getLogger(__name__)
 
 _SHEETS_WORTH_WORKERS = 16
 
 
-def draw_sheets(ranked: pl.DataFrame, count: int, folder: Path, jobs: int = 1) -> tuple[int, int]:
-    """One PNG for each of a ranked list's first rows. Returns how many were drawn, and not."""
-    maps, ranked = BeamMaps(ranked), ranked.head(count)
+def write_sheets(
+    ranked: pl.DataFrame, maps: BeamMaps, folder: Path, jobs: int = 1
+) -> tuple[int, int]:
+    """One PNG for each row, whose `row` is its place in `maps`. Returns how many were drawn,
+    and how many could not be."""
     rows = ranked.to_dicts()
     uses = Counter(os.path.basename(path).lower() for path in ranked["path"])
     parallel = Parallel(jobs if len(rows) >= _SHEETS_WORTH_WORKERS else 1, return_as="generator")
     tasks = (
         delayed(_draw)(
-            content, rows[row] | {"beams": maps.of(row)}, _target(folder, rows[row]["path"], uses)
+            content,
+            rows[row] | {"beams": maps.of(rows[row]["row"])},
+            _target(folder, rows[row]["path"], uses),
         )
         for row, content in candidates_of(ranked)
     )
@@ -53,7 +57,7 @@ def _draw(content: Candidate | UnreadableError, row: dict[str, Any], target: Pat
         return str(content)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # A letter that the font lacks shows as a box.
-        draw_sheet(content, row, target)
+        write_sheet(content, row, target)
     return None
 
 

@@ -1,4 +1,4 @@
-"""The diagnostic sheet. One figure is built for each process and redrawn, which halves the time."""
+"""One candidate's diagnostic sheet."""
 
 import textwrap
 from collections.abc import Mapping
@@ -10,16 +10,16 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
 from matplotlib.image import imsave
 from matplotlib.ticker import MaxNLocator
 
 from candsift.atomic import replacing
 from candsift.candidate import Candidate, Floats
 from candsift.reports.beams import Beams
+from candsift.reports.figures import InlineFigure
 from candsift.reports.own_files import PICTURE_SIGNATURE
 from candsift.reports.panels import panels, spin_plane, spin_reach
-from candsift.reports.refined import Refined, observation_values, refined, signal_values
+from candsift.reports.refined import Refined, observation_values, refine, signal_values
 
 _GREYS = colormaps["gray_r"].with_extremes(bad="#dbe7f3")
 _INK, _MARK, _STORED = "#111111", "#c2410c", "#9ca3af"
@@ -28,9 +28,15 @@ _MOST_NUMBERED_BEAMS = 19
 _VERDICT_COLOURS = {"pulsar": "#166534", "nonpulsar": "#555555"}
 
 
-def draw_sheet(candidate: Candidate, ranked: Mapping[str, Any], path: Path) -> None:
-    sheet = _sheet()
-    sheet.show(refined(candidate), ranked)
+def sheet_figure(refined: Refined, ranked: Mapping[str, Any]) -> InlineFigure:
+    """`ranked` is its row of a ranked list."""
+    (sheet := _Sheet()).show(refined, ranked)
+    return sheet.figure
+
+
+def write_sheet(candidate: Candidate, ranked: Mapping[str, Any], path: Path) -> None:
+    sheet = _reused_sheet()
+    sheet.show(refine(candidate), ranked)
     sheet.canvas.draw()
     with replacing(path) as scratch:
         pixels = np.asarray(sheet.canvas.buffer_rgba())
@@ -45,7 +51,7 @@ def draw_sheet(candidate: Candidate, ranked: Mapping[str, Any], path: Path) -> N
 
 class _Sheet:
     def __init__(self) -> None:
-        self.figure = figure = Figure(figsize=(12, 8), dpi=100)
+        self.figure = figure = InlineFigure(figsize=(12, 8), dpi=100)
         self.canvas = FigureCanvasAgg(figure)
         phase, delta_p = "Phase (turns)", "Period offset (µs)"
         self.profile = self._axes((0.06, 0.69, 0.26, 0.2), "", "Profile (σ)")
@@ -89,8 +95,8 @@ class _Sheet:
         ]
         self.no_bands = figure.text(0.59, 0.4, "", color="#555555", horizontalalignment="center")
 
-    def show(self, seen: Refined, ranked: Mapping[str, Any]) -> None:
-        c, shown = seen.fold, panels(seen, most_rows=256, most_bins=256)
+    def show(self, refined: Refined, ranked: Mapping[str, Any]) -> None:
+        fold, shown = refined.fold, panels(refined, most_rows=256, most_bins=256)
         phases = (np.arange(2 * len(shown.profile)) + 0.5) / len(shown.profile)
         self.stored_profile.set_data(
             phases[: 2 * len(shown.stored_profile)], np.tile(shown.stored_profile, 2)
@@ -110,14 +116,17 @@ class _Sheet:
             self._image(self.band, np.tile(shown.subbands, 2), (0, 2, *shown.band_mhz))
         self.dm.set_visible(np.isfinite(shown.dm_curve).sum() > 1)
         if self.dm.get_visible():
-            self.best_dm.set_xdata([c.dm, c.dm])
-            self.stored_dm.set(xdata=[seen.stored.dm] * 2, visible=seen.differs)
+            self.best_dm.set_xdata([fold.dm, fold.dm])
+            self.stored_dm.set(xdata=[refined.stored.dm] * 2, visible=refined.differs)
             self._line(self.dm, shown.dm_trials, shown.dm_curve)
             self.dm.set_ylabel(shown.dm_label)
 
         for axes in (self.period, self.plane):
-            axes.set_visible(len(shown.subints) > 2 and c.duration_s > 0)
-        plane, (micros, derivative) = spin_plane(shown, with_derivative=True), spin_reach(c, shown)
+            axes.set_visible(len(shown.subints) > 2 and fold.duration_s > 0)
+        plane, (micros, derivative) = (
+            spin_plane(shown, with_derivative=True),
+            spin_reach(fold, shown),
+        )
         self._line(
             self.period, np.linspace(-micros, micros, plane.shape[1]), plane[len(plane) // 2]
         )
@@ -128,7 +137,7 @@ class _Sheet:
         )
         self.plane.set_ylabel(f"P-dot offset (1e{exponent} s/s)")
         self._show_beams(ranked.get("beams"))
-        self._words(seen, ranked)
+        self._words(refined, ranked)
 
     def _show_beams(self, beams: Beams | None) -> None:
         """In place of the period's curve, which the plane below it holds too."""
@@ -156,7 +165,7 @@ class _Sheet:
             ylim=(north.min() - margin, north.max() + margin),
         )
 
-    def _words(self, seen: Refined, ranked: Mapping[str, Any]) -> None:
+    def _words(self, refined: Refined, ranked: Mapping[str, Any]) -> None:
         source = f"  ({ranked['source']})" if ranked.get("source") else ""
         self.title.set_text((Path(ranked["path"]).name + source)[-105:])
         score, verdict, reason = ranked.get("score"), ranked.get("verdict"), ranked.get("reason")
@@ -165,7 +174,7 @@ class _Sheet:
             text=textwrap.fill(text + (f" ({reason})" if reason else ""), _LINE_LETTERS),
             color=_VERDICT_COLOURS.get(str(verdict), _INK),
         )
-        columns = signal_values(seen, ranked), observation_values(seen.stored)
+        columns = signal_values(refined, ranked), observation_values(refined.stored)
         for header, values in zip(self.header, columns, strict=True):
             lines = (f"{name}: {value}".replace("; ", ";\n    ") for name, value in values.items())
             texts = [line[:68] for line in "\n".join(lines).splitlines()]
@@ -198,5 +207,6 @@ class _Sheet:
 
 
 @cache
-def _sheet() -> _Sheet:
+def _reused_sheet() -> _Sheet:
+    """Redrawing one figure takes half the time of building another."""
     return _Sheet()
