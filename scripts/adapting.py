@@ -88,6 +88,10 @@ def real(folder: Path) -> None:
     compare("real", labelled(outside("real")))
     subprocess.run([sys.executable, outside("ghrss/rebuild.py"), folder], check=True)
     compare("GHRSS", table := labelled(folder))
+    injected = candsift.completeness(table.drop("label"))
+    print(
+        f"GHRSS completeness: {injected.overall()}; {injected.recall_by('snr').row(3, named=True)}"
+    )
     nights = table["path"].str.extract(r"([^/]*)/[^/]*$")
     for pair in combinations(nights.unique().sort(), 2):
         is_learnt = nights.is_in(pair)

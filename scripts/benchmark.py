@@ -1,6 +1,7 @@
 """Reproduce the speed and memory figures in docs/performance.md: python scripts/benchmark.py
 
-It needs the `bench` extra, Chromium, and the real test data ($CANDSIFT_TEST_DATA).
+It needs the `bench` extra, Chromium, and the real test data ($CANDSIFT_TEST_DATA). `pdmp` needs
+PSRCHIVE, and is run only if it is named.
 """
 
 import argparse
@@ -10,7 +11,6 @@ from pathlib import Path
 from benchmarks import commands, extraction, reports, scale, selection, startup
 
 BENCHMARKS = {
-    "extraction": extraction.per_file,
     "first-release": extraction.beside_version_1,
     "pdmp": extraction.beside_pdmp,
     "cores": extraction.two_cores,
@@ -32,7 +32,7 @@ BENCHMARKS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(BENCHMARKS)}")
-    for name in parser.parse_args().names or BENCHMARKS:
+    for name in parser.parse_args().names or [name for name in BENCHMARKS if name != "pdmp"]:
         print(f"== {name}", flush=True)
         with tempfile.TemporaryDirectory() as folder:
             BENCHMARKS[name](Path(folder))

@@ -151,23 +151,14 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--output", type=Path, default=ROOT / "models/gbdt.joblib")
     parser.add_argument("--tables", type=Path, help="a folder to keep the simulations in")
-    parser.add_argument("--only-riptide", action="store_true", help="keep the other classifiers")
     arguments = parser.parse_args()
-    started, count, seed, tables = (
-        time.monotonic(),
-        arguments.count,
-        arguments.seed,
-        arguments.tables,
-    )
+    count, seed, tables = arguments.count, arguments.seed, arguments.tables
+    started = time.monotonic()
 
-    if arguments.only_riptide:
-        model = load_model()
-    else:
-        data = training_data(
-            simulated(Plan(seed, PULSAR_SHARE), count, tables and tables / "main.parquet")
-        )
-        model = with_version_1(fitted(data, selected_features(data, seed), seed))
-        model = replace(model, training=model.training | {"selector": "kfrg"})
+    table = simulated(Plan(seed, PULSAR_SHARE), count, tables and tables / "main.parquet")
+    data = training_data(table)
+    model = with_version_1(fitted(data, selected_features(data, seed), seed))
+    model = replace(model, training=model.training | {"selector": "kfrg"})
     model = with_riptide(model, count // 15, seed, tables and tables / "riptide.parquet")
     model.save(arguments.output)
     print(f"{arguments.output}: {', '.join(model.features)}; threshold {model.threshold:.3f}")

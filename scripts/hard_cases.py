@@ -156,10 +156,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--beside", type=Path, metavar="MODEL")
     arguments = parser.parse_args()
-    models = {"bundled": candsift.load_model()}
-    if arguments.beside:
-        models["other"] = candsift.load_model(arguments.beside)
+    bundled = candsift.load_model()
+    assert bundled.fallback
+    models = {"bundled": bundled, "0.1.0": bundled.fallback}
     with pl.Config(tbl_rows=-1):
         print(report(pl.DataFrame(rows(arguments.draws, arguments.seed)), models))

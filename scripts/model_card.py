@@ -109,7 +109,9 @@ def ghrss(model: Model) -> None:
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([sys.executable, outside("ghrss/rebuild.py"), folder], check=True)
         data = candsift.attach_labels(candsift.extract(folder), Path(folder, "labels.csv"))
-    print("GHRSS", metrics(data.y, model.score(data.table), model.threshold))
+    scores = model.score(data.table)
+    print("GHRSS", metrics(data.y, scores, model.threshold))
+    print("  its best non-pulsars", np.sort(scores[data.y == 0])[:-5:-1].round(3))
 
 
 def real_surveys(model: Model) -> None:
@@ -167,3 +169,4 @@ if __name__ == "__main__":
         held_out(candsift.load_model())
         real_surveys(candsift.load_model())
         ghrss(candsift.load_model())
+        print("riptide, out of fold", candsift.load_model().by_format["riptide"].metrics)

@@ -5,6 +5,7 @@ import pytest
 
 import candsift
 from candsift.learning.metrics import metrics
+from candsift.learning.monotony import monotonic_constraints
 from candsift.simulation import candidates
 from candsift.simulation.survey import Survey, random_survey
 
@@ -94,3 +95,12 @@ def test_ranking_in_slices_changes_nothing(pointing, monkeypatch):
 def test_strange_candidate_is_flagged(pointing, model):
     strange = pointing.head(1).with_columns(**dict.fromkeys(model.graph.features[:3], 140.0))
     assert "unfamiliar" in candsift.rank(strange)["flags"][0]
+
+
+def test_features_that_count_one_way_never_count_the_other(pointing, model):
+    signs = dict(zip(model.features, monotonic_constraints(model.features), strict=True))
+    assert sum(map(abs, signs.values())) >= 10
+    before = model.score(pointing)
+    for name, sign in signs.items():
+        after = model.score(pointing.with_columns(pl.col(name) + 0.3 * sign))
+        assert (after >= before - 1e-6).all(), name

@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from itertools import count
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -13,6 +15,7 @@ from typer.testing import CliRunner
 
 import candsift
 from candsift.cli import COMMANDS, app
+from candsift.progress import progress
 
 RANKED_COLUMNS = "rank,score,verdict,path,period,dm,snr,known_pulsar,known_harmonic,group,flags"
 
@@ -144,3 +147,12 @@ def test_simulate_train_evaluate_select_info(candsift_cli):
     assert "pulsars: 60" in candsift_cli("info", "own.joblib").stdout
     assert "label" in candsift_cli("info", "made/labels.csv").stdout.lower()
     assert "Period" in candsift_cli("info", "made/pulsars/sim0_0000000.phcx").stdout
+
+
+def test_a_log_shows_the_progress_of_long_work_only(caplog, monkeypatch):
+    caplog.set_level("INFO", "candsift")
+    monkeypatch.setattr("candsift.progress.time", SimpleNamespace(monotonic=count(0, 20).__next__))
+    with progress("Extracting", 3000) as advance:
+        for _ in range(3):
+            advance(1000)
+    assert caplog.messages == ["Extracting: 2,000 of 3,000, after 40 s."]

@@ -43,6 +43,9 @@ def test_examples_run(tmp_path, page):
             command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=150
         )
         assert done.returncode == 0, f"{code}\n{done.stderr}"
+    if page.stem == "tutorial":
+        assert (tmp_path / "new.par").read_text() in page.read_text()
+        assert "T1_CAND" in (tmp_path / "sources.csv").read_text()
 
 
 def test_every_feature_is_documented():

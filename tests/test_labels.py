@@ -59,6 +59,11 @@ def test_label_file_finds_files_that_have_moved_once_it_is_told_where(tmp_path, 
     assert (data.table["path"].to_list(), data.y.tolist()) == (PATHS[1:], [0, 1])
 
 
+def test_a_reviewer_is_one_person_in_any_letter_case(tmp_path):
+    text = "path,label,time,reviewer\nb.ar,RFI,2027-01-01,Ann\nb.ar,pulsar,2027-01-02,ann\n"
+    assert from_file(tmp_path, text).y.tolist() == [1]
+
+
 def test_candyjar_classification(tmp_path):
     text = "beamid,utc,png,classification\n1,2020-11-05T11:40:34,plots/b.png,T2_CAND\n"
     assert from_file(tmp_path, text).table["path"].to_list() == PATHS[2:]

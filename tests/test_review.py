@@ -201,7 +201,7 @@ class TestKeepingLabels:
             "id": [f"c{number:020}" for number in range(80)],
             "label": ["RFI", "T1_CAND", "pulsar", ""],
             "time": ["", "2027-01-01T00:00:00.000Z", "2027-01-02T00:00:00.000Z"],
-            "reviewer": ["", "", "Ann", "Bo"],
+            "reviewer": ["", "", "Ann", "ann", "Bo"],
             "comment": ["", "odd"],
         }
         events = [{name: draw.choice(each) for name, each in choices.items()} for _ in range(300)]

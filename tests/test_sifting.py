@@ -26,8 +26,8 @@ def like_a_pulsar(pointing):
         duration_s=600.0,
     )
 
-    def make(hertz, **columns):
-        period = 1 / np.atleast_1d(hertz)
+    def make(frequency_hz, **columns):
+        period = 1 / np.atleast_1d(frequency_hz)
         rows = template[[0] * len(period)].with_columns(period=period, path=np.arange(len(period)))
         return rows.with_columns(
             **{name: np.resize(values, len(period)) for name, values in columns.items()}
@@ -90,7 +90,7 @@ class TestKnownPulsars:
         assert 0 < ranked["known_chance"][:2].min() < ranked["known_chance"].max() < 0.002
 
     @pytest.mark.parametrize(
-        ("lines", "hertz", "changes"),
+        ("lines", "frequency_hz", "changes"),
         [
             (["F0 300", "F1 -1e-9", "PEPOCH 59000"], 300 - 0.0864, {}),
             (["P0 0.005", "P1 2.5e-14", "PEPOCH 59000"], 200 - 0.0864, {}),
@@ -99,10 +99,10 @@ class TestKnownPulsars:
         ],
         ids=["slowing", "period derivative", "orbit", "the Earth"],
     )
-    def test_frequency_is_allowed_to_move(self, like_a_pulsar, lines, hertz, changes):
+    def test_frequency_is_allowed_to_move(self, like_a_pulsar, lines, frequency_hz, changes):
         still = one_pulsar(lines[0], "F1 0")
-        assert candsift.rank(like_a_pulsar(hertz), catalog=still)["known_pulsar"][0] == ""
-        ranked = candsift.rank(like_a_pulsar(hertz, **changes), catalog=one_pulsar(*lines))
+        assert candsift.rank(like_a_pulsar(frequency_hz), catalog=still)["known_pulsar"][0] == ""
+        ranked = candsift.rank(like_a_pulsar(frequency_hz, **changes), catalog=one_pulsar(*lines))
         assert ranked["known_pulsar"][0] == "J1200-3000"
 
     @pytest.mark.parametrize("dec", [30.0, np.nan], ids=["sign lost", "unknown"])
@@ -165,11 +165,11 @@ class TestGroups:
         assert set(best["harmonic"]) == {"1/1"}
 
     @given(st.floats(0.2, 200), st.sampled_from([(1, 1), (2, 1), (1, 3), (7, 2), (8, 3), (17, 1)]))
-    def test_harmonics_join_and_near_misses_stay_apart(self, like_a_pulsar, hertz, ratio):
-        harmonic = hertz * ratio[0] / ratio[1]
+    def test_harmonics_join_and_near_misses_stay_apart(self, like_a_pulsar, frequency_hz, ratio):
+        harmonic = frequency_hz * ratio[0] / ratio[1]
         ranked = in_given_order(
             like_a_pulsar(
-                [hertz, harmonic, harmonic * 1.004],
+                [frequency_hz, harmonic, harmonic * 1.004],
                 snr=[80, 15, 14],
                 peak_count=[1, ratio[1], ratio[1]],
             )

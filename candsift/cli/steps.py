@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 import typer
 
-from candsift.cli.extract import default_inputs
+from candsift.cli.extract import DEFAULT_TABLE, default_inputs
 from candsift.errors import CandsiftError, WouldReplaceError
 from candsift.pipeline.extraction import Sample, gather
 from candsift.pipeline.workers import Workers, start_workers
@@ -62,6 +62,8 @@ def load_labelled(
         inputs = _labelled_paths(given, folders)
         if not inputs:
             raise CandsiftError(f"{given[0].path}: no candidate in it has a path and a label")
+        if sample and os.path.exists(DEFAULT_TABLE):
+            log.info("Reading only the labelled files. Name %s to learn from all.", DEFAULT_TABLE)
     inputs = inputs or default_inputs()
     files = sample
     if sample and given:

@@ -16,7 +16,7 @@ from candsift.compiling import step
 from candsift.dispersion import whole_bins
 
 Solution = tuple[float, float, float, float]
-DRIFT, CURVE, JERK, DM = range(4)
+DRIFT, DM = 0, 3
 NOWHERE: Solution = (0.0, 0.0, 0.0, 0.0)
 
 

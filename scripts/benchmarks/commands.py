@@ -1,71 +1,88 @@
-"""Every command and public function, on one file, a thousand and a hundred thousand."""
+"""Every command and public function, on one file, a thousand and a hundred thousand.
 
-import time
+The files are simulated in fold shapes that training never saw. Before each timing, they and the
+tables are dropped from the page cache. The hundred thousand are links to the thousand.
+"""
+
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 from outside_data import outside
 
 import candsift
-from benchmarks.harness import CANDSIFT, files_of, linked, report, run, seconds
-from candsift.tables import write_table
+from benchmarks.harness import CANDSIFT, drop_from_cache, linked, report, run, seconds
+from candsift.cores import worker_count
+from candsift.simulation.candidates import Plan, write_simulated
+from candsift.simulation.survey import random_survey
 
 _SIZES = (1, 1000, 100_000)
 # Each with the least and the most files that it is timed on.
 _COMMANDS = {
     "extract files": (1, 100_000),
-    "score files -o ranked.csv": (1, 100_000),
-    "score features.h5": (1, 100_000),
-    "sources features.h5": (1, 100_000),
-    "completeness features.h5": (1, 100_000),
-    "info features.h5": (1, 100_000),
+    "score files": (1, 1000),
+    "score -o ranked.csv": (1, 100_000),
+    "sources": (1, 100_000),
     "review ranked.csv": (1, 100_000),
     "plot ranked.csv --top 20": (1, 100_000),
+    "ephemeris ranked.csv --source {id}": (1, 100_000),
+    "info features.h5": (1, 100_000),
     "evaluate features.h5 --labels labels.csv": (1, 100_000),
+    "completeness": (1, 100_000),
+    "train --adapt": (1, 100_000),
     "select features.h5 --labels labels.csv": (1000, 100_000),
     "train features.h5 --labels labels.csv": (1000, 100_000),
-    "train features.h5 --adapt": (1, 100_000),
+    "study features.h5 --labels labels.csv": (1000, 1000),
     "simulate -n {count}": (1, 1000),
 }
 
 
 def commands(folder: Path) -> None:
+    plan = Plan(500, 0.1, partial(random_survey, held_out=True))
+    labels = pl.read_csv(write_simulated(plan, _SIZES[1], folder / "made", worker_count()))
+    sources = [folder / "made" / path for path in labels["path"]]
     times: dict[str, list[str]] = {}
     for count in _SIZES:
         (here := folder / str(count)).mkdir()
-        paths = sorted(map(str, linked(files_of("mixed"), count, here / "files").glob("*/*")))
-        # Every tenth label is made wrong, or the classes would part too easily.
-        is_pulsar = (candsift.extract(paths)["snr"] > 10) ^ (
-            pl.int_range(count, eager=True) % 10 == 9
-        )
-        write_table(here / "labels.csv", [pl.DataFrame({"path": paths, "label": is_pulsar})])
+        paths = sorted(linked(sources[:count], count, here / "files").glob("*/*"))
+        words = labels["label"].gather(np.arange(count) % len(labels))
+        pl.DataFrame({"path": list(map(str, paths)), "label": words}).write_csv(here / "labels.csv")
+
+        def cold(work: Callable[[], Any], here: Path = here) -> float:
+            for path in (*here.glob("originals/*"), *here.glob("*.*")):
+                drop_from_cache(path)
+            return seconds(work)
+
         for command, (least, most) in _COMMANDS.items():
-            words = command.format(count=count).split()
-            taken = (
-                f"{run([*CANDSIFT, *words], here).wall_s:.1f} s" if least <= count <= most else "-"
-            )
+            line = [*CANDSIFT, *command.format(count=count, id=labels["id"][0]).split()]
+            taken = f"{cold(partial(run, line, here)):.1f} s" if least <= count <= most else "-"
             times.setdefault(command, []).append(taken)
         for name, work in _functions(here, paths).items():
             if count == 1:
                 work()
-            times.setdefault(name, []).append(f"{1e3 * seconds(work, time.perf_counter):,.1f} ms")
+            times.setdefault(name, []).append(f"{1e3 * cold(work):,.1f} ms")
     for name, row in times.items():
         report(name[:43], "".join(f"{text:>14}" for text in row))
 
 
-def _functions(folder: Path, paths: list[str]) -> dict[str, Callable[[], Any]]:
-    table, model = candsift.extract(paths), candsift.load_model()
+def _functions(folder: Path, paths: list[Path]) -> dict[str, Callable[[], Any]]:
+    """Those that a command merely calls, such as `adapt`, are timed through the command."""
+    table, model = candsift.extract(folder / "features.h5"), candsift.load_model()
     read_catalog = partial(candsift.read_catalog, outside("catalog/psr_catalog.txt"))
+    rank = partial(candsift.rank, table, model, catalog=read_catalog(), jobs=worker_count())
+    ranked = rank()
     return {
         "read()": lambda: sum(candsift.read(path).dm for path in paths),
         "extract()": partial(candsift.extract, paths),
-        "extract_to_file()": partial(candsift.extract_to_file, paths, folder / "table.csv"),
         "load_model()": candsift.load_model,
         "read_catalog()": read_catalog,
         "Model.score()": partial(model.score, table),
-        "rank()": partial(candsift.rank, table, model, catalog=read_catalog()),
+        "rank()": rank,
+        "list_sources()": partial(candsift.list_sources, ranked),
         "attach_labels()": partial(candsift.attach_labels, table, folder / "labels.csv"),
+        "evaluate()": partial(candsift.evaluate, table, model, labels=folder / "labels.csv"),
+        "plot()": lambda: candsift.plot(ranked[0]).savefig(folder / "sheet.png"),
     }

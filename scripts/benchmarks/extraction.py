@@ -1,22 +1,28 @@
-"""What one more file costs, against the cost of merely reading it."""
+"""What one more file costs, against merely reading it, the first release and pdmp."""
 
-import gzip
 import os
-import shutil
 import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 from astropy.io import fits
 from outside_data import ROOT, outside
 
 import candsift
-from benchmarks.harness import cpu_each, extract, files_of, linked, report, run, seconds
+from benchmarks.harness import (
+    cpu_each,
+    drop_from_cache,
+    extract,
+    files_of,
+    linked,
+    report,
+    run,
+    seconds,
+)
 from candsift.dispersion import DISPERSION_S_MHZ2
 from candsift.features.driver import measure
 from candsift.simulation.candidates import Plan, simulate
@@ -24,40 +30,7 @@ from candsift.simulation.survey import Survey
 
 _FEW, _MANY, _ROUNDS = 1000, 13_000, 3
 _FIRST_RELEASE = "70c9d34"
-_BASELINES: dict[str, tuple[str, Callable[[Path], Any]]] = {
-    "LOTAAS": ("Path.read_bytes", Path.read_bytes),
-    "Medlat": ("ElementTree.parse", ElementTree.parse),
-    "HTRU": (
-        "gzip and ElementTree",
-        lambda path: ElementTree.fromstring(gzip.decompress(path.read_bytes())),
-    ),
-    "PulsarX": ("fits.getdata", lambda path: fits.getdata(path, "SUBINT")),
-}
-
-
-def per_file(folder: Path) -> None:
-    # A few files, linked many times, stay in the processor's own cache. A survey's do not.
-    (copies := folder / "copies").mkdir()
-    distinct = [
-        shutil.copyfile(path, copies / f"{number}.pfd")
-        for number, path in enumerate(files_of("LOTAAS") * 25)
-    ]
-    cases = [("LOTAAS, 850 distinct files", distinct, "LOTAAS")]
-    for kind, sources, like in cases + [(kind, files_of(kind), kind) for kind in _BASELINES]:
-        name, baseline = _BASELINES[like]
-        many = _MANY if kind != "PulsarX" else _MANY // 3
-        small, large = (linked(sources, n, folder / f"{kind}{n}") for n in (_FEW, many))
-        paths = sorted(small.glob("*/*"))
-        extract(small, 1)
-        rounds = [
-            (
-                (extract(large, 1).cpu_s - extract(small, 1).cpu_s) / (many - _FEW),
-                cpu_each(baseline, paths[: many // 13]),
-            )
-            for _ in range(_ROUNDS)
-        ]
-        ours, theirs = (median(column) for column in zip(*rounds, strict=True))
-        report(kind, f"{1e3 * ours:.3f} ms = {ours / theirs:.2f} × {name} ({1e3 * theirs:.3f} ms)")
+_KINDS = ("LOTAAS", "Medlat", "HTRU", "PulsarX")
 
 
 def timer_beside_psrfits(folder: Path) -> None:
@@ -74,9 +47,13 @@ def timer_beside_psrfits(folder: Path) -> None:
 
 
 def two_cores(folder: Path) -> None:
-    files = linked(files_of("LOTAAS"), 100_000, folder / "files")
-    gains = [extract(files, 1).wall_s / extract(files, 2).wall_s for _ in range(3)]
-    report("100,000 .pfd files, two workers", f"{median(gains):.2f} × one")
+    small, large = (linked(files_of("LOTAAS"), n, folder / str(n)) for n in (_FEW, _MANY))
+
+    def net_s(jobs: int) -> float:
+        return extract(large, jobs).wall_s - extract(small, jobs).wall_s
+
+    gain = median(net_s(1) / net_s(2) for _ in range(_ROUNDS))
+    report("LOTAAS, two workers, less start-up", f"{gain:.2f} × one")
 
 
 def shapes(folder: Path) -> None:
@@ -88,13 +65,15 @@ def shapes(folder: Path) -> None:
         (16, 1024, 12),
         (16, 1024, 128),
         (16, 32, 1024),
+        (16, 32, 4096),
+        (16, 32, 16384),
         (8, 1024, 1024),
     ):
         survey = Survey("pfd", 1300, 400, 4096, 1e-4, 600, bins, subbands, subints)
         path = folder / "fold.pfd"
         path.write_bytes(simulate(Plan(survey=lambda _, own=survey: own), 0).content)  # type: ignore[misc]
         texts = []
-        for state, prepare in (("warm", Path.read_bytes), ("cold", _drop_from_cache)):
+        for state, prepare in (("warm", Path.read_bytes), ("cold", drop_from_cache)):
             ours, theirs = (
                 median(_after(prepare, work, path) for _ in range(9))
                 for work in (lambda file: measure(candsift.read(file)), Path.read_bytes)
@@ -108,12 +87,6 @@ def _after(prepare: Callable[[Path], Any], work: Callable[[Path], Any], path: Pa
     return seconds(lambda: work(path), time.perf_counter)
 
 
-def _drop_from_cache(path: Path) -> None:
-    with path.open("rb") as stream:
-        os.fsync(stream.fileno())
-        os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
 def beside_version_1(folder: Path) -> None:
     """What the second look costs, against the first release's code in the same run."""
     (first := folder / "first").mkdir()
@@ -122,7 +95,7 @@ def beside_version_1(folder: Path) -> None:
     )
     subprocess.run(["tar", "-x"], input=packed.stdout, cwd=first, check=True)
     versions = os.environ | {"PYTHONPATH": str(ROOT)}, os.environ | {"PYTHONPATH": str(first)}
-    for kind in _BASELINES:
+    for kind in _KINDS:
         small, large = (
             linked(files_of(kind), n, folder / f"{kind}{n}") for n in (_FEW, _MANY // 2)
         )

@@ -67,6 +67,12 @@ def cpu_each(work: Callable[[Path], Any], paths: Sequence[Path]) -> float:
     return (time.process_time() - started) / len(paths)
 
 
+def drop_from_cache(path: Path) -> None:
+    with path.open("rb") as stream:
+        os.fsync(stream.fileno())
+        os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def linked(sources: Iterable[Path], count: int, folder: Path) -> Path:
     """A folder of `count` hard links to copies of the sources, a thousand to a subfolder."""
     (originals := folder.parent / "originals").mkdir(exist_ok=True)
