@@ -194,10 +194,12 @@ def _try_classifier(
 ) -> Rows:
     train, test = split.train, split.test
     recipe = Recipe(classifier, folds=3, most_rows=study_rows(classifier), seed=split.seed)
+    # With this many rows, two folds place a threshold as well as three.
+    final = replace(recipe, folds=2) if len(train.y) + len(test.y) > _LARGE_TABLE_ROWS else recipe
 
     @cache
     def tested(features: frozenset[str], resampler: str) -> dict[str, Any]:
-        fitted = fit(train, sorted(features), replace(recipe, resampler=resampler))
+        fitted = fit(train, sorted(features), replace(final, resampler=resampler))
         scores = fitted.score(test)
         recalls, precisions = precision_recall(test.y == 1, scores)
         curve = precisions[np.searchsorted(recalls, RECALL_GRID - 1e-12)]

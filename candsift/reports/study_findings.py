@@ -39,26 +39,29 @@ def _kfrg_findings(study: Study) -> list[str]:
     mean, each = kfrg.row(0, named=True), kfrg.slice(1).sort("f1", descending=True)
     spread = "" if mean["f1_sd"] is None else f" ± {100 * mean['f1_sd']:.1f}"
     most_chosen = tables.importance(study).filter(pl.col("chosen") > 0).head(2)
+    oversampling = tables.balancing(study).filter(pl.col("method").is_in(list(RESAMPLERS)))
     sentences = [
         f"KFRG keeps {_size(study, 'KFRG'):.1f} of {len(study.data.features)} features and reaches "
         f"an F1 of {100 * mean['f1']:.1f}{spread}%, averaged over {len(each)} classifiers. "
         f"The best is {each['classifier'][0]}, with {each['f1'][0]:.1%}. "
         f"On HTRU Medlat, the paper reports {mean['f1_paper']:.1%}, "
         f"and {each['f1_paper'].to_numpy().max():.1%} at best.",
-        _compared(study, "Against its own stages", ["Relief", "KFR"]),
-        _compared(study, "Against fixed sets", [*feature_sets(study.data.features), ALL_FEATURES]),
-        _compared(study, "Against oversampling", list(RESAMPLERS)),
+        _compared(study, ["Relief", "KFR"]),
+        _compared(study, [*feature_sets(study.data.features), ALL_FEATURES]),
+        _compared(
+            study, oversampling.sort("f1")["method"].tail(1).to_list(), ", the best oversampler"
+        ),
         f"It chose {' and '.join(most_chosen['feature'])} most often: in "
         f"{' and '.join(map(str, most_chosen['chosen']))} of {most_chosen['out_of'][0]} runs. "
         "The paper's two are L4 and M5.",
-        f"With our stricter rule, it keeps {_size(study, OUR_RULE):.1f} features, and F1 is "
-        f"{_difference(study, OUR_RULE, 'KFRG')}.",
+        f"With our stricter rule, it keeps {_size(study, OUR_RULE):.1f} features, and its F1 is "
+        f"{_difference(study, OUR_RULE, 'KFRG', 'that by the paper’s')}.",
     ]
     if study.further_features:
         sentences[-1] += (
             f" With the input's {len(study.further_features)} other features too, it keeps "
             f"{_size(study, OUR_FEATURES):.1f}, "
-            f"and F1 is {_difference(study, OUR_FEATURES, 'KFRG')}."
+            f"and is {_difference(study, OUR_FEATURES, 'KFRG', 'the paper’s method')}."
         )
     if (pulsars := (study.runs["tp"] + study.runs["fn"]).to_numpy().min()) < _FEW_TEST_PULSARS:
         sentences.append(
@@ -67,25 +70,30 @@ def _kfrg_findings(study: Study) -> list[str]:
     return [sentence for sentence in sentences if sentence]
 
 
-def _compared(study: Study, title: str, rivals: list[str]) -> str:
+def _compared(study: Study, rivals: list[str], remark: str = "") -> str:
     papers = dict(published_measures().filter(classifier=MEAN).select("method", "f1_paper").rows())
-    parts = []
-    for rival in (name for name in rivals if name in study.runs["method"]):
-        theirs = f"paper: {100 * (papers['KFRG'] - papers[rival]):+.1f}" if rival in papers else ""
-        parts.append(f"{rival}, {_difference(study, 'KFRG', rival, theirs)}")
-    return f"{title}, KFRG's F1 is: {'; '.join(parts)}." if parts else ""
+    clauses = []
+    for rival in rivals:
+        gain = (
+            f"{100 * (papers['KFRG'] - papers[rival]):+.1f} in the paper" if rival in papers else ""
+        )
+        words = f"that with {'all the features' if rival == ALL_FEATURES else rival}{remark}"
+        clauses.append(_difference(study, "KFRG", rival, words, gain))
+    return f"Its F1 is {', and '.join(clauses)}." if clauses else ""
 
 
-def _difference(study: Study, method: str, rival: str, remark: str = "") -> str:
+def _difference(
+    study: Study, method: str, rival: str, rival_words: str, published: str = ""
+) -> str:
     """Of the classifiers' mean F1. Splits share rows, so a count is more honest than an error."""
     f1, is_it = pl.col("f1"), pl.col("method").eq
     gain = f1.filter(is_it(method)).mean() - f1.filter(is_it(rival)).mean()
     gains = 100 * study.runs.group_by("split").agg(gain)["f1"].to_numpy()
-    if not gains.any():
-        return "the same" + f" ({remark})" * bool(remark)
-    agreeing, way = (gains * gains.mean() > 0).sum(), "higher" if gains.mean() > 0 else "lower"
-    remarks = ", ".join(filter(None, [f"in {agreeing} of {len(gains)} splits", remark]))
-    return f"{abs(gains.mean()):.1f} points {way} ({remarks})"
+    if abs(gains.mean()) < 0.05:
+        return f"level with {rival_words}" + f" ({published})" * bool(published)
+    side, agreeing = "above" if gains.mean() > 0 else "below", (gains * gains.mean() > 0).sum()
+    remarks = "; ".join(filter(None, [f"{side} in {agreeing} of {len(gains)} splits", published]))
+    return f"{abs(gains.mean()):.1f} points {side} {rival_words} ({remarks})"
 
 
 def _size(study: Study, method: str) -> float:
@@ -125,14 +133,14 @@ def _kfrg_departures(study: Study) -> list[str]:
     ]
     sentences = [
         features,
-        f"There are {study.repeats} splits; the paper has one.",
+        f"There are {study.repeats} splits; the paper has one." * (study.repeats > 1),
         f"Relief and K-fold Relief keep {kept} of {len(pool)} features, in the proportion of the "
         "12 of 22 in Section 5.1.1. The ratio of 0.618 that it names would keep 14. Features are "
         "scaled by their range; beyond 100,000 rows, Relief averages over a sample.",
         "Inside the greedy step, F1 is cross-validated in three folds of the 70%, at a tuned "
         "threshold: that of best F1, smoothed over neighbouring cuts. The paper does not say on "
         "which rows or at what threshold it takes F1.",
-        "Every final classifier has its threshold tuned in the same way, with oversampling too. "
+        "Every final classifier has its threshold tuned out of fold too, even with oversampling. "
         "That does much of what oversampling is for, so expect smaller differences in Table 6.",
         "The paper gives no settings for its classifiers. Ours are scikit-learn's and XGBoost's, "
         "with an entropy tree for C4.5 and histogram trees for GBDT. The greedy step fits "

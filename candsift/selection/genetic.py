@@ -179,11 +179,13 @@ def _naive_bayes_scorer(scorer: SubsetScorer, is_discrete: np.ndarray) -> Callab
         terms.append(fitted.log_likelihoods(scorer.X[test]))
         priors.append(np.tile(fitted.log_priors_, (len(test), 1)))
     all_terms, all_priors = np.concatenate(terms, axis=1), np.concatenate(priors)
+    if is_two_classes := all_priors.shape[1] == 2:  # Then only their difference counts.
+        all_terms, all_priors = np.diff(all_terms)[..., 0], np.diff(all_priors)[:, 0]
 
     def score(features: Any) -> float:
         evidence = sum((all_terms[feature] for feature in features), all_priors)
         if scorer.ranks_two_classes:
-            return scorer.judge(evidence[:, 1] - evidence[:, 0])
-        return scorer.judge(evidence.argmax(axis=1))
+            return scorer.judge(evidence)
+        return scorer.judge(evidence > 0 if is_two_classes else evidence.argmax(axis=1))
 
     return score

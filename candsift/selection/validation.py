@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import logit
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import accuracy_score, f1_score
+from sklearn.metrics import f1_score
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from candsift.selection.base import with_no_empty_column
@@ -61,12 +61,13 @@ def best_f1_cut(
 
     The raw maximum hangs on a few rows: it flatters the F1, and its threshold carries over badly.
     """
-    order = np.argsort(-scores, kind="stable")
+    order = np.argsort(-scores)
     ranked = scores[order]
     weights = np.ones(len(scores)) if weights is None else weights[order]
     true_positives, flagged = np.cumsum(weights * is_positive[order]), np.cumsum(weights)
     # A cut cannot fall between equal scores.
-    ends = np.searchsorted(-ranked, -ranked, side="right") - 1
+    lasts = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True))
+    ends = lasts.repeat(np.diff(lasts, prepend=-1))
     f1 = (2 * true_positives / (flagged + true_positives[-1]))[ends]
     # As wide as a share of the errors, so that a clean separation is not smoothed at all.
     spread = min(0.4 * (1 - f1.max()) * 2 * is_positive.sum(), 200)
@@ -144,4 +145,4 @@ class SubsetScorer:
             return best_f1_cut(self.truth == self.rare_class, scores, self.weights).f1
         if self.objective == "f1":
             return float(f1_score(self.truth, outputs, average="macro"))
-        return float(accuracy_score(self.truth, outputs))
+        return float(np.mean(self.truth == outputs))
