@@ -66,7 +66,6 @@ def sparing(folder: Path) -> None:
         compare(f"{share:.1%} pulsars", written(plan, 2000, folder))
     phcx = replace(SURVEY, format="phcx")
     compare("PHCX", written(Plan(243, 0.3, lambda _: phcx, with_radar), 2000, folder))
-    compare("each from another survey", written(Plan(244, 0.3), 2000, folder))
     # All are wide and of one DM, and so unlike most injections. They lie in one pointing.
     with (
         patch("candsift.simulation.pulsars._dm", lambda random, _: random.normal(30, 0.5)),
@@ -96,11 +95,6 @@ def real(folder: Path) -> None:
     for pair in combinations(nights.unique().sort(), 2):
         is_learnt = nights.is_in(pair)
         compare(f"GHRSS {pair}, on the others", table.filter(is_learnt), table.filter(~is_learnt))
-    # Its false positives give adapting some real interference to remove.
-    with patch("candsift.pipeline.adapting.load_model", lambda: BUNDLED.fallback):
-        model = candsift.adapt(table).model
-    before = counts(replace(model, corrections=[]), table)
-    print(f"GHRSS, from 0.1.0's classifier: {before} became {counts(model, table)}")
 
 
 def completeness(folder: Path) -> None:

@@ -35,7 +35,7 @@ _COMMANDS = {
     "train --adapt": (1, 100_000),
     "select features.h5 --labels labels.csv": (1000, 100_000),
     "train features.h5 --labels labels.csv": (1000, 100_000),
-    "study features.h5 --labels labels.csv": (1000, 1000),
+    "study features.h5 --labels labels.csv --repeats 1": (1000, 1000),
     "simulate -n {count}": (1, 1000),
 }
 
@@ -44,8 +44,8 @@ def commands(folder: Path) -> None:
     plan = Plan(500, 0.1, partial(random_survey, held_out=True))
     labels = pl.read_csv(write_simulated(plan, _SIZES[1], folder / "made", worker_count()))
     sources = [folder / "made" / path for path in labels["path"]]
-    times: dict[str, list[str]] = {}
     for count in _SIZES:
+        print(f"-- {count:,} files")
         (here := folder / str(count)).mkdir()
         paths = sorted(linked(sources[:count], count, here / "files").glob("*/*"))
         words = labels["label"].gather(np.arange(count) % len(labels))
@@ -57,15 +57,13 @@ def commands(folder: Path) -> None:
             return seconds(work)
 
         for command, (least, most) in _COMMANDS.items():
-            line = [*CANDSIFT, *command.format(count=count, id=labels["id"][0]).split()]
-            taken = f"{cold(partial(run, line, here)):.1f} s" if least <= count <= most else "-"
-            times.setdefault(command, []).append(taken)
+            if least <= count <= most:
+                line = [*CANDSIFT, *command.format(count=count, id=labels["id"][0]).split()]
+                report(command[:43], f"{cold(partial(run, line, here)):.1f} s")
         for name, work in _functions(here, paths).items():
             if count == 1:
                 work()
-            times.setdefault(name, []).append(f"{1e3 * cold(work):,.1f} ms")
-    for name, row in times.items():
-        report(name[:43], "".join(f"{text:>14}" for text in row))
+            report(name, f"{1e3 * cold(work):,.1f} ms")
 
 
 def _functions(folder: Path, paths: list[Path]) -> dict[str, Callable[[], Any]]:

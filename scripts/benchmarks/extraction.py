@@ -28,7 +28,7 @@ from candsift.features.driver import measure
 from candsift.simulation.candidates import Plan, simulate
 from candsift.simulation.survey import Survey
 
-_FEW, _MANY, _ROUNDS = 1000, 13_000, 3
+_FEW, _MANY, _ROUNDS = 1000, 10_000, 3
 _FIRST_RELEASE = "70c9d34"
 _KINDS = ("LOTAAS", "Medlat", "HTRU", "PulsarX")
 

@@ -26,8 +26,6 @@ def million_files(folder: Path) -> None:
     )
     again = run([*CANDSIFT, "extract", "million"], folder, memory=True)
     report("the same again, all unchanged", f"{again.wall_s:.0f} s, {again.peak_mb:.0f} MB")
-    identical = run([*CANDSIFT, "score", "-o", "ranked.csv"], folder, memory=True)
-    report("score of that table", f"{identical.wall_s:.0f} s, {identical.peak_mb:.0f} MB")
 
 
 def scoring(folder: Path) -> None:
