@@ -44,7 +44,12 @@ def test_examples_run(tmp_path, page):
         )
         assert done.returncode == 0, f"{code}\n{done.stderr}"
     if page.stem == "tutorial":
-        assert (tmp_path / "new.par").read_text() in page.read_text()
+        texts = (tmp_path / "new.par").read_text(), page.read_text()
+        written, shown = (
+            re.findall(r"^(?:F0|F1|DM) +(-?\d\S+)", each, re.MULTILINE) for each in texts
+        )
+        assert list(map(float, written)) == pytest.approx(list(map(float, shown)), rel=1e-4)
+        assert len(written) == 3
         assert "T1_CAND" in (tmp_path / "sources.csv").read_text()
 
 

@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 _ROWS_ON_A_TERMINAL = 20
 _WIDE_TERMINAL = 150
+_LONGEST_SOURCE_NAME = 21
+Columns = dict[str, list[str]]
 
 
 def check_output_name(path: Path | None) -> None:
@@ -63,7 +65,8 @@ def show(ranked: pl.DataFrame, top: int | None) -> None:
     closing = f"The best of {len(rows):,} of {counted(len(groups), 'group')}. "
     closing += "-o ranked.csv writes every candidate."
     names = [os.path.basename(path or "") for path in rows["path"]]
-    _print_table(rows, {"Group": sizes}, ("File", names), closing * (len(rows) < len(ranked)))
+    choices = {"File": names, "Source": rows["source"].to_list()}
+    _print_table(rows, {"Group": sizes}, choices, closing * (len(rows) < len(ranked)))
 
 
 def show_sources(sources: pl.DataFrame, top: int | None) -> None:
@@ -74,13 +77,11 @@ def show_sources(sources: pl.DataFrame, top: int | None) -> None:
         known_pulsar=pl.lit(""), reason=pl.when(orbit_hint=1).then(pl.lit("orbit?"))
     )
     _print_table(
-        rows, counts, ("Source", rows["source"].to_list()), closing * (len(rows) < len(sources))
+        rows, counts, {"Source": rows["source"].to_list()}, closing * (len(rows) < len(sources))
     )
 
 
-def _print_table(
-    rows: pl.DataFrame, counts: dict[str, list[str]], last: tuple[str, list[str]], closing: str
-) -> None:
+def _print_table(rows: pl.DataFrame, counts: Columns, names: Columns, closing: str) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -96,17 +97,13 @@ def _print_table(
         **counts,
         "Notes": [_notes(row, has_room) for row in rows.iter_rows(named=True)],
     }
-    cells = {name: texts for name, texts in cells.items() if any(texts)}
-    room = console.width - sum(max(map(len, [name, *texts])) + 2 for name, texts in cells.items())
-    # A name ends with what tells it from its neighbours.
-    title, names = last
-    cells[title] = [
-        name if len(name) <= room else "…" + name[-max(room - 1, 8) :] for name in names
-    ]
+    cells = _fitted(
+        {name: texts for name, texts in cells.items() if any(texts)}, names, console.width
+    )
     table = Table(box=None, pad_edge=False)
     for name in cells:
         table.add_column(
-            name, justify="left" if name in ("Notes", title) else "right", no_wrap=True
+            name, justify="left" if name in ("Notes", *names) else "right", no_wrap=True
         )
     for verdict, *texts in zip(rows["verdict"], *cells.values(), strict=True):
         printable = ("".join(filter(str.isprintable, text)) for text in texts)
@@ -114,6 +111,22 @@ def _print_table(
     console.print(table)
     if closing:
         console.print(closing, style="dim", highlight=False)
+
+
+def _fitted(cells: Columns, names: Columns, width: int) -> Columns:
+    """With a last column: the first of `names` that can tell the rows apart in the room left."""
+    widths = {title: max(map(len, [title, *texts])) for title, texts in cells.items()}
+    room = width - sum(widths.values()) - 2 * len(widths)
+    if room < _LONGEST_SOURCE_NAME and "Notes" in cells:
+        most = max(widths["Notes"] + room - _LONGEST_SOURCE_NAME, min(widths["Notes"], 10))
+        cells["Notes"] = [n if len(n) <= most else n[: most - 1] + "…" for n in cells["Notes"]]
+        room += widths["Notes"] - most
+    for title, texts in names.items():
+        # A name ends with what tells it from its neighbours.
+        last = {title: [n if len(n) <= room else "…" + n[-max(room - 1, 8) :] for n in texts]}
+        if len(set(last[title])) == len(set(texts)):
+            break
+    return cells | last
 
 
 def note_aliases(ranked: pl.DataFrame) -> None:

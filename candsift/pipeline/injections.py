@@ -32,6 +32,8 @@ _NEAREST_SHARE, _FEWEST_NEAREST = 0.05, 8
 # Preparing a host costs as much as an injection, so each serves for several.
 _PERIODS_A_HOST, _PERIOD_SPREAD = 3, 0.15
 _INJECTIONS_WORTH_WORKERS = 500
+# So that a few hosts still keep every core busy.
+_INJECTIONS_A_TASK = 100
 
 
 def sampled(survey: Labelled, seed: int) -> Labelled:
@@ -99,8 +101,12 @@ def injections(
             if isinstance(candidate, UnreadableError):
                 unread.append(candidate)
             else:
-                host = int(hosts[place])
-                yield delayed(_of_one_host)(candidate, host, periods[rows == host], seed, rfi_share)
+                own = periods[rows == (host := int(hosts[place]))]
+                for start in range(0, len(own), _INJECTIONS_A_TASK):
+                    some = own[start : start + _INJECTIONS_A_TASK]
+                    yield delayed(_of_one_host)(
+                        candidate, host, some, (seed, host, start), rfi_share
+                    )
 
     workers = jobs if len(rows) >= _INJECTIONS_WORTH_WORKERS else 1
     injected: list[dict[str, Any]] = []
@@ -116,11 +122,10 @@ def injections(
 
 
 def _of_one_host(
-    candidate: Candidate, host: int, periods: Floats, seed: int, rfi_share: float
+    candidate: Candidate, host: int, periods: Floats, seed: Sequence[int], rfi_share: float
 ) -> list[dict[str, Any]]:
     return [
-        {"host": host} | row
-        for row in injected_rows(candidate, periods.tolist(), (seed, host), rfi_share)
+        {"host": host} | row for row in injected_rows(candidate, periods.tolist(), seed, rfi_share)
     ]
 
 

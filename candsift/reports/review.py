@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
 
 from candsift.errors import UnreadableError
 from candsift.progress import progress
@@ -21,7 +22,7 @@ from candsift.tables.labels import word_patterns
 
 log = logging.getLogger(__name__)
 
-_ROWS_A_BATCH, _ROWS_WORTH_WORKERS = 50, 600
+_ROWS_A_BATCH, _ROWS_WORTH_WORKERS = 50, 2000
 
 
 def page_settings(title: str, total: int, events: Sequence[Event], reviewer: str) -> dict[str, Any]:
@@ -57,7 +58,8 @@ def write_review(
     # Each batch goes through the tars that it needs, so the batches are few.
     batches = list(shown.iter_slices(max(len(shown) // (4 * jobs) + 1, _ROWS_A_BATCH)))
     parallel = Parallel(jobs if len(shown) >= _ROWS_WORTH_WORKERS else 1, return_as="generator")
-    with progress("Reading", len(shown)) as advance:
+    # The panels' matrices are too small to gain by threads.
+    with threadpool_limits(1), progress("Reading", len(shown)) as advance:
         for packed in parallel(
             delayed(_packed)(batch, _same_sources(whole, batch)) for batch in batches
         ):
@@ -79,9 +81,10 @@ def _packed(batch: pl.DataFrame, detections: pl.DataFrame) -> list[tuple[int, di
     """Each row's `place`, what its entry gains, and why its file cannot be read."""
     rows, by_source = batch.to_dicts(), detections.partition_by("source", as_dict=True)
     packed: list[tuple[int, dict[str, Any], str]] = []
+    none = detections.clear()
     for row, content in candidates_of(batch):
         own = rows[row]
-        panels = packed_panels(content, own, by_source.get((own["source"],), detections.clear()))
+        panels = packed_panels(content, own, by_source.get((own["source"],), none))
         if isinstance(content, UnreadableError):
             packed.append((own["place"], {"panels": panels}, str(content)))
         else:

@@ -27,21 +27,7 @@ def packed_panels(
     content: Candidate | UnreadableError, row: Mapping[str, Any], detections: pl.DataFrame
 ) -> dict[str, Any]:
     """`row` is its own of the ranked list, and `detections` are all those of its source."""
-    others = detections.filter(pl.col("row") != row["row"])
-    # The best of each epoch come first, so that one night's harmonics cannot crowd out the rest.
-    is_first = pl.col("mjd").round(2).is_first_distinct()
-    listed = others.sort("snr", descending=True, nulls_last=True).sort(
-        ~is_first, maintain_order=True
-    )
-    about = {
-        "otherCount": len(others),
-        "others": [
-            {name: plain_value(value) for name, value in each.items()}
-            for each in listed.head(_MOST_DETECTIONS)
-            .select("id", "path", "mjd", "period", "snr")
-            .to_dicts()
-        ],
-    }
+    about = _other_detections(row, detections)
     if isinstance(content, UnreadableError):
         return about | {"error": content.cause}
     refined = refine(content)
@@ -49,6 +35,22 @@ def packed_panels(
         commands = refold_commands(refined, "candidate.par", content.raw_file).values()
         about |= {"par": ephemeris_of(refined).par_text(), "commands": "\n".join(commands)}
     return about | _pictures(refined, row)
+
+
+def _other_detections(row: Mapping[str, Any], detections: pl.DataFrame) -> dict[str, Any]:
+    if len(detections) < 2:
+        return {"otherCount": 0, "others": []}
+    others = detections.filter(pl.col("row") != row["row"])
+    # The best of each epoch come first, so that one night's harmonics cannot crowd out the rest.
+    is_first = pl.col("mjd").round(2).is_first_distinct()
+    listed = others.sort("snr", descending=True, nulls_last=True).sort(
+        ~is_first, maintain_order=True
+    )
+    shown = listed.head(_MOST_DETECTIONS).select("id", "path", "mjd", "period", "snr").to_dicts()
+    return {
+        "otherCount": len(others),
+        "others": [{name: plain_value(value) for name, value in each.items()} for each in shown],
+    }
 
 
 def _pictures(refined: Refined, row: Mapping[str, Any]) -> dict[str, Any]:

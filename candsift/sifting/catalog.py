@@ -172,13 +172,10 @@ def _entry(record: Record, faults: list[str]) -> _Entry | None:
         error += _rounding(text, value[spin], is_frequency=spin == "F0")
     dm_error = tolerances.CATALOG_SIGMAS * record["DM"][1] if "DM" in record else 0.0
     error += _orbital_v_over_c(record, value)
-    brightness = np.fmax(
-        value["S400"] / tolerances.BRIGHT_S400, value["S1400"] / tolerances.BRIGHT_S1400
-    )
+    fluxes = value["S400"] / tolerances.BRIGHT_S400, value["S1400"] / tolerances.BRIGHT_S1400
+    brightness = max((flux for flux in fluxes if not math.isnan(flux)), default=0.0)
     timing = [frequency_hz, 0.0 if math.isnan(slowing) else slowing, value["PEPOCH"], error]
-    return _Entry(
-        name, alias, [ra, dec, *timing, value["DM"], dm_error, float(np.nan_to_num(brightness))]
-    )
+    return _Entry(name, alias, [ra, dec, *timing, value["DM"], dm_error, brightness])
 
 
 def _rounding(text: str, value: float, *, is_frequency: bool) -> float:

@@ -19,6 +19,7 @@ from candsift.cores import worker_count
 from candsift.simulation.candidates import Plan, write_simulated
 from candsift.simulation.survey import random_survey
 
+_CATALOG = "catalog/psr_catalog.txt"
 _SIZES = (1, 1000, 100_000)
 # Each with the least and the most files that it is timed on.
 _COMMANDS = {
@@ -44,6 +45,7 @@ def commands(folder: Path) -> None:
     plan = Plan(500, 0.1, partial(random_survey, held_out=True))
     labels = pl.read_csv(write_simulated(plan, _SIZES[1], folder / "made", worker_count()))
     sources = [folder / "made" / path for path in labels["path"]]
+    run([*CANDSIFT, "score", "made", "--catalog", outside(_CATALOG)], folder)  # To compile.
     for count in _SIZES:
         print(f"-- {count:,} files")
         (here := folder / str(count)).mkdir()
@@ -69,7 +71,7 @@ def commands(folder: Path) -> None:
 def _functions(folder: Path, paths: list[Path]) -> dict[str, Callable[[], Any]]:
     """Those that a command merely calls, such as `adapt`, are timed through the command."""
     table, model = candsift.extract(folder / "features.h5"), candsift.load_model()
-    read_catalog = partial(candsift.read_catalog, outside("catalog/psr_catalog.txt"))
+    read_catalog = partial(candsift.read_catalog, outside(_CATALOG))
     rank = partial(candsift.rank, table, model, catalog=read_catalog(), jobs=worker_count())
     ranked = rank()
     return {
