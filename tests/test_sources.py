@@ -297,7 +297,7 @@ class TestSources:
         rejected = sources.filter(verdict="nonpulsar")
         assert (rejected["epochs"] > 1).sum() > 50
         assert rejected["score"].max() < sources.filter(verdict="pulsar")["score"].min()
-        assert not rejected["orbit_hint"].any()
+        assert rejected["orbit_hint"].max() == 0
 
     def test_labels_are_shown_and_can_be_left_out(self, folds, tmp_path, candsift_cli):
         table = folds([3, 3, 5.11, 7.37], mjd=[60000, 60001, 60000, 60000])

@@ -39,13 +39,14 @@ def listed(
     *,
     new_only: bool = False,
     columns: Sequence[str] | None = None,
-    meanwhile: Callable[[], None] = lambda: None,
+    meanwhile: Callable[[], None] | None = None,
 ) -> Listed:
     """Of a long list only the `columns` are read, and `meanwhile` is called as that begins."""
     inputs = inputs or default_inputs()
     first, unreadable = Path(inputs[0]), 0
     if len(inputs) == 1 and is_a_list(first):
-        meanwhile()
+        if meanwhile:
+            meanwhile()
         table = read_columns(first, columns) if columns else read_table(first)
     else:
         table, unreadable = steps.load_table(inputs, start_workers(inputs, jobs))

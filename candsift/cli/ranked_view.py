@@ -65,8 +65,7 @@ def show(ranked: pl.DataFrame, top: int | None) -> None:
     closing = f"The best of {len(rows):,} of {counted(len(groups), 'group')}. "
     closing += "-o ranked.csv writes every candidate."
     names = [os.path.basename(path or "") for path in rows["path"]]
-    choices = {"File": names, "Source": rows["source"].to_list()}
-    _print_table(rows, {"Group": sizes}, choices, closing * (len(rows) < len(ranked)))
+    _print_table(rows, {"Group": sizes}, names, closing * (len(rows) < len(ranked)))
 
 
 def show_sources(sources: pl.DataFrame, top: int | None) -> None:
@@ -76,12 +75,12 @@ def show_sources(sources: pl.DataFrame, top: int | None) -> None:
     rows = rows.with_columns(
         known_pulsar=pl.lit(""), reason=pl.when(orbit_hint=1).then(pl.lit("orbit?"))
     )
-    _print_table(
-        rows, counts, {"Source": rows["source"].to_list()}, closing * (len(rows) < len(sources))
-    )
+    _print_table(rows, counts, None, closing * (len(rows) < len(sources)))
 
 
-def _print_table(rows: pl.DataFrame, counts: Columns, names: Columns, closing: str) -> None:
+def _print_table(
+    rows: pl.DataFrame, counts: Columns, files: list[str] | None, closing: str
+) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -97,13 +96,13 @@ def _print_table(rows: pl.DataFrame, counts: Columns, names: Columns, closing: s
         **counts,
         "Notes": [_notes(row, has_room) for row in rows.iter_rows(named=True)],
     }
-    cells = _fitted(
-        {name: texts for name, texts in cells.items() if any(texts)}, names, console.width
-    )
+    cells = {name: texts for name, texts in cells.items() if any(texts)}
+    room = _make_room(cells, console.width)
+    cells |= _names(files, rows["source"].to_list(), room)
     table = Table(box=None, pad_edge=False)
     for name in cells:
         table.add_column(
-            name, justify="left" if name in ("Notes", *names) else "right", no_wrap=True
+            name, justify="left" if name in ("Notes", [*cells][-1]) else "right", no_wrap=True
         )
     for verdict, *texts in zip(rows["verdict"], *cells.values(), strict=True):
         printable = ("".join(filter(str.isprintable, text)) for text in texts)
@@ -113,20 +112,26 @@ def _print_table(rows: pl.DataFrame, counts: Columns, names: Columns, closing: s
         console.print(closing, style="dim", highlight=False)
 
 
-def _fitted(cells: Columns, names: Columns, width: int) -> Columns:
-    """With a last column: the first of `names` that can tell the rows apart in the room left."""
+def _make_room(cells: Columns, width: int) -> int:
+    """Cut the notes short if a source's name would not fit beside them. Returns the room left."""
     widths = {title: max(map(len, [title, *texts])) for title, texts in cells.items()}
     room = width - sum(widths.values()) - 2 * len(widths)
     if room < _LONGEST_SOURCE_NAME and "Notes" in cells:
         most = max(widths["Notes"] + room - _LONGEST_SOURCE_NAME, min(widths["Notes"], 10))
         cells["Notes"] = [n if len(n) <= most else n[: most - 1] + "…" for n in cells["Notes"]]
         room += widths["Notes"] - most
-    for title, texts in names.items():
-        # A name ends with what tells it from its neighbours.
-        last = {title: [n if len(n) <= room else "…" + n[-max(room - 1, 8) :] for n in texts]}
-        if len(set(last[title])) == len(set(texts)):
-            break
-    return cells | last
+    return room
+
+
+def _names(files: list[str] | None, sources: list[str], room: int) -> Columns:
+    """A long file name is cut to its end. If those ends are alike, sources stand in for them."""
+    if files is None:
+        return {"Source": sources}
+    ends = [name if len(name) <= room else "…" + name[-max(room - 1, 8) :] for name in files]
+    if len(set(ends)) == len(set(files)):
+        return {"File": ends}
+    names = [file if len(file) <= room else own for file, own in zip(files, sources, strict=True)]
+    return {"Source" if names == sources else "File or source": names}
 
 
 def note_aliases(ranked: pl.DataFrame) -> None:

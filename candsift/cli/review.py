@@ -99,7 +99,7 @@ def review(
     steps.check_outputs(page, [*(inputs or []), *labels], force)
     compile_once(jobs)
     # While a list is read, so that the first panels need not wait. Other inputs may fork workers.
-    warm_up = threading.Thread(target=load_kernels, daemon=True).start
+    warm_up = threading.Thread(target=load_kernels, daemon=True).start if serve else None
     ranked, file, unreadable = listed(
         inputs, model, catalog, jobs, new_only=new_only, columns=REVIEW_COLUMNS, meanwhile=warm_up
     )
