@@ -77,6 +77,12 @@ def test_a_table_of_other_features_is_studied_on_its_own(quick, tmp_path):
     assert min(f1["KFRG"], f1["M1"]) > 0.85 > 0.5 > f1["L1-L2"]
     assert study.tables["table7_importance"].row(0)[:3] == ("M1", 2, 2)
     assert len(study.tables["table6_balancing"].drop_nulls("f1_sd")) == 6
+    counts = dict(study.tables["table7_importance"]["feature", "chosen"].rows())
+    second = max(sorted(counts.values())[-2], 1)
+    named = {name for name in counts if f" {name} in {counts[name]}" in repr(study)}
+    assert named == {name for name in counts if counts[name] >= second}
+    genetic = study.tables["ga_comparison"].filter(selector="Hybrid GA")
+    assert f"Its F1 is {genetic['f1'].item():.1%}" in study.findings[-1]
 
 
 def test_a_set_is_named_for_the_features_that_it_has():

@@ -38,7 +38,6 @@ def _kfrg_findings(study: Study) -> list[str]:
     kfrg = tables.by_classifier(study, ["KFRG"])
     mean, each = kfrg.row(0, named=True), kfrg.slice(1).sort("f1", descending=True)
     spread = "" if mean["f1_sd"] is None else f" ± {100 * mean['f1_sd']:.1f}"
-    most_chosen = tables.importance(study).filter(pl.col("chosen") > 0).head(2)
     oversampling = tables.balancing(study).filter(pl.col("method").is_in(list(RESAMPLERS)))
     sentences = [
         f"KFRG keeps {_size(study, 'KFRG'):.1f} of {len(study.data.features)} features and reaches "
@@ -46,16 +45,12 @@ def _kfrg_findings(study: Study) -> list[str]:
         f"The best is {each['classifier'][0]}, with {each['f1'][0]:.1%}. "
         f"On HTRU Medlat, the paper reports {mean['f1_paper']:.1%}, "
         f"and {each['f1_paper'].to_numpy().max():.1%} at best.",
-        _compared(study, ["Relief", "KFR"]),
-        _compared(study, [*feature_sets(study.data.features), ALL_FEATURES]),
-        _compared(
-            study, oversampling.sort("f1")["method"].tail(1).to_list(), ", the best oversampler"
-        ),
-        f"It chose {' and '.join(most_chosen['feature'])} most often: in "
-        f"{' and '.join(map(str, most_chosen['chosen']))} of {most_chosen['out_of'][0]} runs. "
-        "The paper's two are L4 and M5.",
+        _compared(study, "the filters alone", ["Relief", "KFR"]),
+        _compared(study, "fixed sets", [*feature_sets(study.data.features), ALL_FEATURES]),
+        _compared(study, "the best oversampler", oversampling.sort("f1")["method"][-1:].to_list()),
+        _most_chosen(study),
         f"With our stricter rule, it keeps {_size(study, OUR_RULE):.1f} features, and its F1 is "
-        f"{_difference(study, OUR_RULE, 'KFRG', 'that by the paper’s')}.",
+        f"{_difference(study, OUR_RULE, 'KFRG', 'the paper’s rule')}.",
     ]
     if study.further_features:
         sentences[-1] += (
@@ -70,16 +65,24 @@ def _kfrg_findings(study: Study) -> list[str]:
     return [sentence for sentence in sentences if sentence]
 
 
-def _compared(study: Study, rivals: list[str], remark: str = "") -> str:
+def _compared(study: Study, kind: str, rivals: list[str]) -> str:
     papers = dict(published_measures().filter(classifier=MEAN).select("method", "f1_paper").rows())
     clauses = []
     for rival in rivals:
         gain = (
             f"{100 * (papers['KFRG'] - papers[rival]):+.1f} in the paper" if rival in papers else ""
         )
-        words = f"that with {'all the features' if rival == ALL_FEATURES else rival}{remark}"
+        words = "all the features" if rival == ALL_FEATURES else rival
         clauses.append(_difference(study, "KFRG", rival, words, gain))
-    return f"Its F1 is {', and '.join(clauses)}." if clauses else ""
+    return f"Against {kind}, KFRG's F1 is {'; '.join(clauses)}." if clauses else ""
+
+
+def _most_chosen(study: Study) -> str:
+    """The top two, and any that tie with them."""
+    chosen = pl.col("chosen")
+    top = tables.importance(study).filter(chosen > 0, chosen.rank("min", descending=True) <= 2)
+    counts = ", ".join(f"{name} in {count}" for name, count in top["feature", "chosen"].rows())
+    return f"Of {top['out_of'][0]} runs, it chose {counts}. The paper's favourites are L4 and M5."
 
 
 def _difference(
@@ -92,7 +95,7 @@ def _difference(
     if abs(gains.mean()) < 0.05:
         return f"level with {rival_words}" + f" ({published})" * bool(published)
     side, agreeing = "above" if gains.mean() > 0 else "below", (gains * gains.mean() > 0).sum()
-    remarks = "; ".join(filter(None, [f"{side} in {agreeing} of {len(gains)} splits", published]))
+    remarks = ", ".join(filter(None, [f"in {agreeing} of {len(gains)} splits", published]))
     return f"{abs(gains.mean()):.1f} points {side} {rival_words} ({remarks})"
 
 
@@ -103,11 +106,17 @@ def _size(study: Study, method: str) -> float:
 def _genetic_finding(study: Study) -> str:
     rows = {row["selector"]: row for row in tables.selector_comparison(study).iter_rows(named=True)}
     genetic, every = rows["Hybrid GA"], rows[ALL_FEATURES]
-    return (
+    sentence = (
         f"The hybrid genetic algorithm keeps {genetic['size']:.1f} of {every['size']:.0f} "
         f"features. Naive Bayes is then {genetic['accuracy']:.1%} accurate, against "
         f"{every['accuracy']:.1%} with them all, and {every['majority_rate']:.1%} for always "
         "naming the commonest class."
+    )
+    # Where one class is rare, a high accuracy can mean that none of it was found.
+    by_f1 = rows["Hybrid GA (F1)"]
+    return (
+        f"{sentence} Its F1 is {genetic['f1']:.1%}, against {every['f1']:.1%}. Selecting for F1 "
+        f"instead keeps {by_f1['size']:.1f} features, and gives {by_f1['f1']:.1%}."
     )
 
 
