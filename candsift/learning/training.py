@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 FEWEST_OF_A_CLASS = 4
 # Below this many rows, starting worker processes costs more than they save.
 _ROWS_WORTH_WORKERS = 2000
+# However few the rows, the greedy step makes about 20 fits for each feature.
+_FEATURES_WORTH_WORKERS = 30
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ def fit_selector(data: Labelled, recipe: Recipe) -> Selector:
     data.require_enough(2)
     folds_of(data, recipe)
     kind = CLASSIFIERS[recipe.classifier or "gbdt"]
-    jobs = recipe.jobs if len(data.y) >= _ROWS_WORTH_WORKERS else 1
+    has_many_fits = recipe.selector == "kfrg" and len(data.features) >= _FEATURES_WORTH_WORKERS
+    jobs = recipe.jobs if has_many_fits or len(data.y) >= _ROWS_WORTH_WORKERS else 1
     common: dict[str, Any] = {"n_jobs": jobs, "verbose": recipe.verbose}
     seeded: dict[str, Any] = common | {"random_state": recipe.seed}
     relief: dict[str, Any] = seeded | {"discrete_features": "auto" if recipe.discrete else False}
