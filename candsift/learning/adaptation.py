@@ -124,7 +124,9 @@ class _Trial:
         if not committee:
             return None, scores, injected
         chances = np.split(1 - committee.out_of_fold, [len(scores)])
-        most_lost = _MOST_LOST if simulations.are_injected else _MOST_LET_IN
+        # One more loss is assumed than is seen, so that fewer injections make for more caution.
+        one_more = 1 / max((injected >= threshold).sum(), 1)
+        most_lost = _MOST_LOST - one_more if simulations.are_injected else _MOST_LET_IN
         best: tuple[float, Correction | None, np.ndarray, np.ndarray] = 0, None, scores, injected
         for trial in (replace(form, cut=float(cut)) for cut in _CUTS):
             after, injected_after = map(trial.pulled, (scores, injected), chances)

@@ -27,12 +27,13 @@ from candsift.tables.labels import UNLABELLED
 
 log = logging.getLogger(__name__)
 
-_INJECTIONS_A_CANDIDATE, _FEWEST_INJECTIONS, _MOST_INJECTIONS = 100, 2000, 6000
+# What can be learnt is limited by the survey's own candidates, once injections outnumber them.
+_INJECTIONS_A_CANDIDATE, _FEWEST_INJECTIONS, _MOST_INJECTIONS = 3, 2000, 6000
 # Large folds get fewer, so that injecting takes about half a minute on two cores.
 _MOST_CUBE_VALUES = 6e8
 # A real pulsar can lie under worse interference than any that a faint host has.
 _RFI_SHARE = 0.25
-_SIMULATED = 2000
+_SIMULATED, _FEWEST_SIMULATED = 2000, 500
 
 
 def adapt(survey: pl.DataFrame | Labelled, *, seed: int = 0, jobs: int | None = None) -> Adapted:
@@ -63,7 +64,9 @@ def adapt(survey: pl.DataFrame | Labelled, *, seed: int = 0, jobs: int | None = 
             )
         log.warning("With no files to inject pulsars into, only the labels are learnt from.")
         pulsars = simulated_table(Plan(seed, 1.0), _SIMULATED, jobs)
-    non_pulsars = partial(simulated_table, Plan(seed, 0.0), _SIMULATED, jobs)
+    # Simulated non-pulsars make up for a small survey's lack of its own.
+    lacking = max(_SIMULATED - len(table), _FEWEST_SIMULATED)
+    non_pulsars = partial(simulated_table, Plan(seed, 0.0), lacking, jobs)
     return adaptation.adapt(
         base, survey, Simulations(pulsars, are_injected, non_pulsars), seed, jobs
     )

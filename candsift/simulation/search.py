@@ -5,6 +5,7 @@ makes PHCX files, and riptide maximise the S/N of a boxcar.
 """
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy import uintp
@@ -80,6 +81,7 @@ def _dm_trials(survey: Survey, fold: Fold) -> Floats:
     return trials
 
 
+@lru_cache(maxsize=16)
 def _spin_trials(survey: Survey) -> tuple[Floats, Floats]:
     """Steps of a bin near the folded values, and wider ones out to half a turn or more."""
 
@@ -148,7 +150,8 @@ def cube_with_panels(
 ) -> np.ndarray:
     """An aligned cube that sums to these panels, and is otherwise white noise of this level."""
     cube = np.zeros((len(subints), *subbands.shape), np.float32)
-    noise = np.float32(level) * random.standard_normal(cube[:, is_live].shape, np.float32)
+    shape = len(subints), int(is_live.sum()), subbands.shape[1]
+    noise = np.float32(level) * random.standard_normal(shape, np.float32)
     noise -= noise.mean(axis=0)
     changes = (subints - subints.mean(axis=0)) / is_live.sum()
     cube[:, is_live] = noise + (changes - noise.mean(axis=1))[:, None]
