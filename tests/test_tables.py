@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import h5py
 import numpy as np
 import polars as pl
@@ -42,6 +44,32 @@ def read_text(tmp_path, text):
 @pytest.mark.parametrize("form", AS_SAVED)
 def test_table_as_people_save_it(tmp_path, form):
     assert_frame_equal(read_text(tmp_path, AS_SAVED[form]), EXPECTED)
+
+
+@pytest.mark.parametrize("has_header", [True, False])
+@pytest.mark.parametrize(("separator", "in_text"), list(permutations("\t;,|", 2)))
+def test_another_separator_in_every_rows_text_stays_text(tmp_path, separator, in_text, has_header):
+    note = f"bright{in_text} and steady in time{in_text} narrow"
+    rows = [[f"{n}.pfd", str(n), "7", "8", note] for n in range(300)]
+    header = [["path", "rank", "dm", "snr", "note"]] * has_header
+    (tmp_path / "t.csv").write_text("\n".join(map(separator.join, header + rows)))
+    table = read_table(tmp_path / "t.csv")
+    assert table.rows() == [(f"{n}.pfd", n, 7, 8, note) for n in range(300)]
+
+
+@pytest.mark.parametrize("start", ["", "a.pfd;"])
+def test_decimal_commas_are_not_separators_even_with_no_header(tmp_path, start):
+    (tmp_path / "t.csv").write_text(f"{start}1,5;2,25\n" * 5)
+    assert read_table(tmp_path / "t.csv").row(0)[-2:] == (1.5, 2.25)
+
+
+def test_a_ranked_list_that_opens_with_hundreds_of_pulsars_is_read_back(tmp_path, samples):
+    table = candsift.extract(samples / "prepfold/topo.pfd")
+    ranked = candsift.rank(pl.concat([table] * 250))
+    assert ranked["reason"].str.contains(";").all()
+    write_table(tmp_path / "ranked.csv", [ranked])
+    columns = "rank", "path", "reason"
+    assert read_table(tmp_path / "ranked.csv")[columns].rows() == ranked[columns].rows()
 
 
 def test_first_row_of_a_headerless_table_is_data(tmp_path):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -30,7 +31,7 @@ Row = tuple[int, list[str]]
 def read_delimited(path: Path) -> pl.DataFrame:
     with path.open(encoding="utf-8-sig", newline="") as stream:
         lines = list(islice(stream, _SAMPLE_LINES))
-    separator = max(_SEPARATORS, key=lambda choice: _agreement(_split(lines, choice)))
+    separator = max(_SEPARATORS, key=lambda choice: _fit_of(choice, _split(lines, choice)))
     rows = _below_title(_split(lines, separator))
     if not rows:
         raise CandsiftError(f"{path}: is empty")
@@ -108,10 +109,19 @@ def _split(lines: list[str], separator: str) -> list[Row]:
     return rows
 
 
-def _agreement(rows: list[Row]) -> int:
-    """How many rows share the usual number of cells, to the nearest fifth of the rows."""
+def _fit_of(separator: str, rows: list[Row]) -> tuple[int, float]:
+    """How many rows share the usual number of cells, to the nearest fifth of the rows; then what
+    settles a tie, as when each row's `reason` holds two semicolons."""
     counts = Counter(len(cells) for _, cells in rows if len(cells) > 1)
-    return round(5 * max(counts.values(), default=0) / max(len(rows), 1))
+    width, count = counts.most_common(1)[0] if counts else (0, 0)
+    agreement = round(5 * count / max(len(rows), 1))
+    if separator == " ":
+        return agreement, 0
+    # A header holds no separator but the true one.
+    if any(len(cells) == width and not re.search(r"[\t;,|]", "".join(cells)) for _, cells in rows):
+        return agreement, math.inf
+    # Decimal commas cut a row of numbers into one more piece than it has cells.
+    return agreement, width - (separator == ",")
 
 
 def _without_comments(rows: list[Row], width: int) -> list[Row]:
