@@ -27,8 +27,8 @@ from candsift.tables.labels import UNLABELLED
 
 log = logging.getLogger(__name__)
 
-# What can be learnt is limited by the survey's own candidates, once injections outnumber them.
-_INJECTIONS_A_CANDIDATE, _FEWEST_INJECTIONS, _MOST_INJECTIONS = 3, 2000, 6000
+# Fewer would save some seconds, but leave more false positives and lose more pulsars.
+_INJECTIONS_A_CANDIDATE, _FEWEST_INJECTIONS, _MOST_INJECTIONS = 100, 2000, 6000
 # Large folds get fewer, so that injecting takes about half a minute on two cores.
 _MOST_CUBE_VALUES = 6e8
 # A real pulsar can lie under worse interference than any that a faint host has.

@@ -61,7 +61,7 @@ def commands(folder: Path) -> None:
         for command, (least, most) in _COMMANDS.items():
             if least <= count <= most:
                 line = [*CANDSIFT, *command.format(count=count, id=labels["id"][0]).split()]
-                report(command[:43], f"{cold(partial(run, line, here)):.1f} s")
+                report(command, f"{cold(partial(run, line, here)):.1f} s")
         for name, work in _functions(here, paths).items():
             if count == 1:
                 work()

@@ -98,7 +98,7 @@ def files_of(kind: str) -> list[Path]:
 
 
 def report(name: str, text: str) -> None:
-    print(f"{name:<44}{text}", flush=True)
+    print(f"{name:<50} {text}", flush=True)
 
 
 def _children_cpu_s() -> float:
