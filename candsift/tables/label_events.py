@@ -74,7 +74,7 @@ def settled(events: pl.DataFrame, source: str) -> pl.DataFrame:
     if len(disputed := standing.filter(is_disputed)):
         one = disputed.filter(candidate=disputed["candidate"][0])
         log.warning(
-            "%s: reviewers disagree on %d candidates, which so have no verdict. One is %s: %s.",
+            "%s: reviewers disagree on %d candidates, so they count as unlabelled. One is %s: %s.",
             source,
             disputed["candidate"].n_unique(),
             one["path"][0] or one["id"][0],

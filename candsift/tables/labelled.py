@@ -141,7 +141,7 @@ def attach_labels(
     if keep_unlabelled:
         return data
     if left_out := np.count_nonzero(y == labels.UNLABELLED):
-        log.info("Left out %s candidates that have no verdict.", f"{left_out:,}")
+        log.info("Left out %s candidates with no label, or an unsure one.", f"{left_out:,}")
         data = data.subset(np.flatnonzero(y != labels.UNLABELLED))
     if passed_over := [n for n in bookkeeping_columns(table) if n not in (column, group_column)]:
         log.warning(
