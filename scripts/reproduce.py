@@ -1,7 +1,7 @@
 """Measure every figure in the docs again, and redraw their pictures: python scripts/reproduce.py
 
-It takes about two hours on two cores, and needs the `bench` extra, Chromium and the real test data
-($CANDSIFT_TEST_DATA). Name parts to run only those.
+It takes two to three hours on two cores, and needs the `bench` extra, Chromium and the real
+test data ($CANDSIFT_TEST_DATA). Name parts to run only those.
 """
 
 import argparse
