@@ -140,7 +140,8 @@ class TestKnownPulsars:
 
 class TestGroups:
     @pytest.fixture(scope="class")
-    def ranked(self, pointing):
+    @classmethod
+    def ranked(cls, pointing):
         return (
             candsift.rank(pointing)
             .drop("label", "source")

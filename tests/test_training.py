@@ -84,11 +84,13 @@ def test_default_training_on_real_medlat_features(outside_data):
 
 class TestRefusals:
     @pytest.fixture(scope="class")
-    def data(self):
+    @classmethod
+    def data(cls):
         return made_up(300, format=pl.lit("pfd"), feature_version=1)
 
     @pytest.fixture(scope="class")
-    def model(self, data):
+    @classmethod
+    def model(cls, data):
         return candsift.train(data, Recipe("lr", "none"))
 
     def test_missing_features(self, model, data):
