@@ -1,6 +1,6 @@
 """Measure every figure in the docs again, and redraw their pictures: python scripts/reproduce.py
 
-It takes two to three hours on two cores, and needs the `bench` extra, Chromium and the real
+It takes an hour or two on two cores, and needs the `bench` extra, Chromium and the real
 test data ($CANDSIFT_TEST_DATA). Name parts to run only those.
 """
 
