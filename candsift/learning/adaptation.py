@@ -18,7 +18,7 @@ from candsift.learning.correction import Correction
 from candsift.learning.holding_out import FOLDS, Folds, by_group, by_source
 from candsift.learning.metrics import metrics
 from candsift.learning.model import Model
-from candsift.tables.columns import numbers_in
+from candsift.tables.columns import has_numbers, numbers_in, rows_lacking
 from candsift.tables.labelled import Labelled
 from candsift.tables.labels import UNLABELLED
 
@@ -73,7 +73,13 @@ def adapt(
 ) -> Adapted:
     """`survey` has its unlabelled rows too."""
     has_second_look = not base.falls_back(survey.table).any()
-    features = [*_SHAPE_FEATURES, *(_REFINED_FEATURES if has_second_look else BOTH_FOLDS_FEATURES)]
+    wanted = [*_SHAPE_FEATURES, *(_REFINED_FEATURES if has_second_look else BOTH_FOLDS_FEATURES)]
+    # A table of an earlier release lacks the features that have been added since.
+    features = [
+        name
+        for name in wanted
+        if has_numbers(survey.table, name) and not rows_lacking(survey.table, [name]).any()
+    ]
     scores = np.nan_to_num(base.score(survey.table, jobs))
     trial = _Trial(survey, scores, base.threshold, features, seed, jobs)
     injected = base.score(simulations.pulsars)
