@@ -66,7 +66,7 @@ def test_an_ephemeris_by_the_sources_name_is_of_its_fundamental(night, candsift_
 
 def test_a_name_that_no_source_has_is_refused(ranked):
     with pytest.raises(candsift.CandsiftError, match="no source is named"):
-        short_list(ranked, source="16.4ms")
+        short_list(ranked, sources=["16.4ms"])
 
 
 def test_a_list_shows_labels_that_need_positive_in_our_words(tmp_path, pointing):

@@ -1,4 +1,4 @@
-"""The rows that `plot`, `review` and `ephemeris` work from: a list's own, or else ranked now."""
+"""The rows that `plot`, `review` and `ephemeris` work from: those of lists, or else ranked now."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -14,10 +14,13 @@ from candsift.cores import worker_count
 from candsift.errors import CandsiftError
 from candsift.learning.model import load_model
 from candsift.pipeline.workers import start_workers
+from candsift.readers.inputs import find_inputs
 from candsift.reports.own_files import is_a_list
 from candsift.reports.ranked_file import checked_ranked, is_ranked, with_header
 from candsift.sifting.catalog import chosen_catalog
+from candsift.sifting.joined_lists import as_one_list
 from candsift.sifting.ranking import rank
+from candsift.tables.columns import FORMER_PATH, LIST_FILE
 from candsift.tables.files import read_columns, read_table
 
 log = logging.getLogger(__name__)
@@ -27,7 +30,7 @@ class Listed(NamedTuple):
     rows: pl.DataFrame
     """Best first."""
     file: Path
-    """Moved candidates are sought near it."""
+    """Moved candidates are sought near it, unless their rows name a list of their own."""
     unreadable: int
 
 
@@ -44,18 +47,61 @@ def listed(
     """Of a long list only the `columns` are read, and `meanwhile` is called as that begins."""
     inputs = inputs or default_inputs()
     first, unreadable = Path(inputs[0]), 0
-    if len(inputs) == 1 and is_a_list(first):
+    if all(is_a_list(Path(each)) for each in inputs):
         if meanwhile:
             meanwhile()
-        table = read_columns(first, columns) if columns else read_table(first)
+        files, table = [Path(each) for each in inputs], None
     else:
-        table, unreadable = steps.load_table(inputs, start_workers(inputs, jobs))
-    if is_ranked(with_header(table)):
-        if model or catalogs:
-            log.warning(
-                "%s keeps its own scores and names; --model and --catalog are unused.", first
-            )
-        return Listed(checked_ranked(table, first), first, unreadable)
+        files, table, unreadable = _lists_and_the_rest(inputs, jobs)
+    lists = [_read_list(file, columns) for file in files]
+    if table is not None and is_ranked(with_header(table)):
+        # Its header is below a title, or is missing.
+        files.append(first)
+        lists.append(checked_ranked(table, first))
+    elif table is not None:
+        lists.append(_ranked_now(table, first, model, catalogs, jobs, new_only))
+    if not files:
+        return Listed(lists[0], first, unreadable)
+    if model or catalogs:
+        log.warning(
+            "%s keeps its own scores and names; --model and --catalog are not used for it.",
+            files[0],
+        )
+    # A beam with no candidates has an empty list.
+    if not (lists := [each for each in lists if not each.is_empty()]):
+        raise CandsiftError(f"{first}: lists no candidate files")
+    return Listed(as_one_list(lists), first, unreadable)
+
+
+def _lists_and_the_rest(
+    inputs: list[str], jobs: int | None
+) -> tuple[list[Path], pl.DataFrame | None, int]:
+    """The lists among the inputs, the rows of any others, and how many of those were unreadable."""
+    workers = start_workers(inputs, jobs)
+    inventory = find_inputs(inputs)
+    files = [Path(each) for each in inventory.tables if is_a_list(Path(each))]
+    inventory.tables = [each for each in inventory.tables if Path(each) not in files]
+    if files and not (inventory.tables or inventory.has_candidates):
+        workers.close()
+        return files, None, 0
+    return files, *steps.load_table(inventory, workers)
+
+
+def _read_list(file: Path, columns: Sequence[str] | None) -> pl.DataFrame:
+    table = read_columns(file, columns) if columns else read_table(file)
+    if table.is_empty():
+        return table
+    return checked_ranked(table, file).with_columns(pl.lit(str(file)).alias(LIST_FILE))
+
+
+def _ranked_now(
+    table: pl.DataFrame,
+    first: Path,
+    model: str | None,
+    catalogs: list[Path] | None,
+    jobs: int | None,
+    new_only: bool,
+) -> pl.DataFrame:
     if "path" not in table.columns or not (model or "M1" in table.columns):
         raise CandsiftError(
             f"{first}: is not a ranked list, whose header has the columns path and score, nor a "
@@ -65,4 +111,8 @@ def listed(
     if new_only and catalog is None:
         raise BadParameter("it needs a catalogue; give --catalog", param_hint="--new-only")
     ranked = rank(table, load_model(model), catalog=catalog, jobs=worker_count(jobs))
-    return Listed(ranked, first, unreadable)
+    if FORMER_PATH not in table.columns:
+        return ranked
+    # Labels with no ID name the place where a file was before it moved.
+    moves = table.select("path", FORMER_PATH).unique("path")
+    return ranked.join(moves, "path", "left", maintain_order="left")

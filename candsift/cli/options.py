@@ -15,7 +15,7 @@ RankedInputs = Annotated[
     list[str] | None,
     Argument(
         metavar="INPUT",
-        help="A list from score or sources, or anything that score takes. [default: features.h5]",
+        help="Lists from score or sources, or anything that score takes. [default: features.h5]",
     ),
 ]
 Jobs = Annotated[
@@ -62,8 +62,9 @@ MinScore = Annotated[
 OnePerGroup = Annotated[
     bool, Option("--one-per-group", help="Only the best detection of each signal.")
 ]
-Source = Annotated[
-    str | None, Option(metavar="NAME", help="Only this source, or the candidate of this id.")
+Sources = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="Only this source, or the candidate of this id; repeat for more."),
 ]
 Top = Annotated[int | None, Option(min=1, metavar="N", help="Only the first N rows.")]
 ListFile = Annotated[

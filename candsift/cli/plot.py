@@ -22,7 +22,7 @@ def plot(
     new_only: options.NewOnly = False,
     unflagged: options.Unflagged = False,
     min_score: options.MinScore = None,
-    source: options.Source = None,
+    source: options.Sources = None,
     top: options.Top = None,
     jobs: options.Jobs = None,
 ) -> None:
@@ -49,7 +49,7 @@ def plot(
         new_only=new_only,
         unflagged=unflagged,
         min_score=min_score,
-        source=source,
+        sources=source or (),
         top=top,
     )
     compile_once(jobs)

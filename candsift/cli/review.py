@@ -45,7 +45,7 @@ def review(
     unflagged: options.Unflagged = False,
     unlabelled: options.Unlabelled = False,
     min_score: options.MinScore = None,
-    source: options.Source = None,
+    source: options.Sources = None,
     top: Annotated[
         int | None,
         Option(min=1, metavar="N", help="How many to show. [default: 1000; served, all]"),
@@ -117,7 +117,7 @@ def review(
         unflagged=unflagged,
         unlabelled=unlabelled,
         min_score=min_score,
-        source=source,
+        sources=source or (),
         top=top or (None if serve else _USUAL_CANDIDATES),
     )
     if serve:

@@ -18,7 +18,7 @@ def sources(
     unflagged: options.Unflagged = False,
     unlabelled: options.Unlabelled = False,
     min_score: options.MinScore = None,
-    source: options.Source = None,
+    source: options.Sources = None,
     top: options.Top = None,
     birdies: options.Birdies = None,
     radius: options.Radius = None,
@@ -62,7 +62,7 @@ def sources(
         unflagged=unflagged,
         unlabelled=unlabelled,
         min_score=min_score,
-        source=source,
+        sources=source or (),
         top=top,
     )
     if output:

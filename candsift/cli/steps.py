@@ -15,6 +15,7 @@ from candsift.cli.extract import DEFAULT_TABLE, default_inputs
 from candsift.errors import CandsiftError, WouldReplaceError
 from candsift.pipeline.extraction import Sample, gather
 from candsift.pipeline.workers import Workers, start_workers
+from candsift.readers.inputs import Inventory
 from candsift.reports.own_files import Kind, check_replaceable
 from candsift.tables.columns import readable_rows
 from candsift.tables.label_files import LabelFile, label_files, labelled_files
@@ -26,7 +27,7 @@ SOME_UNREADABLE = 3
 
 
 def load_table(
-    inputs: Sequence[str],
+    inputs: Sequence[str] | Inventory,
     workers: Workers,
     *,
     allow_empty: bool = False,

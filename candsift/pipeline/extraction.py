@@ -74,7 +74,7 @@ def extract(
 
 
 def gather(
-    inputs: Inputs,
+    inputs: Inputs | Inventory,
     *,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -82,7 +82,7 @@ def gather(
     allow_empty: bool = False,
     sample: Sample | None = None,
 ) -> Gathered:
-    inventory = find_inputs(inputs)
+    inventory = inputs if isinstance(inputs, Inventory) else find_inputs(inputs)
     if sample and len(inventory.files) > sample.most_files:
         log.info(
             "Reading a random %s of %s files.",

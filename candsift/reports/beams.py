@@ -7,6 +7,7 @@ import polars as pl
 
 from candsift.candidate import Floats
 from candsift.sifting.detections import observations
+from candsift.sifting.joined_lists import IS_POINTING_SPLIT
 from candsift.tables.columns import numbers_in, refined_numbers_in, texts_in
 
 
@@ -20,7 +21,8 @@ class Beams(NamedTuple):
 
 class BeamMaps:
     def __init__(self, ranked: pl.DataFrame) -> None:
-        rows = pl.DataFrame({name: numbers_in(ranked, name) for name in ("ra", "dec", "group")})
+        names = ("ra", "dec", "mjd", "group", IS_POINTING_SPLIT)
+        rows = pl.DataFrame({name: numbers_in(ranked, name) for name in names})
         self._rows = rows.with_columns(
             snr=refined_numbers_in(ranked, "snr"),
             harmonic=texts_in(ranked, "group_harmonic"),
@@ -28,12 +30,17 @@ class BeamMaps:
         )
 
     def of(self, row: int) -> Beams | None:
-        """None unless the list has several beams of that pointing."""
+        """None unless the list has several beams of that pointing, and tells which have the signal.
+
+        A list of sources does not, nor do lists that each hold a part of the pointing.
+        """
         own = self._rows.row(row, named=True)
+        if np.isnan(own["ra"] + own["mjd"] + own["group"]) or own[IS_POINTING_SPLIT] == 1:
+            return None
         is_it = (pl.col("group") == own["group"]) & (pl.col("harmonic") == own["harmonic"])
         pointing = self._rows.filter(pl.col("ra").is_not_nan(), observation=own["observation"])
         beams = pointing.group_by("ra", "dec").agg(pl.col("snr").filter(is_it).max())
-        if len(beams) < 2 or np.isnan(own["ra"]):
+        if len(beams) < 2:
             return None
         ra, dec, snr = beams.to_numpy().T
         east = ((ra - own["ra"] + 180) % 360 - 180) * np.cos(np.radians(own["dec"]))

@@ -20,6 +20,7 @@ from candsift.reports.figures import InlineFigure
 from candsift.reports.own_files import PICTURE_SIGNATURE
 from candsift.reports.panels import panels, spin_plane, spin_reach
 from candsift.reports.refined import Refined, observation_values, refine, signal_values
+from candsift.reports.source_reasons import reason_for
 
 _GREYS = colormaps["gray_r"].with_extremes(bad="#dbe7f3")
 _INK, _MARK, _STORED = "#111111", "#c2410c", "#9ca3af"
@@ -168,7 +169,8 @@ class _Sheet:
     def _words(self, refined: Refined, ranked: Mapping[str, Any]) -> None:
         source = f"  ({ranked['source']})" if ranked.get("source") else ""
         self.title.set_text((Path(ranked["path"]).name + source)[-105:])
-        score, verdict, reason = ranked.get("score"), ranked.get("verdict"), ranked.get("reason")
+        score, verdict = ranked.get("score"), ranked.get("verdict")
+        reason = reason_for(refined.stored, ranked)
         text = "Not scored" if score is None else f"Score {score:.3f}: {verdict}"
         self.verdict.set(
             text=textwrap.fill(text + (f" ({reason})" if reason else ""), _LINE_LETTERS),

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from candsift.errors import CandsiftError, WouldReplaceError
+from candsift.errors import WouldReplaceError
 from candsift.learning.model_file import is_model_file
+from candsift.reports.untouched_lists import is_untouched
 from candsift.sifting.recurring import ZAPLIST_TITLE
-from candsift.tables.columns import RANKED_COLUMNS, SCHEMA, SHARD, SOURCE_COLUMNS, texts_in
-from candsift.tables.files import HDF5_ENDINGS, HDF5_MAGIC, read_columns
+from candsift.tables.columns import RANKED_COLUMNS, SCHEMA, SHARD, SOURCE_COLUMNS, list_names
+from candsift.tables.files import HDF5_ENDINGS, HDF5_MAGIC
 
 PICTURE_SIGNATURE = "candsift sheet"
 PAR_TITLE = "# From one fold, by candsift"
@@ -47,7 +48,11 @@ def is_of_kind(path: Path, kind: Kind) -> bool:
 
 def is_a_list(path: Path) -> bool:
     """Whether its header is that of candidates or sources with scores, whoever has edited it."""
-    return is_of_kind(path, Kind("", lambda *file: {"path", "score"} <= set(_columns(*file))))
+
+    def has_its_columns(path: Path, start: bytes) -> bool:
+        return {"path", "score"} <= set(list_names(_columns(path, start)))
+
+    return is_of_kind(path, Kind("", has_its_columns))
 
 
 def _columns(path: Path, start: bytes) -> list[str]:
@@ -61,7 +66,9 @@ def _columns(path: Path, start: bytes) -> list[str]:
         return re.findall(r"(?m)^@attribute (\S+)", text)
     if text.startswith(("[", "{")):
         first_row = re.sub(r':\s*"(\\.|[^"\\])*"', ":", text).partition("}")[0]
-        return re.findall(r'"([^"]*)"\s*:', first_row) or ["rank", "score"] * (text.strip() == "[]")
+        if text.strip() == "[]":  # An empty list names no columns.
+            return ["rank", "score", "path"]
+        return re.findall(r'"([^"]*)"\s*:', first_row)
     return [name.strip('" ') for name in re.split(r"[,;\t]", re.split(r"[\r\n]", text)[0])]
 
 
@@ -81,28 +88,12 @@ def _is_feature_table(path: Path, start: bytes) -> bool:
     return path.suffix.lower() in HDF5_ENDINGS and is_rewritable(path)
 
 
-def _is_ranked_list(path: Path, start: bytes) -> bool:
-    columns = _columns(path, start)
-    return _has_only(columns, {"rank", "score"}, RANKED_COLUMNS) and _has_our_labels(path, columns)
+def _is_list_of(allowed: tuple[str, ...]) -> Callable[[Path, bytes], bool]:
+    def recognises(path: Path, start: bytes) -> bool:
+        has_our_header = _has_only(_columns(path, start), {"rank", "score"}, allowed)
+        return has_our_header and is_untouched(path, start, allowed)
 
-
-def _is_source_list(path: Path, start: bytes) -> bool:
-    columns = _columns(path, start)
-    return _has_only(columns, {"rank"}, SOURCE_COLUMNS) and _has_our_labels(path, columns)
-
-
-def _has_our_labels(path: Path, columns: list[str]) -> bool:
-    """A label that was typed into a list has no note that repeats it."""
-    if "label" not in columns or "label_note" not in columns:
-        return "label" not in columns
-    try:
-        table = read_columns(path, ["label", "label_note"])
-    except CandsiftError:
-        return False
-    labels, notes = texts_in(table, "label"), texts_in(table, "label_note")
-    return pl.select(
-        ((pl.lit(labels) == "") | pl.lit(notes).str.starts_with(pl.lit(labels) + " ")).all()
-    ).item()
+    return recognises
 
 
 def _is_pics_list(path: Path, start: bytes) -> bool:
@@ -115,8 +106,8 @@ def _is_page(title: bytes) -> Callable[[Path, bytes], bool]:
 
 
 FEATURE_TABLE = Kind("a candsift table that can be added to or replaced", _is_feature_table)
-RANKED_LIST = Kind("a ranked list with only candsift's own columns and labels", _is_ranked_list)
-SOURCE_LIST = Kind("a list of sources with only candsift's own columns and labels", _is_source_list)
+RANKED_LIST = Kind("a ranked list with nothing typed into it", _is_list_of(RANKED_COLUMNS))
+SOURCE_LIST = Kind("a list of sources with nothing typed into it", _is_list_of(SOURCE_COLUMNS))
 PICS_LIST = Kind("a list of PICS scores", _is_pics_list)
 ZAPLIST = Kind(
     "a zap list of candsift's", lambda path, start: start.startswith(ZAPLIST_TITLE.encode())

@@ -15,10 +15,11 @@ from candsift.readers.files import content_of, contents, parse_named
 from candsift.readers.moves import Moves
 from candsift.readers.names import absolute, has_candidate_ending
 from candsift.readers.stamps import NO_STAMP, stamp_of
-from candsift.tables.columns import RANKED_COLUMNS, sought_in, texts_in
+from candsift.sifting.joined_lists import best_first
+from candsift.tables.columns import LIST_FILE, RANKED_COLUMNS, SOURCE_COLUMNS, sought_in, texts_in
 from candsift.tables.delimited import write_delimited
 
-_NUMBERS = ("rank", "score", "period", "dm", "snr", "group", "group_best")
+_NUMBERS = ("rank", "score", "period", "dm", "snr", "group", "group_best", "group_size")
 _WRITERS: dict[str, Callable[[pl.DataFrame, IO[bytes]], object]] = {
     ".tsv": lambda ranked, stream: write_delimited(stream, [ranked], "\t"),
     ".json": lambda ranked, stream: stream.write(ranked.write_json().encode()),
@@ -56,13 +57,13 @@ def write_pics(ranked: pl.DataFrame, path: Path) -> None:
 
 def with_header(table: pl.DataFrame) -> pl.DataFrame:
     """A list that `head`, `grep` or `tail` took the header from is known by its first columns."""
-    if table.columns[:4] != ["column_1", "column_2", "column_3", "path"]:
-        return table
-    if not table["column_3"].cast(pl.String).is_in(["pulsar", "nonpulsar"]).all():
-        return table
-    # An empty column is left out as it is read, so each is named by its number.
-    names = {f"column_{number}": name for number, name in enumerate(RANKED_COLUMNS, 1)}
-    return table.rename(names, strict=False)
+    for header in (RANKED_COLUMNS, SOURCE_COLUMNS):
+        # An empty column is left out as it is read, so each is named by its number.
+        names = {f"column_{number}": name for number, name in enumerate(header, 1)}
+        verdicts = texts_in(table, f"column_{header.index('verdict') + 1}")
+        if "path" in table.columns and len(table) and verdicts.is_in(["pulsar", "nonpulsar"]).all():
+            return table.rename(names, strict=False)
+    return table
 
 
 def is_ranked(table: pl.DataFrame) -> bool:
@@ -82,19 +83,19 @@ def checked_ranked(table: pl.DataFrame, source: Path) -> pl.DataFrame:
     if table.is_empty():
         raise CandsiftError(f"{source}: lists no candidate files")
     numbers = pl.col(name for name in _NUMBERS if name in table.columns)
-    table = table.with_columns(numbers.cast(pl.Float64, strict=False).fill_nan(None))
-    # Lists that were joined have the same ranks, so the score comes first.
-    keys = [-pl.col("score"), *([pl.col("rank")] if "rank" in table.columns else [])]
-    order = table.select(pl.arg_sort_by(keys, nulls_last=True, maintain_order=True)).to_series()
-    return table if order.is_sorted() else table[order]
+    return best_first(table.with_columns(numbers.cast(pl.Float64, strict=False).fill_nan(None)))
 
 
 def with_files_found(ranked: pl.DataFrame, source: Path) -> pl.DataFrame:
-    """With paths that work from here, even if they are relative or the files have moved."""
-    moves, paths = Moves(source), []
-    for sought in sought_in(ranked):
-        path = sought.path
-        path = absolute(path if os.path.exists(path) else os.path.join(source.parent, path))
+    """With paths that work from here, even if they are relative or the files have moved.
+
+    They are sought near `source`, or near the list that a row names as its own.
+    """
+    lists = texts_in(ranked, LIST_FILE).replace("", str(source))
+    moves_by_list, paths = {file: Moves(Path(file)) for file in lists.unique()}, []
+    for sought, file in zip(sought_in(ranked), lists, strict=True):
+        path, moves = sought.path, moves_by_list[file]
+        path = absolute(path if os.path.exists(path) else os.path.join(os.path.dirname(file), path))
         # A member is not read here: each would mean going through its tar again.
         is_there = stamp_of(path) != NO_STAMP
         if sought.id and os.path.isfile(path):

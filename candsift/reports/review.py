@@ -17,6 +17,7 @@ from candsift.reports.pages import write_page
 from candsift.reports.ranked_file import candidates_of, with_files_found
 from candsift.reports.review_list import SEARCHED, entries
 from candsift.reports.review_panels import packed_panels
+from candsift.reports.source_reasons import reason_for
 from candsift.tables.label_files import LABELS_VERSION
 from candsift.tables.labels import word_patterns
 
@@ -88,5 +89,6 @@ def _packed(batch: pl.DataFrame, detections: pl.DataFrame) -> list[tuple[int, di
         if isinstance(content, UnreadableError):
             packed.append((own["place"], {"panels": panels}, str(content)))
         else:
-            packed.append((own["place"], {"panels": panels, "id": content.id}, ""))
+            additions = {"panels": panels, "id": content.id, "reason": reason_for(content, own)}
+            packed.append((own["place"], additions, ""))
     return packed

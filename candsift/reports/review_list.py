@@ -6,20 +6,28 @@ from typing import Any
 import polars as pl
 
 from candsift.reports.review_panels import plain_value
+from candsift.sifting.joined_lists import COMPARED_COLUMNS
 from candsift.sifting.short_list import is_flagged_rfi
-from candsift.tables.columns import ids_in, numbers_in, texts_in, with_refined_values
+from candsift.tables.columns import (
+    FORMER_PATH,
+    LIST_FILE,
+    ids_in,
+    numbers_in,
+    texts_in,
+    with_refined_values,
+)
 
 SEARCHED = ("path", "source", "known_pulsar", "known_alias", "possible", "flags", "reason")
 _LISTED_TEXTS = (*SEARCHED, "verdict", "known_harmonic", "label", "label_note")
-_OTHER_TEXTS = ("real_path", "nearby_pulsars", "source_aliases")
+_OTHER_TEXTS = ("real_path", "nearby_pulsars", "source_aliases", LIST_FILE, FORMER_PATH)
 _REFINED = ("period", "dm", "snr")
 _NUMBERS = ("rank", "score", "group", "group_best")
-_OTHER_NUMBERS = ("mjd", "known_chance", "known_separation_deg", "galactic_max_dm")
+_OTHER_NUMBERS = ("mjd", "known_chance", "known_separation_deg", "galactic_max_dm", "detections")
 _LISTED = (*_LISTED_TEXTS, *_REFINED, *_NUMBERS, "row", "id", "is_rfi", "is_known")
 _TESTS = {"is": pl.Expr.eq, "least": pl.Expr.ge, "most": pl.Expr.le}
 _ALL_TEXTS = (*_LISTED_TEXTS, *_OTHER_TEXTS)
 _ALL_NUMBERS = (*_NUMBERS, *_OTHER_NUMBERS, *_REFINED, *(f"refined_{name}" for name in _REFINED))
-REVIEW_COLUMNS = (*_ALL_TEXTS, *_ALL_NUMBERS, "id")
+REVIEW_COLUMNS = (*_ALL_TEXTS, *_ALL_NUMBERS, *COMPARED_COLUMNS)
 
 
 def review_table(ranked: pl.DataFrame) -> pl.DataFrame:

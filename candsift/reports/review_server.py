@@ -20,6 +20,7 @@ from candsift.reports.pages import page_text
 from candsift.reports.ranked_file import candidates_of, with_files_found
 from candsift.reports.review_list import entries, queried
 from candsift.reports.review_panels import packed_panels
+from candsift.reports.source_reasons import reason_for
 from candsift.tables.candidate_index import CandidateIndex
 
 LOOPBACK = "127.0.0.1"
@@ -85,7 +86,7 @@ def review_app(
         detections = table.filter(pl.col("source") == pl.lit(own["source"], pl.String))
         with drawing:
             _, content = next(candidates_of(with_files_found(table[row], source)))
-            return packed_panels(content, own, detections)
+            return packed_panels(content, own, detections) | {"reason": reason_for(content, own)}
 
     @app.post("/find")
     def find() -> list[str | None]:

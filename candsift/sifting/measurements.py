@@ -66,6 +66,8 @@ class Measurements:
     log_dm: Annotated[Floats, Without("photon events are taken for radio signals of DM 0")]
     period_epoch: Floats
     """When `period` holds, as a share of the observation."""
+    is_refined: np.ndarray
+    """False where a row has had no second look, or a user's edit overrules it."""
     has_dm: np.ndarray
     """False for photon events."""
     doppler: Floats
@@ -96,6 +98,7 @@ class Measurements:
         return cls(
             **columns,
             period_epoch=period_epochs(table),
+            is_refined=is_refined,
             has_dm=has_dm,
             doppler=doppler,
             second=SecondLookColumns.of(table),

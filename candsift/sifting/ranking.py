@@ -20,6 +20,7 @@ from candsift.sifting.measurements import Measurements
 from candsift.sifting.source_labels import with_labels
 from candsift.tables.cands import search_columns
 from candsift.tables.columns import (
+    FORMER_PATH,
     RANKED_COLUMNS,
     SCHEMA,
     ids_in,
@@ -58,8 +59,9 @@ def rank(
     table = table.drop(FEATURES, strict=False)
     detections = detections_of(measured, judged.is_pulsar, radius_deg)
     groups, lines = groups_and_lines(measured, detections, birdies, jobs)
+    is_refined = measured.is_refined
     del measured
-    columns = _own_columns(table, judged, detections)
+    columns = _own_columns(table, judged, detections, is_refined)
     del table
     columns |= context_columns(groups, lines, detections, judged, columns, catalog, jobs)
     del detections, judged, groups, lines
@@ -74,10 +76,14 @@ def rank(
 
 
 def _own_columns(
-    table: pl.DataFrame, judged: Judged, detections: Detections
+    table: pl.DataFrame, judged: Judged, detections: Detections, is_refined: np.ndarray
 ) -> dict[str, pl.Series]:
     """What follows from each candidate alone."""
     numbers = {name: numbers_in(table, name) for name in _CARRIED}
+    # A list has no refined values that an edit overrules, so whatever reads it honours the edit.
+    for name in _CARRIED:
+        if name.startswith("refined_"):
+            numbers[name][~is_refined] = np.nan
     longitude, latitude = galactic(detections.direction)
     with np.errstate(all="ignore"):
         slowing = numbers["refined_period_derivative"] / numbers["refined_period"]
@@ -94,6 +100,8 @@ def _own_columns(
         **{name: pl.Series(numbers.pop(name), nan_to_null=True) for name in list(numbers)},
         **{name: texts_in(table, name) for name in ("path", "format", "real_path")},
         **({} if "path" in table.columns else {"row": pl.int_range(1, len(table) + 1, eager=True)}),
+        # Labels with no ID name the place where a file was before it moved.
+        **({FORMER_PATH: table[FORMER_PATH]} if FORMER_PATH in table.columns else {}),
         "id": ids_in(table),
         "verdict": pl.Series(["nonpulsar", "pulsar"]).gather(judged.is_pulsar.astype(int)),
         "reason": judged.reasons,

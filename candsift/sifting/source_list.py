@@ -3,13 +3,16 @@
 import numpy as np
 import polars as pl
 
+from candsift.errors import CandsiftError
 from candsift.learning.graph import log_odds
 from candsift.readers.sky import angles, directions
 from candsift.sifting import tolerances
 from candsift.sifting.detections import observations
 from candsift.sifting.galaxy import galactic
+from candsift.sifting.joined_lists import as_one_list
 from candsift.sifting.short_list import is_flagged_rfi
 from candsift.tables.columns import (
+    RANKED_TEXTS,
     SOURCE_COLUMNS,
     numbers_in,
     refined_numbers_in,
@@ -19,7 +22,7 @@ from candsift.tables.columns import (
 
 _OF_THE_BEST = (
     *("verdict", "period", "dm", "period_frame", "period_epoch_mjd", "galactic_max_dm", "flags"),
-    *("possible", "nearby_pulsars", "source_aliases", "path", "id"),
+    *("possible", "nearby_pulsars", "source_aliases", "path", "id", "reason", "known_harmonic"),
 )
 _GATHERED = (
     *("source", "epoch", *"xyz", "ra", "dec", "mjd", "snr", "score", "group_best", "known_pulsar"),
@@ -29,7 +32,9 @@ _GATHERED = (
 
 def list_sources(ranked: pl.DataFrame) -> pl.DataFrame:
     """Best first. A source's `score` is its best detection's, raised if it was seen again."""
-    rows = _detections(ranked)
+    if "source" not in ranked.columns:
+        raise CandsiftError("the list has no column source; rank its candidates again")
+    rows = _detections(as_one_list([ranked]))
     is_alone = ~pl.col("source").is_duplicated()
     # Most of a million sources are one detection, and need no grouping.
     sources = pl.concat(
@@ -66,7 +71,14 @@ def _detections(ranked: pl.DataFrame) -> pl.DataFrame:
     rows = with_refined_values(ranked).with_columns(
         epoch=observations(numbers_in(ranked, "mjd")), x=x, y=y, z=z
     )
-    return best_detections_first(rows.select(*_OF_THE_BEST, *_GATHERED))
+    # A list that was read from a file has nulls for empty texts, and empty columns of any type.
+    names = (*_OF_THE_BEST, *_GATHERED)
+    return best_detections_first(
+        rows.select(
+            texts_in(rows, name) if name in RANKED_TEXTS else pl.col(name).cast(pl.Float64)
+            for name in names
+        )
+    )
 
 
 def _gathered(rows: pl.DataFrame) -> pl.DataFrame:

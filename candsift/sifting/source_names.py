@@ -11,6 +11,7 @@ from candsift.candidate import Floats
 from candsift.readers.sky import angles
 from candsift.sifting.detections import Detections
 
+SHORT_NAME_PATTERN = r"([\d.e+-]+ms_(\d\dh[+-]\d\d|nowhere)|unknown_signal)"
 _LONG_NAME = pl.concat_str("short", "key", separator="_")
 
 

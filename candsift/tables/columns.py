@@ -47,8 +47,15 @@ SOURCE_COLUMNS = (
     *("known_pulsar", "label", "flags", "possible", "best_score", "chance", "period_spread"),
     *("orbit_hint", "ra", "dec", "gl", "gb", "galactic_max_dm", "first_mjd", "last_mjd"),
     *("period_frame", "period_epoch_mjd", "nearby_pulsars", "source_aliases", "label_note"),
-    *("path", "id"),
+    *("path", "id", "reason", "known_harmonic"),
 )
+_EARLIER_HEADERS = {
+    RANKED_COLUMNS[:23]: RANKED_COLUMNS,
+    RANKED_COLUMNS[:42]: RANKED_COLUMNS,
+    SOURCE_COLUMNS[:32]: SOURCE_COLUMNS,
+}
+LIST_FILE = "list_file"
+"""In memory only: the list that a row was read from, near which its candidate is sought."""
 FORMER_PATH = "former_path"
 """In memory only: where a table had a file that has been found somewhere else."""
 SHARD = "shard"
@@ -59,6 +66,7 @@ TEXT_COLUMNS = {name for name, kind in SCHEMA.items() if kind == pl.String} | {
 }
 
 _SPELLINGS = {name.lower(): name for name in (*SCHEMA, *RANKED_COLUMNS[:13])}
+_LIST_COLUMNS = {*RANKED_COLUMNS, *SOURCE_COLUMNS}
 _PATH_NAMES = re.compile(
     r"png(_path)?|(file|cand|candidate|pfd|archive)_?(name|path|file)?|name", re.IGNORECASE
 )
@@ -86,7 +94,26 @@ def standard_names(names: list[str]) -> list[str]:
     if "path" not in names:
         of_files = next((name for name in names if names_files(name)), None)
         names = ["path" if name == of_files else name for name in names]
-    return names
+    return list_names(names)
+
+
+def list_names(names: list[str]) -> list[str]:
+    """If this is the header of a ranked list or a list of sources, our columns in our spelling.
+
+    In any other table, a `Source` or a `Label` is the user's own.
+    """
+    plain_names = [plain(name) for name in names]
+    if not {"path", "score"} <= set(plain_names):
+        return names
+    return [
+        ours if ours in _LIST_COLUMNS and plain_names.count(ours) == 1 else name
+        for name, ours in zip(names, plain_names, strict=True)
+    ]
+
+
+def later_columns(header: list[str]) -> list[str]:
+    """If this is the header of an earlier release's list, the columns added since then."""
+    return list(_EARLIER_HEADERS.get(tuple(map(plain, header)), ())[len(header) :])
 
 
 def names_files(name: str) -> bool:

@@ -16,13 +16,14 @@ import polars as pl
 from candsift.errors import CandsiftError
 from candsift.readers.names import has_candidate_ending
 from candsift.tables.cells import LINE, is_missing, typed
-from candsift.tables.columns import label_columns, names_files, standard_names
+from candsift.tables.columns import label_columns, later_columns, names_files, standard_names
 from candsift.tables.numerals import is_number, uses_decimal_comma
 
 _SEPARATORS = "\t;,| "
 # "#DIV/0!" and "#1.pfd" are cells, not comments.
 _COMMENT = r"^#(#|\s|$)"
 _TOTALS = r"(?i)^\s*(grand |sub)?(total|sum|average|mean|count)s?:?\s*$"
+_BOM = "\ufeff"
 _SAMPLE_LINES = 200
 _MAX_COLUMNS = 100_000
 Row = tuple[int, list[str]]
@@ -40,7 +41,10 @@ def read_delimited(path: Path) -> pl.DataFrame:
         raise CandsiftError(f"{path}: has more than the limit of {_MAX_COLUMNS:,} columns")
     first_line, first = rows[0]
     has_header = _is_header(first, [cells for _, cells in rows[1:]])
-    body = [cells for _, cells in rows[has_header:] if cells != first or not has_header]
+    # A later release's list, with more columns, may have been joined on with `cat`.
+    later = later_columns(first)
+    first, width = first + later, max(width, len(first) + len(later))
+    body = [cells for _, cells in rows[has_header:] if not (has_header and _repeats(cells, first))]
     for line, cells in rows:
         if any(cells[len(first) :]):
             raise CandsiftError(
@@ -51,7 +55,7 @@ def read_delimited(path: Path) -> pl.DataFrame:
     body = [cells for cells in body if not any(re.match(_TOTALS, cell) for cell in cells)] or body
     sample = {name: [row[i] for row in body if i < len(row)] for i, name in names.items()}
 
-    scanned = _scan(path, lines[first_line], separator, first_line, width)
+    scanned = _scan(path, lines[first_line], separator, first_line, width, len(later))
     scanned = scanned.with_row_index(LINE, first_line + 1)
     scanned = scanned.select(LINE, *(pl.col(str(i)).alias(name) for i, name in names.items()))
     texts = [pl.col(name).str.strip_chars() for name in names.values()]
@@ -63,12 +67,19 @@ def read_delimited(path: Path) -> pl.DataFrame:
         titled = [
             (text, first[i]) for text, i in zip(texts, names, strict=True) if any(first[i : i + 1])
         ]
-        is_data &= pl.any_horizontal(text.ne_missing(title) for text, title in titled[:4])
+        is_data &= pl.any_horizontal(
+            text.str.strip_chars_start(_BOM + '"')
+            .str.strip_chars_end('"')
+            .str.to_lowercase()
+            .ne_missing(title.lower())
+            for text, title in titled[:4]
+        )
     if "path" in names.values():  # A spreadsheet's totals, in its first column or among the paths.
         titles = (text.str.contains(_TOTALS) for text in (texts[0], pl.col("path")))
         is_data &= ~pl.any_horizontal(titles).fill_null(False)
     decimal_comma = uses_decimal_comma(chain(*body), separator, str(path))
-    return typed(scanned.filter(is_data), sample, decimal_comma, str(path))
+    table = typed(scanned.filter(is_data), sample, decimal_comma, str(path))
+    return table.drop(name for name in later if not table[name].count())
 
 
 def write_delimited(
@@ -147,6 +158,13 @@ def _below_title(rows: list[Row]) -> list[Row]:
     return rows
 
 
+def _repeats(cells: list[str], header: list[str]) -> bool:
+    """Whether a row is the header again, as the next of some joined files has it."""
+    return [cell.strip(_BOM + '"').lower() for cell in cells[:4]] == [
+        title.lower() for title in header[:4]
+    ]
+
+
 def _is_comment(cells: list[str]) -> bool:
     return bool(re.match(_COMMENT, cells[0])) or (cells[0].startswith("#") and not any(cells[1:]))
 
@@ -190,10 +208,15 @@ def _names(header: list[str], width: int, body: list[list[str]], path: Path) -> 
     }
 
 
-def _scan(path: Path, first: str, separator: str, skipped: int, width: int) -> pl.LazyFrame:
+def _scan(
+    path: Path, first: str, separator: str, skipped: int, width: int, added: int
+) -> pl.LazyFrame:
+    """`first` is the first row's line, which is given `added` more cells."""
     source: Path | bytes = path
-    if separator == " " or first.endswith("\r") or re.search(rf'\{separator} +"', first):
+    if added or separator == " " or first.endswith("\r") or re.search(rf'\{separator} +"', first):
         text = path.read_text(encoding="utf-8-sig")
+        header = first.rstrip("\r\n")
+        text = text.replace(header, header + f"{separator}later" * added, 1)
         text = re.sub(r"(?m)^ +| +$|(?<= ) +", "", text) if separator == " " else text
         source = re.sub(rf'(?<=\{separator}) +"', '"', text).encode()
     return pl.scan_csv(

@@ -13,7 +13,7 @@ import polars as pl
 from candsift.atomic import replacing
 from candsift.errors import CandsiftError
 from candsift.tables.arff import read_arff, write_arff
-from candsift.tables.columns import RANKED_COLUMNS, RANKED_TEXTS, SHARD
+from candsift.tables.columns import RANKED_COLUMNS, RANKED_TEXTS, SHARD, list_names
 from candsift.tables.delimited import read_delimited, write_delimited
 
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
@@ -32,9 +32,10 @@ def read_table(path: str | Path) -> pl.DataFrame:
 
             return read_hdf5(path)
         if start.startswith(b"PAR1"):
-            return pl.read_parquet(path, glob=False)
+            return _with_list_names(pl.scan_parquet(path, glob=False)).collect()
         if match := re.match(rb'\s*(\[)?\s*(\{\s*"|\]\s*$)', start):
-            return (pl.read_json if match[1] else pl.read_ndjson)(path, infer_schema_length=None)
+            table = _read_json(path) if match[1] else pl.read_ndjson(path, infer_schema_length=None)
+            return _with_list_names(table.lazy()).collect()
         if b"\0" in start:
             raise UnicodeError
         if re.search(rb"(?i)(^|[\r\n\xbf])[ \t]*@(relation|attribute)\s", start):
@@ -51,17 +52,31 @@ def read_table(path: str | Path) -> pl.DataFrame:
         raise CandsiftError(f"{path}: cannot be read as a table: {cause}") from error
 
 
+def _read_json(path: Path) -> pl.DataFrame:
+    """An array of rows, or several that were joined with `cat`."""
+    try:
+        return pl.read_json(path, infer_schema_length=None)
+    except pl.exceptions.PolarsError:
+        text = re.sub(rb"\[\s*\](?=\s*(\[|$))", b"", path.read_bytes())
+        return pl.read_json(re.sub(rb"\}\s*\]\s*\[\s*\{", b"},{", text), infer_schema_length=None)
+
+
+def _with_list_names(table: pl.LazyFrame) -> pl.LazyFrame:
+    names = table.collect_schema().names()
+    return table.rename(dict(zip(names, list_names(names), strict=True)))
+
+
 def read_columns(path: Path, wanted: Sequence[str]) -> pl.DataFrame:
     """Those of them that a table has. Of a ranked list as we wrote it, only they are parsed."""
     with suppress(OSError, pl.exceptions.PolarsError), path.open("rb") as stream:
-        start = stream.read(100)
+        start = stream.read(2000)
         if start.startswith(b"PAR1"):
             return (
-                pl.scan_parquet(path, glob=False)
+                _with_list_names(pl.scan_parquet(path, glob=False))
                 .select(pl.selectors.by_name(wanted, require_all=False))
                 .collect()
             )
-        if start.startswith(",".join(RANKED_COLUMNS[:8]).encode()):
+        if re.match(",".join(RANKED_COLUMNS[:-1]).encode() + rb"\r?\n", start):
             scanned = pl.scan_csv(path, infer_schema=False, glob=False)
             names = [name for name in scanned.collect_schema() if name in wanted]
             typed = (

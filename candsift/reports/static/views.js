@@ -92,9 +92,10 @@ function drawDetail(view) {
   byId("path").textContent = candidate.path;
   byId("show-par").hidden = !panels?.par;
   [byId("par").textContent, byId("commands").textContent] = [panels?.par, panels?.commands];
+  const reason = candidate.reason ?? panels?.reason;
   byId("summary").append(
     element("span", { className: candidate.verdict }, `Score ${fixed(candidate.score, 3)}: ${candidate.verdict ?? ""}`),
-    candidate.reason ? ` (${candidate.reason})` : "",
+    reason ? ` (${reason})` : "",
     panels?.error ? `. No panels: the file ${panels.error}.` : "",
     ...view.book.standing(keyOf(candidate)).filter((each) => each.label).map(verdictNote),
   );
