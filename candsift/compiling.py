@@ -10,6 +10,7 @@ import tempfile
 import threading
 import zlib
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -109,9 +110,46 @@ def _dispatcher(function: Callable[..., Any]) -> Callable[..., Any]:
         users_folder = config.CACHE_DIR
         config.CACHE_DIR = folder = _cache_folder(function.__module__)
         try:
-            return numba.njit(cache=bool(folder), nogil=True, **_OPTIONS)(function)
+            dispatcher: Any = numba.njit(cache=bool(folder), nogil=True, **_OPTIONS)(function)
         finally:
             config.CACHE_DIR = users_folder
+    if folder and not config.DISABLE_JIT:
+        dispatcher._cache = _OptionalCache(dispatcher._cache)
+    return dispatcher
+
+
+class _OptionalCache:
+    """numba's cache of one kernel, whose faults cost only the time to compile again.
+
+    numba itself raises them from the kernel's call, where they would pass for a candidate's fault.
+    """
+
+    def __init__(self, numbas_cache: Any) -> None:
+        self._cache = numbas_cache
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._cache, name)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """The compiled kernel, or None if it has to be compiled."""
+        try:
+            return self._cache.load_overload(signature, context)
+        except Exception:  # A damaged pickle can raise almost anything.
+            self._delete_files()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        """Keep the compiled kernel, if that can be done."""
+        try:
+            self._cache.save_overload(signature, compiled)
+        except Exception:  # A full disk, or an index that was damaged meanwhile.
+            self._delete_files()
+
+    def _delete_files(self) -> None:
+        """All of this kernel's, so that a new index cannot point to old machine code."""
+        with suppress(OSError):
+            for path in Path(self._cache.cache_path).glob(f"{self._cache._impl.filename_base}.*"):
+                path.unlink(missing_ok=True)
 
 
 def sources_of(module: str) -> set[Path]:
