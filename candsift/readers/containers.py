@@ -20,12 +20,13 @@ from candsift.errors import UnreadableError
 from candsift.readers import limits, names
 
 Member = tuple[str, bytes | UnreadableError]
-# zipfile raises the last two for a password, and for a compression that it lacks.
+# zipfile raises the last three for a password, a compression that it lacks, and a garbled name.
 _DAMAGE = (
     *(tarfile.TarError, zipfile.BadZipFile, EOFError, OSError, zlib.error, lzma.LZMAError),
-    *(RuntimeError, NotImplementedError),
+    *(RuntimeError, NotImplementedError, ValueError),
 )
 _ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
+_ENCRYPTED_FLAG = 0x1
 
 
 class _Entry(NamedTuple):
@@ -74,7 +75,8 @@ def _members(
     passed_over: Counter[str] | None,
     depth: int,
 ) -> Iterator[Member]:
-    kind, entries = ("zip file", _zip_entries) if _is_zip(stream) else ("tar", _tar_entries)
+    is_zip = _is_zip(stream)
+    kind, entries = ("zip file", _zip_entries) if is_zip else ("tar", _tar_entries)
     uses: Counter[str] = Counter()
     try:
         for entry in entries(stream):
@@ -103,6 +105,11 @@ def _members(
                         yield path, start + content.read()
             except UnreadableError as error:
                 yield path, error
+            except _DAMAGE as error:
+                if not is_zip:  # A tar is one stream, so nothing after the damage can be found.
+                    raise
+                cause = f"cannot be unpacked from its zip file: {str(error) or 'it is cut short'}"
+                yield path, UnreadableError(cause)
     except _DAMAGE as error:
         cause = f"is a damaged or cut-short {kind}, so members may be missing: {error}"
         yield root, UnreadableError(cause)
@@ -135,16 +142,30 @@ def _opened(entry: _Entry, most_bytes: int) -> IO[bytes]:
 
 
 def _is_zip(stream: IO[bytes]) -> bool:
-    start = stream.read(4)
+    is_zip = stream.read(4) in _ZIP_MAGICS
+    # If its first member's header is damaged, the index at its end still tells. A tar whose last
+    # member is a zip file has such an index too.
+    if not is_zip and zipfile.is_zipfile(stream):
+        stream.seek(0)
+        is_zip = not tarfile.is_tarfile(stream)
     stream.seek(0)
-    return start in _ZIP_MAGICS
+    return is_zip
 
 
 def _zip_entries(stream: IO[bytes]) -> Iterator[_Entry]:
     with zipfile.ZipFile(stream) as packed:
         for member in packed.infolist():
             if not member.is_dir():
-                yield _Entry(member.filename, member.file_size, partial(packed.open, member))
+                yield _Entry(member.filename, member.file_size, partial(_unzip, packed, member))
+
+
+def _unzip(packed: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    if member.flag_bits & _ENCRYPTED_FLAG:
+        raise UnreadableError("needs a password; unpack its zip file first")
+    if member.filename.lower().endswith(".zip"):
+        # Its members have checksums of their own, which tell the damaged ones from the rest.
+        member.CRC = None  # type: ignore[assignment]
+    return packed.open(member)
 
 
 def _tar_entries(stream: IO[bytes]) -> Iterator[_Entry]:

@@ -52,17 +52,17 @@ def contents(paths: Iterable[str]) -> Iterator[containers.Member]:
             else:
                 yield path, error
     for tar, wanted in packed.items():
-        cause = f"is not in {tar}"
+        causes: dict[str, str] = {}
         for member, content in containers.members(tar, wanted.__contains__):
             if member not in wanted:
-                is_above = any(path.startswith(member + "/") for path in wanted)
-                cause = f"lies in a file that {content!s}" if is_above else cause
+                inside = [path for path in wanted if path.startswith(member + "/")]
+                causes = dict.fromkeys(inside, f"lies in a file that {content!s}") | causes
                 continue
             yield wanted.pop(member), content
             if not wanted:
                 break
-        for path in wanted.values():
-            yield path, UnreadableError(cause)
+        for member, path in wanted.items():
+            yield path, UnreadableError(causes.get(member, f"is not in {tar}"))
 
 
 def file_bytes(path: str) -> bytes:
