@@ -1,7 +1,7 @@
 """The one record that every file format becomes."""
 
 from dataclasses import dataclass
-from math import nan
+from math import isnan, nan
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +49,7 @@ class Candidate:
     period: float
     """Seconds; barycentric if `barycentric`, else topocentric."""
     dm: float
-    """pc/cm³"""
+    """pc/cm³; NaN if the file gives none. A .pfd of photon events has 0."""
     barycentric: bool = False
     topo_period_s: float = nan
     period_derivative: float = nan
@@ -84,3 +84,9 @@ class Candidate:
     """None where the file keeps only the sub-integrations and the sub-bands."""
     profile_variance: float = nan
     """Of a bin, by the folding program's own statistics."""
+
+    @property
+    def aligned_dm(self) -> float:
+        """The DM at which the rows are aligned: the file's or, where it gives none, the one that
+        its reader found from the sub-bands. NaN if there is neither."""
+        return self.cube.folded_dm if isnan(self.dm) and self.cube else self.dm

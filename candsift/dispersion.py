@@ -25,7 +25,7 @@ Frequency = TypeVar("Frequency", float, Floats)
 def channel_smearing_s(dm: float, channel_width_mhz: float, freq_mhz: Frequency) -> Frequency:
     """Δτ = 8.3 µs × (channel width/MHz) × (ν/GHz)⁻³ × DM"""
     freq_ghz = freq_mhz / 1000
-    return 8.3e-6 * channel_width_mhz * max(dm, 0.0) / (freq_ghz * freq_ghz * freq_ghz)
+    return 8.3e-6 * channel_width_mhz * np.maximum(dm, 0.0) / (freq_ghz * freq_ghz * freq_ghz)
 
 
 @step

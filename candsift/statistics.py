@@ -8,6 +8,13 @@ from numpy import uintp
 from candsift.candidate import Floats
 from candsift.compiling import exact_step, finite_step, step
 
+# A masked row has at most this fraction of a live one's range.
+MASKED_FRACTION_OF_RANGE = 0.05
+# A few roundings in float32 leave a constant with a ripple of up to this fraction of itself.
+ROUNDING_FRACTION_OF_LEVEL = 1e-6
+# From the lowest to the highest of a row of noise.
+RANGE_IN_SIGMAS = 4.0
+
 
 class Moments(NamedTuple):
     """With no small-sample correction."""
@@ -42,6 +49,18 @@ def extremes(values: Floats) -> tuple[float, float]:
         low = values[i] if values[i] < low else low
         high = values[i] if values[i] > high else high
     return low, high
+
+
+@step
+def zero_rounding_ripple(ranges: Floats, levels: Floats) -> None:
+    """Set to 0 the range of each row that is a constant but for rounding.
+
+    If all the rows are alike, they are data on a high baseline, and are left as they are.
+    """
+    most_range = MASKED_FRACTION_OF_RANGE * extremes(ranges)[1] if len(ranges) else 0.0
+    for row in range(len(ranges)):
+        if ranges[row] < min(ROUNDING_FRACTION_OF_LEVEL * abs(levels[row]), most_range):
+            ranges[row] = 0.0
 
 
 @step

@@ -47,8 +47,7 @@ def test_gzip_with_a_second_empty_member():
 def test_external_entities_are_not_followed(tmp_path):
     (tmp_path / "secret").write_text("77")
     doctype = f'<!DOCTYPE phcf [<!ENTITY dm SYSTEM "file://{tmp_path}/secret">]>'
-    with pytest.raises(UnreadableError, match="impossible DM"):
-        parse(phcx(section("pdmp", "&dm;", "00FF1008"), before=doctype))
+    assert np.isnan(parse(phcx(section("pdmp", "&dm;", "00FF1008"), before=doctype)).dm)
 
 
 @pytest.mark.parametrize(

@@ -148,7 +148,7 @@ def _measured(
         candidate.subband_freqs_mhz,
         candidate.dm_curve,
         candidate.period,
-        candidate.dm + look.offsets[3],
+        candidate.aligned_dm + look.offsets[3],
         len(candidate.subbands) > 0
         or candidate.dm != 0
         or not math.isnan(candidate.centre_freq_mhz),

@@ -65,7 +65,7 @@ def morello_features(view: View) -> Morello:
     return Morello(
         M1=np.log(view.window.snr),
         M2=_intrinsic_duty_cycle(view.window, view.profile.means[0], smearing_turns),
-        M3=np.log(view.period_s / max(view.dm, 0.01)),
+        M3=np.log(view.period_s / np.maximum(view.dm, 0.01)),
         M4=np.tanh(view.dm - 2),
         M5=_persistence(view.subints, view.window),
         M6=_shape_scatter(view.profile, view.subints, view.window),

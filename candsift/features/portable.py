@@ -155,21 +155,23 @@ def dispersion_features(view: View) -> Dispersion:
     sweep = abs(delays_bins[subbands.places[0]] - delays_bins[subbands.places[-1]])
     if not sweep > 0:
         return Dispersion(np.nan, np.nan, np.nan, np.nan)
-    dm = max(view.dm, 0.0)
-    at_zero = _height_when_delayed(subbands, delays_bins, dm, width)
     height = _height_when_delayed(subbands, delays_bins, 0.0, width)
-    ratio = min(at_zero / height, 2.0)
     smearing_dm = min(SMEARING_WIDTHS * width, len(view.pulse.template)) / sweep
     beside = max(
         _height_when_delayed(subbands, delays_bins, smearing_dm, width),
         _height_when_delayed(subbands, delays_bins, -smearing_dm, width),
     )
+    dm_sharpness = max(1 - beside / height, -1.0)
+    if np.isnan(view.dm):
+        return Dispersion(np.nan, np.nan, np.nan, dm_sharpness)
+    dm = max(view.dm, 0.0)
+    ratio = min(_height_when_delayed(subbands, delays_bins, dm, width) / height, 2.0)
     ruled_out_snr = view.pulse.snr * np.sqrt(max(1 - ratio * ratio, 0.0))
     return Dispersion(
         zero_dm_ratio=ratio,
         log_dispersed_snr=_log_snr(ruled_out_snr),
         log_sweep_widths=np.log(dm * sweep / width + 0.01),
-        dm_sharpness=max(1 - beside / height, -1.0),
+        dm_sharpness=dm_sharpness,
     )
 
 
@@ -178,7 +180,7 @@ def shape_features(view: View) -> Shape:
     duty_cycle = view.pulse.width / len(view.pulse.template)
     smearing_s, sample_time_s = view.smearing_s, view.sample_time_s
     resolution_s = np.sqrt(smearing_s * smearing_s + sample_time_s * sample_time_s)
-    log_dm = np.log1p(max(view.dm, 0.0)) if view.is_radio else np.nan
+    log_dm = np.log1p(np.maximum(view.dm, 0.0)) if view.is_radio else np.nan
     return Shape(
         duty_cycle=duty_cycle,
         peak_count=float(view.pulse.peaks),

@@ -6,9 +6,12 @@ import numpy as np
 
 from candsift.candidate import Floats
 from candsift.compiling import step
-from candsift.statistics import extremes, median_of_positive
-
-_DEAD_SHARE_OF_MEDIAN_RANGE = 0.05
+from candsift.statistics import (
+    MASKED_FRACTION_OF_RANGE,
+    extremes,
+    median_of_positive,
+    zero_rounding_ripple,
+)
 
 
 class LiveRows(NamedTuple):
@@ -29,7 +32,8 @@ def live_rows(rows: Floats) -> LiveRows:
     for row in range(n_rows):
         low, high = extremes(rows[row])
         lows[row], ranges[row] = low, high - low
-    least_range = _DEAD_SHARE_OF_MEDIAN_RANGE * median_of_positive(ranges)
+    zero_rounding_ripple(ranges, lows)
+    least_range = MASKED_FRACTION_OF_RANGE * median_of_positive(ranges)
 
     centred, means, sds = np.empty((n_rows, n_bins)), np.empty(n_rows), np.empty(n_rows)
     places, live = np.empty(n_rows, np.int64), 0

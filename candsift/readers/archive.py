@@ -7,9 +7,11 @@ import numpy as np
 
 from candsift.candidate import Candidate, Cube, Floats
 from candsift.compiling import kernel
-from candsift.dispersion import DISPERSION_S_MHZ2, power_against_dm
+from candsift.dispersion import DISPERSION_S_MHZ2, delays_per_dm, power_against_dm
 from candsift.errors import UnreadableError
 from candsift.readers import limits
+from candsift.readers.masks import find_masked_cells
+from candsift.readers.telescopes import expand_tempo_code
 
 # prepfold's default search: 2 × 3 × bins + 1 trial DMs, 2 bins apart at the lowest frequency.
 _DM_RANGE, _DM_STEP_BINS = 3, 2
@@ -18,11 +20,23 @@ _VALUES_AT_ONCE = 1 << 20
 # used, so the older is taken where it raises the profile's χ² beyond what noise could.
 _OLD_PULSARX_CONSTANT = 4148.741601 / DISPERSION_S_MHZ2
 _CLEARLY_BETTER_CHI2 = 12.0
+# Where a file gives no DM, one is sought up to here, which is above any known pulsar's.
+_HIGHEST_SOUGHT_DM = 3000.0
+
+
+class Intensity(NamedTuple):
+    """Weighted total intensity."""
+
+    cells: Floats
+    """[sub-integration, channel, bin], without `baselines`. It may be overwritten."""
+    baselines: Floats
+    """[sub-integration, channel]"""
+    quantisation_steps: Floats
+    """[sub-integration, channel]: what a step of 1 in the stored integers stands for."""
 
 
 class Archive(NamedTuple):
-    cells: Floats
-    """[sub-integration, channel, bin]: weighted total intensity. It may be overwritten."""
+    intensity: Intensity
     freqs_mhz: Floats
     """[sub-integration, channel]. Once channels are summed, each cell has its own."""
     periods_s: Floats
@@ -32,6 +46,7 @@ class Archive(NamedTuple):
     start_mjd: float
     """As its header gives it."""
     dm: float
+    """NaN if the file gives none."""
     reference_mhz: float
     bandwidth_mhz: float
     is_dedispersed: bool
@@ -47,8 +62,8 @@ def check_shape(n_rows: int, n_bands: int, n_bins: int) -> None:
 
 
 def candidate_of(archive: Archive, file_format: str) -> Candidate:
-    cells, periods, dm = archive.cells, archive.periods_s, archive.dm
-    _, n_bands, n_bins = cells.shape
+    periods, dm = archive.periods_s, archive.dm
+    _, n_bands, n_bins = archive.intensity.cells.shape
     has_bands, period = n_bands > 1, float(periods.mean())
     if has_bands and not (archive.freqs_mhz.min() > 0 and archive.freqs_mhz.max() < 1e8):
         raise UnreadableError("has impossible frequencies")
@@ -57,12 +72,25 @@ def candidate_of(archive: Archive, file_format: str) -> Candidate:
     freqs = archive.freqs_mhz[0] + (archive.freqs_mhz - archive.freqs_mhz[0]).mean(axis=0)
     centre = float(freqs.mean())
     reference_mhz = archive.reference_mhz if archive.reference_mhz > 0 else centre
+    band = np.ptp(freqs) * n_bands / (n_bands - 1) if has_bands else archive.bandwidth_mhz
+    cells = archive.intensity.cells
+    is_masked = find_masked_cells(
+        cells,
+        baselines=archive.intensity.baselines,
+        quantisation_steps=archive.intensity.quantisation_steps,
+        samples_per_bin=1e6 * abs(band) / n_bands * archive.durations_s.max() / n_bins,
+    )
+    cells[is_masked] = 0  # The Fourier transform of any other constant has rounding errors.
 
     def lags_turns(freqs_mhz: Floats, dm: float) -> Floats:
         lags_s = DISPERSION_S_MHZ2 * dm * (freqs_mhz**-2 - np.float64(reference_mhz) ** -2)
         return np.nan_to_num(lags_s / periods[:, None], posinf=0, neginf=0)
 
     is_dispersed = not archive.is_dedispersed and np.ptp(archive.freqs_mhz) > 0
+    if math.isnan(dm) and is_dispersed and has_bands:
+        dm = _find_dm(cells.sum(axis=0), freqs, period)
+    # Sub-bands that were aligned at an unknown DM cannot be dispersed again, to make a cube.
+    is_dm_lost = math.isnan(dm) and has_bands
     lags = lags_turns(archive.freqs_mhz, dm * is_dispersed)
     subints, subbands = _dedispersed(cells, lags)
     variance = _profile_variance(subbands if has_bands else subints)
@@ -80,7 +108,7 @@ def candidate_of(archive: Archive, file_format: str) -> Candidate:
         _move_later(cells, lags_turns(freqs, dm) - lags)
 
     profile, dm_trials, dm_curve = subints.sum(axis=0), np.empty(0), np.empty(0)
-    if has_bands:
+    if has_bands and not is_dm_lost:
         dm_step = _DM_STEP_BINS * freqs.min() ** 2 * period / (DISPERSION_S_MHZ2 * n_bins)
         steps = np.arange(_dm_trial_count(n_bands, n_bins))
         dm_trials = max(dm - len(steps) // 2 * dm_step, 0) + dm_step * steps
@@ -89,7 +117,6 @@ def candidate_of(archive: Archive, file_format: str) -> Candidate:
             variance * (n_bins - 1)
         )
     span_s = float(archive.mjds[-1] - archive.mjds[0]) * 86400
-    band = np.ptp(freqs) * n_bands / (n_bands - 1) if has_bands else archive.bandwidth_mhz
     return Candidate(
         format=file_format,
         profile=profile,
@@ -99,7 +126,7 @@ def candidate_of(archive: Archive, file_format: str) -> Candidate:
         dm_trials=dm_trials,
         dm_curve=dm_curve,
         period=period,
-        dm=dm,
+        dm=math.nan if math.isnan(archive.dm) else dm,
         barycentric=archive.is_barycentric,
         topo_period_s=math.nan if archive.is_barycentric else period,
         period_derivative=float(periods[-1] - periods[0]) / span_s if span_s else math.nan,
@@ -110,10 +137,30 @@ def candidate_of(archive: Archive, file_format: str) -> Candidate:
         centre_freq_mhz=centre if centre > 0 else math.nan,
         bandwidth_mhz=abs(float(band)) or math.nan,
         reduced_chi2=float(profile @ profile / (variance * (n_bins - 1))),
-        telescope=archive.telescope,
+        telescope=expand_tempo_code(archive.telescope),
         source=archive.source,
-        cube=Cube(cells, dm),
+        cube=None if is_dm_lost else Cube(cells, dm),
     )
+
+
+def _find_dm(subbands: Floats, freqs_mhz: Floats, period_s: float) -> float:
+    """The DM at which these dispersed sub-bands sum to the strongest profile.
+
+    The trials are a bin apart across the band, up to a turn between neighbouring sub-bands.
+    """
+    n_bands, n_bins = subbands.shape
+    delays_bins = delays_per_dm(freqs_mhz, freqs_mhz.max(), n_bins / period_s)
+    if not 0 < delays_bins.max() < math.inf:
+        return math.nan
+    count = min(subbands.size, limits.MAX_DM_TRIALS, limits.MAX_DM_CURVE_SUMS // subbands.size)
+    trials = np.arange(count) / delays_bins.max()
+    trials = trials[trials <= _HIGHEST_SOUGHT_DM]
+    # Each sub-band gets the same power, so that one with RFI cannot decide.
+    centred = subbands - subbands.mean(axis=1, keepdims=True)
+    is_live = np.ptp(subbands, axis=1) > 0
+    levelled = np.zeros((n_bands, n_bins))
+    levelled[is_live] = centred[is_live] / centred[is_live].std(axis=1, keepdims=True)
+    return float(trials[power_against_dm(levelled, delays_bins, trials).argmax()])
 
 
 def _dm_trial_count(n_bands: int, n_bins: int) -> int:

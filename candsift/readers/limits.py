@@ -42,7 +42,8 @@ def check_bytes(verb: str, size: int, limit: int) -> None:
 
 
 def check_spin(period_s: float, dm: float) -> None:
+    """A DM of NaN is one that the file does not give."""
     if not MIN_PERIOD_S <= period_s <= MAX_PERIOD_S:
         raise UnreadableError(f"has an impossible period ({period_s:g} s)")
-    if not abs(dm) <= MAX_DM:
+    if abs(dm) > MAX_DM:
         raise UnreadableError(f"has an impossible DM ({dm:g})")

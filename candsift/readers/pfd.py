@@ -11,9 +11,11 @@ from candsift.compiling import exact_step, kernel, step
 from candsift.dispersion import delays_per_dm, power_against_dm, whole_bins
 from candsift.errors import UnreadableError
 from candsift.readers import limits
+from candsift.readers.masks import find_masked_cells, flatten_cells
 from candsift.readers.pfd_header import STATS_PER_CELL, Values, byte_order, read_header
 from candsift.readers.reader import START, Reader
 from candsift.readers.sky import position_from_text
+from candsift.statistics import MASKED_FRACTION_OF_RANGE
 
 _SAMPLES, _PROFILE_MEAN, _PROFILE_VARIANCE = 0, 4, 5
 
@@ -54,6 +56,8 @@ def _parse(data: bytes) -> Candidate:
     if not period and values.fold_f > 0:
         period = 1 / values.fold_f
     limits.check_spin(period, values.dm)
+    if math.isnan(values.dm) and counts.subbands > 1:
+        raise UnreadableError("has sub-bands but no DM to align them at")
     if not (0 < values.fold_f < 1 / limits.MIN_PERIOD_S and 0 < values.sample_time_s < math.inf):
         raise UnreadableError("has an impossible folding frequency or sample time")
     is_radio = values.lowest_channel_mhz > 0
@@ -76,9 +80,20 @@ def _parse(data: bytes) -> Candidate:
     doppler = 1 + values.v_over_c
     dm_trials = doubles[: counts.dms if has_bands else 0].copy()
     cells = doubles[cube_start:stats_start].reshape(counts.subints, counts.subbands, counts.bins)
+    stats = doubles[stats_start:].reshape(counts.subints, counts.subbands, STATS_PER_CELL)
+    if _has_quiet_cells(stats):
+        seconds_per_bin = stats.item(0, 0, _SAMPLES) * values.sample_time_s / counts.bins
+        is_masked = find_masked_cells(
+            cells,
+            variances=stats[:, :, _PROFILE_VARIANCE],
+            # A time series' file does not give its bandwidth.
+            samples_per_bin=1e6 * abs(subband_width) * seconds_per_bin if has_bands else math.nan,
+        )
+        cells = flatten_cells(cells, is_masked)
+        cells.flags.writeable = False  # As the file's own bytes are, so that one kernel serves.
     aligned = _align(
         cells,
-        doubles[stats_start:].reshape(counts.subints, counts.subbands, STATS_PER_CELL),
+        stats,
         (first_top * doppler, subband_width * doppler),
         values.dm,
         values.fold_f,
@@ -156,6 +171,18 @@ def _folded_dm(trials: Floats) -> float:
     """The file does not give it. The trials are centred on it, unless they would go below 0."""
     is_centred = len(trials) and 0 < trials[0] <= trials[len(trials) // 2] <= limits.MAX_DM
     return float(trials[len(trials) // 2]) if is_centred else math.nan
+
+
+@kernel
+def _has_quiet_cells(stats: Floats) -> bool:
+    """Whether any cell could be masked, by prepfold's statistics. That is quick to tell."""
+    lowest, highest = np.inf, 0.0
+    for subint in range(stats.shape[0]):
+        for band in range(stats.shape[1]):
+            variance = stats[subint, band, _PROFILE_VARIANCE]
+            lowest = variance if variance < lowest else lowest
+            highest = variance if variance > highest else highest
+    return not lowest > MASKED_FRACTION_OF_RANGE**2 * highest
 
 
 @step

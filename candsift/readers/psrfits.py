@@ -5,9 +5,9 @@ import re
 
 import numpy as np
 
-from candsift.candidate import Candidate, Floats
+from candsift.candidate import Candidate
 from candsift.errors import UnreadableError
-from candsift.readers.archive import Archive, candidate_of, check_shape
+from candsift.readers.archive import Archive, Intensity, candidate_of, check_shape
 from candsift.readers.fits_tables import Unit, read_primary, read_units
 from candsift.readers.psrfits_period import ephemeris_value, row_periods
 from candsift.readers.reader import MIDDLE, Reader
@@ -51,17 +51,14 @@ def _archive(units: dict[str, Unit]) -> Archive:
     mjd = primary.number("STT_IMJD", 0) + start_s / 86400
     row_mjds = mjd + rows["OFFS_SUB"].astype(float).reshape(len(rows)) / 86400
     periods, is_barycentric = row_periods(units, rows, row_mjds, float(freqs[0].mean()), history)
-    dm = table.number("DM", 0) or history.get("DM") or ephemeris_value(units, "DM")
-    if not dm and math.isnan(table.number("DM")):
-        dm = primary.number("CHAN_DM", 0)
     return Archive(
-        cells=_total_intensity(table, rows, n_bands),
+        intensity=_total_intensity(table, rows, n_bands),
         freqs_mhz=freqs,
         periods_s=periods,
         mjds=row_mjds,
         durations_s=rows["TSUBINT"].astype(float).reshape(len(rows)),
         start_mjd=mjd,
-        dm=dm,
+        dm=_dm(units, history),
         reference_mhz=table.number("REFFREQ", 0),
         bandwidth_mhz=primary.number("OBSBW"),
         is_dedispersed=history.get("DEDISP") == 1,
@@ -71,6 +68,22 @@ def _archive(units: dict[str, Unit]) -> Archive:
         is_barycentric=is_barycentric,
         may_be_pulsarx=not (history and primary.text("TELESCOP")),
     )
+
+
+def _dm(units: dict[str, Unit], history: dict[str, float]) -> float:
+    """NaN if the file gives none. As in PSRCHIVE, a DM of 0 gives way to any other."""
+    in_table, in_history = units["SUBINT"].number("DM"), history.get("DM", math.nan)
+    for dm in (in_table, in_history):
+        if abs(dm) > 0:
+            return dm
+    in_ephemeris = ephemeris_value(units, "DM")
+    if abs(in_ephemeris) > 0:
+        return in_ephemeris
+    # CHAN_DM is what was taken out within each channel, so its 0 says nothing of the source.
+    in_channels = units["PRIMARY"].number("CHAN_DM")
+    if math.isnan(in_table) and abs(in_channels) > 0:
+        return in_channels
+    return 0.0 if 0 in (in_table, in_history, in_ephemeris) else math.nan
 
 
 def _last_history(units: dict[str, Unit]) -> dict[str, float]:
@@ -91,8 +104,7 @@ def _position(primary: Unit) -> tuple[float, float]:
     return position
 
 
-def _total_intensity(table: Unit, rows: np.ndarray, n_bands: int) -> Floats:
-    """[sub-integration, sub-band, bin], weighted. DAT_OFFS only moves a baseline."""
+def _total_intensity(table: Unit, rows: np.ndarray, n_bands: int) -> Intensity:
     n_rows = len(rows)
     n_bins, n_pols = table.count("NBIN"), table.count("NPOL", 1)
     if not (n_pols and rows["DATA"][0].size == n_pols * n_bands * n_bins):
@@ -108,7 +120,14 @@ def _total_intensity(table: Unit, rows: np.ndarray, n_bands: int) -> Floats:
     if n_summed > 1:
         cells += samples[:, 1] * gains[:, 1]
     cells[weights == 0] = 0  # A masked cell can hold anything, NaN included.
-    return cells
+    baselines = np.zeros((n_rows, n_bands))
+    if "DAT_OFFS" in (rows.dtype.names or ()):
+        offsets = rows["DAT_OFFS"].reshape(n_rows, -1, n_bands)
+        baselines = weights * offsets[:, :n_summed].sum(axis=1)
+    steps = np.abs(gains[:, :n_summed, :, 0]).sum(axis=1)
+    return Intensity(
+        cells, baselines, steps if samples.dtype.kind in "iu" else np.zeros_like(steps)
+    )
 
 
 READER = Reader(

@@ -40,11 +40,10 @@ def row_periods(
 
 
 def ephemeris_value(units: dict[str, Unit], key: str) -> float:
-    """0 if there is no ephemeris, or it does not give this key."""
+    """NaN if there is no ephemeris, or it does not give this key."""
     has_rows = "PSRPARAM" in units and units["PSRPARAM"].count("NAXIS2")
-    return float(
-        _parameters(_lines(units["PSRPARAM"].rows()), [key]).get(key, 0) if has_rows else 0
-    )
+    lines = _lines(units["PSRPARAM"].rows()) if has_rows else []
+    return float(_parameters(lines, [key]).get(key, np.nan))
 
 
 def _polyco_hz(table: np.ndarray, mjds: Floats) -> Floats:

@@ -11,8 +11,10 @@ import numpy as np
 from candsift.candidate import Candidate, Cube, Floats
 from candsift.errors import UnreadableError
 from candsift.readers import limits
+from candsift.readers.masks import find_masked_cells, flatten_cells
 from candsift.readers.reader import MIDDLE, Reader
 from candsift.readers.sky import known_position
+from candsift.readers.telescopes import expand_sigproc_id
 
 # A tool that sorts keys puts the type first; riptide itself starts with the parameters.
 _START = re.compile(
@@ -40,6 +42,7 @@ def _candidate(stored: dict[str, Any]) -> Candidate:
     best, series = stored["params"], stored["tsmeta"]
     subints = np.atleast_2d(_array(stored["subints"]))
     limits.check_fold_size(len(subints), 1, subints.shape[1])
+    subints = flatten_cells(subints[:, None], find_masked_cells(subints[:, None]))[:, 0]
     dm_trials, dm_curve = _dm_curve(stored["peaks"])
     period, position = _number(best, "period"), series.get("skycoord") or {}
     ra, dec = known_position(_number(position, "rajd"), _number(position, "decjd"))
@@ -59,7 +62,7 @@ def _candidate(stored: dict[str, Any]) -> Candidate:
         dm_trials=dm_trials,
         dm_curve=dm_curve,
         period=period,
-        dm=0.0 if best["dm"] is None else _number(best, "dm"),
+        dm=_number(series if best.get("dm") is None else best, "dm"),
         barycentric=is_barycentric,
         topo_period_s=math.nan if is_barycentric else period,
         ra=ra,
@@ -72,7 +75,9 @@ def _candidate(stored: dict[str, Any]) -> Candidate:
         channel_width_mhz=abs(channel_mhz),
         sample_time_s=_number(series, "tsamp"),
         reported_snr=_number(best, "snr"),
-        telescope=str(series.get("telescope") or ""),
+        telescope=str(
+            series.get("telescope") or expand_sigproc_id(_number(series, "telescope_id"))
+        ),
         source=str(series.get("source_name") or ""),
         cube=Cube(subints[:, None], math.nan),
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from candsift.candidate import Candidate, Floats
 from candsift.errors import UnreadableError
-from candsift.readers.archive import Archive, candidate_of, check_shape
+from candsift.readers.archive import Archive, Intensity, candidate_of, check_shape
 from candsift.readers.reader import MIDDLE, Reader
 from candsift.readers.sky import known_position
 
@@ -86,16 +86,13 @@ def _parse(data: bytes) -> Candidate:
     times = rows["header"]
     with np.errstate(all="ignore"):
         if header["has_weights"]:
-            cells, freqs = _weighted(rows["profiles"][:, :n_summed], n_bins)
+            intensity, freqs = _weighted(rows["profiles"][:, :n_summed], n_bins)
         else:
-            cells = (
-                rows["levels"][:, :n_summed].sum(axis=1)
-                * rows["scale"].astype(float)[:, None, None]
-            )
+            intensity = _unweighted(rows, n_summed)
             shares = (np.arange(n_bands) + 0.5) / n_bands - 0.5
             freqs = np.tile(header["centre_mhz"] + header["bandwidth_mhz"] * shares, (n_rows, 1))
         archive = Archive(
-            cells=cells,
+            intensity=intensity,
             freqs_mhz=freqs,
             periods_s=times["period_s"].astype(float),
             mjds=times["day"] + times["day_fraction"],
@@ -127,7 +124,15 @@ def _row_layout(n_pols: int, n_bands: int, n_bins: int, has_weights: bool) -> np
     return np.dtype([("header", _ROW_HEADER), unused, ("profiles", profile, (n_pols, n_bands))])
 
 
-def _weighted(profiles: np.ndarray, n_bins: int) -> tuple[Floats, Floats]:
+def _unweighted(rows: np.ndarray, n_summed: int) -> Intensity:
+    """All the channels of a sub-integration share one scale and one offset."""
+    scales, offsets = (rows[name].astype(float)[:, None] for name in ("scale", "offset"))
+    cells = rows["levels"][:, :n_summed].sum(axis=1) * scales[:, :, None]
+    in_each_channel = np.full(cells.shape[:2], n_summed)
+    return Intensity(cells, offsets * in_each_channel, scales * in_each_channel)
+
+
+def _weighted(profiles: np.ndarray, n_bins: int) -> tuple[Intensity, Floats]:
     """The cells and their frequencies, from [sub-integration, polarisation, channel] profiles."""
     if (profiles["bins"] != n_bins).any():
         raise UnreadableError("has Timer profiles that do not lie where its header says")
@@ -137,7 +142,10 @@ def _weighted(profiles: np.ndarray, n_bins: int) -> tuple[Floats, Floats]:
     cells *= gains[:, 0]
     if profiles.shape[1] > 1:
         cells += profiles["levels"][:, 1] * gains[:, 1]
-    return cells, profiles["freq_mhz"][:, 0].astype(float)
+    baselines = (weights * profiles["offset"]).sum(axis=1)
+    return Intensity(cells, baselines, gains[..., 0].sum(axis=1)), profiles["freq_mhz"][
+        :, 0
+    ].astype(float)
 
 
 def _text(field: bytes) -> str:

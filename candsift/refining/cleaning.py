@@ -4,7 +4,7 @@ import numpy as np
 
 from candsift.candidate import Floats
 from candsift.compiling import kernel, step
-from candsift.statistics import median_of_positive
+from candsift.statistics import RANGE_IN_SIGMAS, median_of_positive, zero_rounding_ripple
 
 # A sub-band with less of the usual variance than this is masked.
 _DEAD = 0.0025
@@ -52,6 +52,7 @@ def weighed(
     n_subints, n_bands, n_bins = cube.shape
     values = np.empty((n_subints, n_bands, n_bins), np.float32)
     variances, steady = np.empty((n_subints, n_bands)), np.zeros(n_bands)
+    ranges, means = np.empty(n_subints * n_bands), np.empty(n_subints * n_bands)
     for subint in range(n_subints):
         for band in range(n_bands):
             mean = 0.0
@@ -72,6 +73,16 @@ def weighed(
                 shared += values[subint, band, i] * values[earlier, band, i]
             variances[subint, band] = power / n_bins
             steady[band] += shared / (n_bins * (n_subints - 1)) if subint else 0.0
+            cell = subint * n_bands + band
+            sd = np.sqrt(power / n_bins) / scale if scale else 0.0
+            ranges[cell], means[cell] = RANGE_IN_SIGMAS * sd, mean
+
+    # Even an exact constant differs from its rounded mean, and would count as a quiet cell.
+    zero_rounding_ripple(ranges, means)
+    for subint in range(n_subints):
+        for band in range(n_bands):
+            if ranges[subint * n_bands + band] == 0:
+                variances[subint, band] = 0.0
 
     levels = _band_levels(variances)
     usual, weights = median_of_positive(levels), np.empty((n_subints, n_bands))

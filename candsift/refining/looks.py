@@ -77,9 +77,11 @@ def _looks_at_cube(candidate: Candidate) -> list[Look]:
     )  # So that float32 can hold it.
     values, variances, weights, steady = weighed(_read_only(candidate.cube.cells), scale, False)
     cells = Cells(values, weights, _middle_times(len(values)), _delays_turns(candidate))
-    stored: Solution = (*candidate.cube.stored_spin, candidate.dm)
+    # A time series needs no DM, and may have none.
+    dm = 0.0 if math.isnan(candidate.aligned_dm) else candidate.aligned_dm
+    stored: Solution = (*candidate.cube.stored_spin, dm)
     sweep, is_dm_lost = _sweep_turns(cells), math.isnan(candidate.cube.folded_dm)
-    folded: Solution = (0.0, 0.0, 0.0, candidate.dm if is_dm_lost else candidate.cube.folded_dm)
+    folded: Solution = (0.0, 0.0, 0.0, dm if is_dm_lost else candidate.cube.folded_dm)
 
     def look(cleaning: Cleaning) -> Look:
         assert candidate.cube is not None
@@ -91,7 +93,7 @@ def _looks_at_cube(candidate: Candidate) -> list[Look]:
             )
         elif len(candidate.dm_trials) and is_dm_lost:
             starts.append((0.0, 0.0, 0.0, strongest_dm(cells, candidate.dm_trials)))
-        fit = _best_fit(cells, starts, min(candidate.dm, 0.0))
+        fit = _best_fit(cells, starts, min(dm, 0.0))
         noise = candidate.cube.variances
         return Look(
             fit.profile,
@@ -132,7 +134,8 @@ def _looks_at_panels(candidate: Candidate) -> list[Look]:
                 0.0,
                 cleaning,
             )
-        dm = _best_fit(band_cells, [NOWHERE], min(-candidate.dm, 0.0))
+        least_dm_offset = -math.inf if math.isnan(candidate.dm) else min(-candidate.dm, 0.0)
+        dm = _best_fit(band_cells, [NOWHERE], least_dm_offset)
         is_faint = max(spin.snr, dm.snr) < _FAINT_SNR
         is_sharpest_in_band = (
             dm.snr > 1.3 * spin.snr

@@ -9,6 +9,7 @@ from candsift.candidate import Candidate, Floats
 from candsift.dispersion import DISPERSION_S_MHZ2
 from candsift.readers.formats import READERS
 from candsift.reports.refined import Refined
+from candsift.statistics import zero_rounding_ripple
 
 _OFFSETS = np.linspace(-1, 1, 41)
 _MOST_HARMONICS = 48
@@ -114,7 +115,7 @@ def _in_sigmas(rows: Floats) -> Floats:
     windows = (np.arange(n_bins)[:, None] + np.arange(max(n_bins // 3, 3))) % n_bins
     off = rows[:, windows[profile[windows].sum(axis=1).argmin()]]
     level = np.median(off.sum(axis=0))
-    live = off[np.ptp(off, axis=1) > 0]
+    live = off[_ranges(off) > 0]
     if len(live) < _FEWEST_ROWS:
         noise = np.diff(off.sum(axis=0)).std() / math.sqrt(2)
     else:
@@ -131,9 +132,10 @@ def _dm_curve(refined: Refined) -> tuple[Floats, Floats, str]:
         and len(fold.subbands) > 1
         and len(fold.dm_trials)
         and np.isfinite(fold.dm_trials).all()
+        and math.isfinite(fold.dm)
     ):
         return fold.dm_trials, fold.dm_curve, READERS[fold.format].dm_curve
-    ends = [fold.dm_trials.min(), fold.dm_trials.max(), refined.stored.dm]
+    ends = [fold.dm_trials.min(), fold.dm_trials.max(), refined.stored.aligned_dm]
     reach = np.ptp(ends) / 10
     trials = np.linspace(
         min(*ends, max(fold.dm - reach, 0)), max(*ends, fold.dm + reach), _DM_TRIALS
@@ -156,10 +158,17 @@ def _coarser(rows: Floats, most: int) -> Floats:
     return np.add.reduceat(rows, starts) / np.diff(starts, append=len(rows))[:, None]
 
 
+def _ranges(rows: Floats) -> Floats:
+    """0 for a row that was masked with a constant."""
+    ranges = np.ptp(rows, axis=1)
+    zero_rounding_ripple(ranges, rows[:, 0])
+    return ranges
+
+
 def _image(rows: Floats) -> Floats:
     """One grey scale for all rows, set by the noise so that a loud row does not hide the rest."""
-    ranges = np.ptp(rows, axis=1) if len(rows) else np.empty(0)
-    is_live = ranges > 1e-3 * ranges.mean() if ranges.any() else ranges > 0
+    ranges = _ranges(rows)
+    is_live = ranges > 1e-3 * np.median(ranges[ranges > 0]) if ranges.any() else ranges > 0
     image = np.full(rows.shape, np.nan)
     if is_live.any():
         live = rows[is_live] - rows[is_live].mean(axis=1, keepdims=True)

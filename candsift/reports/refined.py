@@ -57,17 +57,19 @@ def signal_values(refined: Refined, ranked: Mapping[str, Any]) -> dict[str, str]
     candidate, numbers, known = refined.stored, refined.numbers, ranked.get("known_pulsar")
     frame = "barycentric" if candidate.barycentric else "topocentric"
     period = _measured(1000 * numbers["refined_period"], 1000 * numbers["refined_period_error"])
+    dm = _measured(numbers["refined_dm"], numbers["refined_dm_error"])
     return _given_only(
         {
             "Period": f"{period} ms ({frame})",
             "Period derivative": _given(numbers["refined_period_derivative"], "{:.3g}")
             + _given(numbers["refined_period_derivative_error"], " ± {:.2g} s/s"),
-            "DM": f"{_measured(numbers['refined_dm'], numbers['refined_dm_error'])} pc/cm³"
+            "DM": ("not given" if math.isnan(numbers["refined_dm"]) else f"{dm} pc/cm³")
             + _given(ranked.get("galactic_max_dm"), " (Galaxy: up to {:.0f})"),
             "S/N": _given(numbers["refined_snr"], "{:.1f}"),
             "Stored": refined.differs
-            and f"{1000 * candidate.period:.8g} ms, DM {candidate.dm:.2f}, "
-            f"S/N {numbers['snr']:.1f}",
+            and f"{1000 * candidate.period:.8g} ms, "
+            + _given(candidate.dm, "DM {:.2f}, ")
+            + f"S/N {numbers['snr']:.1f}",
             "Cleaned": refined.cleaning,
             "Known pulsar": known
             and f"{known} × {ranked.get('known_harmonic')}"

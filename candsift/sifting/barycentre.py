@@ -1,6 +1,5 @@
 """A telescope's motion about the barycentre, from ERFA's own series, with no download."""
 
-import re
 import warnings
 from typing import NamedTuple
 
@@ -8,27 +7,8 @@ import erfa
 import numpy as np
 
 from candsift.candidate import LIGHT_M_PER_S, Floats
+from candsift.readers.telescopes import find_telescope
 
-# East longitude and latitude in degrees. A tenth of a degree is 3 parts in 10⁹ of a period.
-_SITES = {
-    "arecibo|ao": (-66.753, 18.344),
-    "chime": (-119.624, 49.321),
-    "effelsberg|eff": (6.884, 50.525),
-    "fast": (106.857, 25.653),
-    "gbt|greenbank": (-79.840, 38.433),
-    "u?gmrt": (74.050, 19.097),
-    "iar.*": (-58.140, -34.866),
-    "jodrell.*|lovell|jbo?": (-2.309, 53.237),
-    "lofar": (6.870, 52.915),
-    "meerkat|mk": (21.444, -30.711),
-    "molonglo|(ut)?most|mo": (149.424, -35.371),
-    "mwa": (116.671, -26.703),
-    "nancay|ncy|nrt|nenufar": (2.197, 47.380),
-    "parkes|pks|murriyang": (148.264, -32.998),
-    "srt|sardinia": (9.245, 39.493),
-    "vla": (-107.618, 34.079),
-    "wsrt|westerbork": (6.604, 52.915),
-}
 # The Earth's turning, which is left out for a telescope that is not listed.
 UNKNOWN_SITE_V_OVER_C = 1.55e-6
 _MJD_0 = 2400000.5
@@ -42,8 +22,9 @@ class Motion(NamedTuple):
 
 
 def site_of(telescope: str) -> tuple[float, float] | None:
-    name = re.sub(r"[\W_]", "", telescope.lower())
-    return next((site for names, site in _SITES.items() if re.fullmatch(names, name)), None)
+    """East longitude and latitude in degrees, from a name, an alias or a tempo site code."""
+    found = find_telescope(telescope)
+    return (found.longitude_deg, found.latitude_deg) if found else None
 
 
 def motion(utc_mjd: float, direction: Floats, site: tuple[float, float] | None) -> Motion:

@@ -22,8 +22,9 @@ class Detections(NamedTuple):
     """The most that it is likely to be off, as a share of itself."""
     is_barycentric: np.ndarray
     dm: Floats
-    """NaN for photon events."""
+    """NaN for photon events, and where the file gives none."""
     dm_error: Floats
+    """Infinite where the file gives no DM."""
     direction: Floats
     """[candidate, 3] unit vectors; NaN if unknown."""
     reach_cosine: Floats
@@ -79,7 +80,7 @@ def detections_of(
         frequency_error=(tolerances.LEAST_BLUR_TURNS + blur_turns) * period / span_s,
         is_barycentric=measured.barycentric > 0,
         dm=np.where(measured.has_dm, measured.dm, np.nan),
-        dm_error=blur_turns * period / _sweep_s(measured),
+        dm_error=np.where(np.isnan(measured.dm), np.inf, blur_turns * period / _sweep_s(measured)),
         direction=directions(measured.ra, measured.dec),
         reach_cosine=np.cos(np.radians(radius)) * np.ones(len(period)),
         mjd=measured.mjd,

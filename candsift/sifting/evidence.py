@@ -47,6 +47,7 @@ def in_favour(measured: Measurements) -> list[Statement]:
             is_dispersed & ~has_error,
             _DISPERSION,
         ),
+        Statement("strongest at DM {}", (dm,), is_dispersed & np.isnan(sweep_widths), _DISPERSION),
         Statement(
             "in {}% of the band",
             (_percent(measured.band_coverage),),

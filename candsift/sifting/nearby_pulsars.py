@@ -29,6 +29,7 @@ def described(detections: Detections, rows: np.ndarray, catalog: Catalog) -> pl.
     is_like = np.abs(detections.dm[row] - dm) < tolerances.LIKE_DM_SHARE * dm + detections.dm_error[
         row
     ].clip(0, dm)
+    is_like |= np.isinf(detections.dm_error[row])
     pairs = pl.DataFrame(
         {
             "row": row,

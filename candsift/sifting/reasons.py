@@ -86,9 +86,15 @@ def _rests_on(statement: Statement, feature: str) -> bool:
     return any(part in feature for part in statement.rests_on)
 
 
+def _can_be_said(statement: Statement) -> np.ndarray:
+    """The rows of which it is true, and for which all its numbers are known."""
+    are_known = [np.isfinite(values) for values, _ in statement.numbers]
+    return np.logical_and.reduce([statement.is_true, *are_known])
+
+
 def _weightiest_true(statements: list[Statement], weights: np.ndarray) -> np.ndarray:
     """[row, place]: the weightiest true statements, or _NOTHING. Ties go to the earlier."""
-    keys = np.where(np.column_stack([each.is_true for each in statements]), weights, -np.inf)
+    keys = np.where(np.column_stack([_can_be_said(each) for each in statements]), weights, -np.inf)
     chosen, rows = np.empty((len(keys), _MOST_PIECES), np.int8), np.arange(len(keys))
     for place in range(_MOST_PIECES):
         best = keys.argmax(axis=1)
@@ -117,7 +123,8 @@ def _figures(number: Number, rows: np.ndarray) -> pl.Series:
 
 
 def _weightiest(names: list[str], X: np.ndarray, pulls: np.ndarray, usual: np.ndarray) -> pl.Series:
-    rows, feature = np.arange(len(X)), pulls.argmax(axis=1)
+    # A feature that was not measured is neither high nor low.
+    rows, feature = np.arange(len(X)), np.where(np.isnan(X), -np.inf, pulls).argmax(axis=1)
     phrases = pl.Series([phrase for name in names for phrase in _phrases(name)])
     return phrases.gather(2 * feature + (X[rows, feature] > usual[rows, feature]))
 

@@ -56,6 +56,8 @@ def recurrences(measured: Measurements, detections: Detections) -> Recurrences:
     is_dispersed = (measured.zero_dm_ratio < tolerances.DISPERSED_RATIO) | (
         np.isnan(measured.zero_dm_ratio) & (detections.dm >= tolerances.LEAST_PULSAR_DM)
     )
+    # A likely pulsar whose file gives no DM may be dispersed, and may have any other's DM.
+    is_dispersed |= np.isnan(measured.dm) & np.isnan(measured.zero_dm_ratio) & detections.is_pulsar
     signals = _Signals(
         np.log(frequency_hz),
         error,
@@ -130,7 +132,7 @@ def _are_unrelated(these: _Signals, one: int, those: _Signals, other: int) -> bo
     """They cannot be one pulsar, not even in a far side lobe."""
     cosine = cosine_between(these.direction, one, those.direction, other)
     apart, dm = abs(these.dm[one] - those.dm[other]), max(these.dm[one], those.dm[other])
-    is_alike = apart < tolerances.KNOWN_DM_SHARE * dm + tolerances.KNOWN_LEAST_DM_ERROR
+    is_alike = not apart >= tolerances.KNOWN_DM_SHARE * dm + tolerances.KNOWN_LEAST_DM_ERROR
     return cosine < these.reach_cosine[one] and not (
         is_alike and these.is_dispersed[one] and those.is_dispersed[other]
     )

@@ -19,6 +19,7 @@ from candsift.simulation.folding import Noise
 from candsift.simulation.search import cube_with_panels, rolled
 from candsift.simulation.signal import Source, later_by
 from candsift.simulation.survey import Survey, survey_of
+from candsift.statistics import zero_rounding_ripple
 
 # With fewer rows, a steady signal cannot be told from the noise, so white noise stands in.
 _FEWEST_ROWS = 4
@@ -95,6 +96,7 @@ def background_of(host: Candidate, random: Generator) -> Background:
 
 def _unsteady_rows(rows: Floats, is_rescaled: bool) -> Floats:
     noise = _noise_from_steps(rows)
+    zero_rounding_ripple(noise, rows[:, 0])
     is_live = noise > _DEAD * _usual(noise)
     live = rows[is_live] - rows[is_live].mean(axis=1, keepdims=True)
     live /= noise[is_live, None] if is_rescaled else 1.0
@@ -143,7 +145,7 @@ def _is_searched(host: Candidate) -> bool:
         return True
     if not len(host.dm_curve):
         return host.cube is None
-    at_stored = host.dm_curve[np.abs(host.dm_trials - host.dm).argmin()]
+    at_stored = host.dm_curve[np.abs(host.dm_trials - host.aligned_dm).argmin()]
     return bool(at_stored >= _SEARCHED_SHARE * host.dm_curve.max())
 
 

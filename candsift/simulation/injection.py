@@ -62,6 +62,12 @@ def as_candidate_of(host: Candidate, made: Simulated) -> Candidate:
     if candidate.cube and not (host.cube and host.profile_variance > 0):
         cube = host.cube and candidate.cube._replace(variances=None)
         candidate = replace(candidate, cube=cube, profile_variance=math.nan)
+    if math.isnan(host.aligned_dm):
+        # Otherwise adapting would learn that only pulsars have a DM.
+        cube = candidate.cube and candidate.cube._replace(folded_dm=math.nan)
+        candidate = replace(candidate, dm=math.nan, cube=cube)
+        if not len(host.dm_curve):
+            candidate = replace(candidate, dm_trials=host.dm_trials, dm_curve=host.dm_curve)
     return replace(
         candidate,
         centre_freq_mhz=host.centre_freq_mhz,

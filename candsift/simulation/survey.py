@@ -117,10 +117,11 @@ def survey_of(candidate: Candidate) -> Survey:
     channels = min(
         _known(bandwidth / (candidate.channel_width_mhz or math.nan), usual_channels(centre)), 1e6
     )
+    file_format = "riptide" if candidate.format == "riptide" else "pfd"
+    if candidate.cube is None and subbands > 1:
+        file_format = "phcx"
     return Survey(
-        format=candidate.format
-        if candidate.format == "riptide" or (candidate.cube is None and subbands > 1)
-        else "pfd",
+        format=file_format,
         centre_mhz=centre,
         bandwidth_mhz=bandwidth,
         channels=subbands * max(round(channels / subbands), 1),
