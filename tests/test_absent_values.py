@@ -79,10 +79,19 @@ def test_an_absent_dm_is_not_made_up(without_dm):
     assert np.isfinite(panels(refine(candidate), 64, 64).dm_curve).all()
 
 
-@pytest.mark.parametrize("name", ["dispersed.ar", "dedispersed.ar", "pdmp.phcx"])
+@pytest.mark.parametrize("name", WITHOUT_DM)
 def test_a_pulsar_with_no_dm_passes(tmp_path, name):
     (tmp_path / name).write_bytes(WITHOUT_DM[name]())
     assert candsift.rank(candsift.extract(tmp_path / name))["verdict"][0] == "pulsar"
+
+
+def test_a_source_with_no_dm_is_raised_by_its_repeats(tmp_path):
+    (tmp_path / "a.json").write_bytes(riptide_without_dm())
+    first = candsift.extract(tmp_path)
+    again = first.with_columns(pl.col("mjd") + 30, path=pl.lit("b.json"), id=pl.lit(""))
+    ranked = candsift.rank(pl.concat([first, again])).with_columns(score=0.6)
+    (score,) = candsift.list_sources(ranked)["score"]
+    assert score > 0.6
 
 
 def test_injections_know_no_more_of_the_dm_than_their_host(without_dm):

@@ -87,6 +87,9 @@ class Model:
         parts = [(self.falls_back(table), self.fallback)]
         for name, own in self.by_format.items():
             is_own = (texts_in(table, "format") == name).to_numpy()
+            if "dm" in table.columns:
+                # With no DM there is no DM curve, so the fold is judged as any time series is.
+                is_own = is_own & ~np.isnan(numbers_in(table, "dm"))
             parts.append((is_own, replace(own, corrections=self.corrections)))
         for is_own, model in [*parts, (is_left, self)]:
             if model and ((rows := is_own & is_left).any() or (model is self and not len(table))):

@@ -103,7 +103,7 @@ def _gathered(rows: pl.DataFrame) -> pl.DataFrame:
     # Interference comes back too. A fold that is too coarse to show a pulse has a score of 0.
     could_be_pulsar = (
         ~is_flagged_rfi().any()
-        & (pl.first("dm") > tolerances.LEAST_PULSAR_DM)
+        & (pl.first("dm") > tolerances.LEAST_PULSAR_DM).fill_null(True)
         & ((period.first() > tolerances.FASTEST_PULSAR_S) | (pl.first("verdict") == "pulsar"))
         & (pl.max("score") > 0)
     )
