@@ -59,7 +59,7 @@ def score(
     from candsift.cli import ranked_view, steps
     from candsift.reports import own_files
     from candsift.reports.ranked_file import write_pics
-    from candsift.sifting.recurring import write_zaplist
+    from candsift.reports.zaplist import write_zaplist
     from candsift.sifting.short_list import short_list
 
     ranked_view.check_output_name(output)

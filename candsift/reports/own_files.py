@@ -10,12 +10,12 @@ import polars as pl
 from candsift.errors import WouldReplaceError
 from candsift.learning.model_file import is_model_file
 from candsift.reports.untouched_lists import is_untouched
-from candsift.sifting.recurring import ZAPLIST_TITLE
+from candsift.sifting.catalog_records import PAR_TITLE
 from candsift.tables.columns import RANKED_COLUMNS, SCHEMA, SHARD, SOURCE_COLUMNS, list_names
 from candsift.tables.files import HDF5_ENDINGS, HDF5_MAGIC
 
 PICTURE_SIGNATURE = "candsift sheet"
-PAR_TITLE = "# From one fold, by candsift"
+ZAPLIST_TITLE = "# Recurring interference, found by candsift"
 _START_BYTES = 1 << 16
 
 

@@ -5,13 +5,11 @@ company, given how crowded the frequencies around it are.
 """
 
 import math
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from candsift.atomic import replacing
 from candsift.candidate import Floats
 from candsift.compiling import inner_step, kernel
 from candsift.sifting import tolerances
@@ -19,7 +17,6 @@ from candsift.sifting.birdies import topocentric
 from candsift.sifting.detections import Detections, cosine_between
 from candsift.sifting.measurements import Measurements
 
-ZAPLIST_TITLE = "# Recurring interference, found by candsift"
 # These bound the work for each candidate, however crowded its frequency is.
 _MOST_STEPS, _WITNESSES_COMPARED, _CERTAIN = 1024, 8, 1e-12
 # The company is tested at each distance, which gives about this many independent tries.
@@ -77,16 +74,6 @@ def recurrences(measured: Measurements, detections: Detections) -> Recurrences:
         result.chance[rows] = chances[recurs]
         result.frequency_hz[rows], result.width_hz[rows] = _lines(frequency_hz[rows], error[rows])
     return result
-
-
-def write_zaplist(ranked: pl.DataFrame, path: Path) -> None:
-    """For PRESTO's zapbirds, and for `--birdies`."""
-    lines = ranked.drop_nulls("recurring_hz").group_by("recurring_hz", "recurring_width_hz").len()
-    text = f"{ZAPLIST_TITLE}\n# Topocentric frequency (Hz), full width (Hz)\n"
-    for frequency_hz, width_hz, count in lines.sort("recurring_hz").iter_rows():
-        text += f"# {count} candidates\n{frequency_hz:20.9f} {width_hz:16.9f}\n"
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="ascii")
 
 
 def _one_for_each_place(signals: _Signals) -> _Signals:
