@@ -54,6 +54,8 @@ class Candidate:
     topo_period_s: float = nan
     period_derivative: float = nan
     """s/s"""
+    f2: float = 0.0
+    """The second derivative of the frequency, in Hz/s²."""
     ra: float = nan
     """Degrees, J2000."""
     dec: float = nan
@@ -78,12 +80,21 @@ class Candidate:
     """The name that the file gives the candidate or the pointing."""
     raw_file: str = ""
     """The data that were folded, where the file names them."""
+    raw_span: tuple[float, float] = (0.0, 1.0)
+    """Where the fold starts and ends, as fractions of those data."""
+    folded_with_ephemeris: bool = False
+    """Polycos or an orbit changed its period, in a way that the derivatives here leave out."""
     id: str = ""
     """A fingerprint of the file's content, whatever its name and however it is packed."""
     cube: Cube | None = None
     """None where the file keeps only the sub-integrations and the sub-bands."""
     profile_variance: float = nan
     """Of a bin, by the folding program's own statistics."""
+
+    @property
+    def is_radio(self) -> bool:
+        """False for a fold of photon events, which has a DM of 0 in its file but no band."""
+        return len(self.subbands) > 0 or self.dm != 0 or not isnan(self.centre_freq_mhz)
 
     @property
     def aligned_dm(self) -> float:

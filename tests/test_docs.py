@@ -49,7 +49,7 @@ def test_examples_run(tmp_path, page):
             re.findall(r"^(?:F0|F1|DM) +(-?\d\S+)", each, re.MULTILINE) for each in texts
         )
         assert list(map(float, written)) == pytest.approx(list(map(float, shown)), rel=1e-4)
-        assert len(written) == 3
+        assert len(written) == 2
         assert "T1_CAND" in (tmp_path / "sources.csv").read_text()
 
 

@@ -25,7 +25,7 @@ def ephemeris(
         ),
     ] = None,
     source: Annotated[
-        str | None, Option(metavar="NAME", help="Take the best detection of this source.")
+        list[str] | None, Option(metavar="NAME", help="Take the best detection of this source.")
     ] = None,
     model: options.ModelName = None,
     catalog: options.CatalogFiles = None,
@@ -41,15 +41,18 @@ def ephemeris(
     force: options.Force = False,
     jobs: options.Jobs = None,
 ) -> None:
-    """Write a candidate's barycentric ephemeris.
+    """Write a .par file for a candidate's next observation.
 
-    It prints the commands that refold with it.
+    It also prints the commands that fold the discovery data again, and those that fold new data.
 
     \b
     Example:
       candsift ephemeris cand.pfd -o cand.par
       candsift ephemeris sources.csv --source 714ms_19h+20 -o new.par
     """
+    if source and len(source) > 1:
+        raise BadParameter("a .par file is of one source; give only one", param_hint="--source")
+
     import math
 
     import polars as pl
@@ -58,50 +61,51 @@ def ephemeris(
     from candsift.cli import steps
     from candsift.pipeline.first_run import compile_once
     from candsift.readers.sky import typed_position
-    from candsift.reports import own_files
-    from candsift.reports.ephemeris import ephemeris_of, hides_its_f1, refold_commands
+    from candsift.reports import own_files, refolding
+    from candsift.reports.ephemeris import check_par_replaceable, format_par, make_ephemeris
     from candsift.reports.refined import refine
-    from candsift.sifting.barycentre import site_of
     from candsift.tables.cands import cands_of
 
-    place = position and typed_position(*position)
-    if place and math.isnan(place[0]):
+    given_position = position and typed_position(*position)
+    if given_position and math.isnan(given_position[0]):
         raise BadParameter("give hh:mm:ss dd:mm:ss, or degrees", param_hint="--position")
     steps.check_outputs([(output, own_files.EPHEMERIS)], inputs or [], force)
     compile_once(jobs)
-    path, stored = (
-        _named(inputs) if source is None else _best_of(source, inputs, model, catalog, jobs)
-    )
+    path, stored = _best_of(source[0], inputs, model, catalog, jobs) if source else _named(inputs)
     row = pl.DataFrame(
         {"path": path, "format": stored.format, "period": stored.period, "dm": stored.dm}
     )
     beside = cands_of(row).row(0, named=True)
     telescope = telescope or stored.telescope or beside["telescope"] or ""
+    raw_file = stored.raw_file or beside["filename"] or ""
     try:
-        refined = refine(stored)
-        text = ephemeris_of(refined, telescope, place).par_text()
+        result = make_ephemeris(refine(stored), telescope, given_position)
     except CandsiftError as error:
         raise CandsiftError(f"{path}: {error}") from error
-    if not (stored.barycentric or site_of(telescope)):
+    if not (stored.barycentric or result.observation.site):
         log.warning(
             "The telescope %r is not known, so F0's error allows for the Earth's turning.",
             telescope,
         )
-    if hides_its_f1(stored):
-        log.warning("It was folded with an ephemeris, which it does not keep: add that one's F1.")
-    is_printed = output is None or str(output) == "-"
-    par_file = "candidate.par" if is_printed else str(output)
-    commands = refold_commands(
-        refined, par_file, stored.raw_file or beside["filename"] or ""
-    ).values()
-    if is_printed:
-        print(text, end="")
-        log.info("Save that as %s, and refold with one of:\n%s", par_file, "\n".join(commands))
+    if stored.folded_with_ephemeris:
+        log.warning("%s was folded with an ephemeris. That one is better, if you have it.", path)
+
+    text = format_par(result)
+    refold = "\n".join(refolding.format_refold_commands(result, stored, raw_file))
+    if output is None or str(output) == "-":
+        par_file = "candidate.par"
+        print(text, end="", flush=True)
+        log.info("Save that as %s. To fold the discovery data again:\n%s", par_file, refold)
     else:
-        with replacing(par_file) as scratch:
+        par_file = str(output)
+        if not force:
+            check_par_replaceable(output, text)
+        with replacing(output) as scratch:
             scratch.write_text(text, encoding="ascii")
-        log.info("Wrote %s. Refold with one of:", output)
-        print(*commands, sep="\n")
+        log.info("Wrote %s. To fold the discovery data again:", output)
+        print(refold, flush=True)
+    follow_up = "\n".join(refolding.format_follow_up_commands(stored, par_file, raw_file))
+    log.info("To fold a new observation:\n%s\n%s", follow_up, refolding.NEEDS_TEMPO2)
 
 
 def _named(inputs: list[str] | None) -> "tuple[str, Candidate]":
@@ -130,6 +134,8 @@ def _best_of(
     from candsift.sifting.source_list import best_detections_first
 
     ranked, file, _ = listed(inputs, model, catalogs, jobs)
-    path, candidate = candidate_of(best_detections_first(short_list(ranked, source=source)), file)
+    path, candidate = candidate_of(
+        best_detections_first(short_list(ranked, sources=[source])), file
+    )
     log.info("The best detection of %s is %s.", source, path)
     return path, candidate

@@ -149,9 +149,7 @@ def _measured(
         candidate.dm_curve,
         candidate.period,
         candidate.aligned_dm + look.offsets[3],
-        len(candidate.subbands) > 0
-        or candidate.dm != 0
-        or not math.isnan(candidate.centre_freq_mhz),
+        candidate.is_radio,
         candidate.channel_width_mhz,
         candidate.centre_freq_mhz,
         candidate.sample_time_s,

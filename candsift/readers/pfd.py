@@ -12,7 +12,7 @@ from candsift.dispersion import delays_per_dm, power_against_dm, whole_bins
 from candsift.errors import UnreadableError
 from candsift.readers import limits
 from candsift.readers.masks import find_masked_cells, flatten_cells
-from candsift.readers.pfd_header import STATS_PER_CELL, Values, byte_order, read_header
+from candsift.readers.pfd_header import STATS_PER_CELL, Header, Values, byte_order, read_header
 from candsift.readers.reader import START, Reader
 from candsift.readers.sky import position_from_text
 from candsift.statistics import MASKED_FRACTION_OF_RANGE
@@ -123,6 +123,7 @@ def _parse(data: bytes) -> Candidate:
         barycentric=bool(values.bary_p),
         topo_period_s=values.topo_p or math.nan,
         period_derivative=values.bary_pd if values.bary_p else values.topo_pd,
+        f2=values.fold_fdd + frequency_offsets[2] if math.isfinite(values.fold_fdd) else 0.0,
         ra=ra,
         dec=dec,
         mjd=values.topo_mjd or values.bary_mjd or math.nan,
@@ -135,10 +136,22 @@ def _parse(data: bytes) -> Candidate:
         reduced_chi2=aligned.reduced_chi2,
         telescope=header.telescope,
         raw_file=header.raw_file,
+        raw_span=_raw_span(values),
+        folded_with_ephemeris=values.orbit_period_s > 0 or _used_polycos(header),
         source=header.candidate_name,
         cube=Cube(cells, _folded_dm(dm_trials), stored_spin, aligned.variances),
         profile_variance=aligned.profile_variance,
     )
+
+
+def _raw_span(values: Values) -> tuple[float, float]:
+    span = values.start_fraction, values.end_fraction
+    return span if 0 <= span[0] < span[1] <= 1 else (0.0, 1.0)
+
+
+def _used_polycos(header: Header) -> bool:
+    """prepfold names such a fold after its pulsar, and gives it no barycentric period."""
+    return header.candidate_name.startswith("PSR_") and not header.values.bary_p
 
 
 def _best_spin(values: Values) -> tuple[float, tuple[float, float, float]]:

@@ -8,8 +8,8 @@ from candsift.readers import limits
 
 COUNTS = "12i"
 POSITION = "16s16s"
-# Nine doubles; three of (float32 power, 4 junk bytes, three doubles); the orbit.
-VALUES = "9d" + 3 * "f4x3d" + "56x"
+# Nine doubles; three of (float32 power, 4 junk bytes, three doubles); the orbit's seven doubles.
+VALUES = "9d" + 3 * "f4x3d" + "d48x"
 STATS_PER_CELL = 7
 _STRINGS_START = struct.calcsize(COUNTS)
 _POSITION_BYTES = struct.calcsize(POSITION)
@@ -54,6 +54,7 @@ class Values(NamedTuple):
     fold_f: float
     fold_fd: float
     fold_fdd: float
+    orbit_period_s: float
 
 
 class Header(NamedTuple):

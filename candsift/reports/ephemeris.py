@@ -1,137 +1,192 @@
-"""A candidate's barycentric ephemeris, as a .par file, and the commands that refold with it."""
+"""A .par file for folding a candidate's next observation.
+
+It has no F1. What one fold measures is noise or an orbit, and either would carry F0 far from the
+pulsar within a day.
+"""
 
 import math
-import re
-import shlex
+import textwrap
+import zlib
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from candsift.candidate import Candidate
-from candsift.errors import CandsiftError
-from candsift.readers.formats import READERS
-from candsift.readers.sky import directions, sexagesimal_text
-from candsift.reports.own_files import PAR_TITLE
+from candsift.candidate import LIGHT_M_PER_S
+from candsift.errors import CandsiftError, WouldReplaceError
+from candsift.readers.reader import MIDDLE, START
+from candsift.readers.sky import sexagesimal_text
 from candsift.reports.refined import Refined
-from candsift.sifting.barycentre import UNKNOWN_SITE_V_OVER_C, motion, site_of
+from candsift.reports.spin import (
+    DAY_S,
+    Observation,
+    Spin,
+    allow_for_unknown_site,
+    describe_observation,
+    measure_spin,
+    to_barycentric,
+    to_topocentric,
+)
+from candsift.sifting import tolerances
+from candsift.sifting.barycentre import site_of
+from candsift.sifting.catalog import are_one_pulsar
+from candsift.sifting.catalog_records import ORBIT_NOTE, PAR_TITLE
 
-_DAY_S = 86400.0
-_LEAST_BINS = 64
+# UTC begins in 1960, and ERFA's series end in 2100.
+_FIRST_MJD, _LAST_MJD = 36934, 88069
+_RANGE_SIGMAS, _RANGE_DAYS = 3, 31
+# PRESTO reads a line of 80 characters or more as two, and the second would be no comment.
+_COMMENT_WIDTH = 78
+_CHECKSUM_LINE = "# Checksum {:08x}: candsift replaces this file only if it is unedited.\n"
+_MOST_PAR_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
 class Ephemeris:
-    """At the start of the observation. An error that the fold cannot give is NaN."""
+    """What one fold says of a pulsar. A value that it cannot give is NaN."""
 
-    ra: float
-    dec: float
+    candidate_id: str
+    observation: Observation
+    barycentric: Spin
+    """At `epoch_mjd`."""
     epoch_mjd: float
-    f0: float
-    f0_error: float
-    f1: float
-    f1_error: float
+    topocentric: Spin
+    """At the middle of the observation."""
     dm: float
     dm_error: float
-    candidate_id: str
-    lacks_f1: bool = False
+    width_turns: float
 
     @property
     def name(self) -> str:
-        ra, dec = sexagesimal_text(self.ra / 15, 2), sexagesimal_text(self.dec, 1, "+")
+        """The J name of its position."""
+        ra, dec = self.position_text
         return f"J{ra[:5]}{dec[:6]}".replace(":", "")
 
-    def par_text(self) -> str:
-        def fitted(value: str, error: float) -> str:
-            return f"{value:<24} 0  {error:.2e}" if error > 0 else value
-
-        values = {
-            "PSRJ": self.name,
-            "RAJ": sexagesimal_text(self.ra / 15, 3),
-            "DECJ": sexagesimal_text(self.dec, 2, "+"),
-            "F0": fitted(f"{self.f0:.15g}", self.f0_error),
-            "F1": fitted(f"{self.f1:z.8e}", self.f1_error),
-            "PEPOCH": f"{self.epoch_mjd:.10f}",
-            "DM": fitted(f"{self.dm:z.4f}", self.dm_error),
-            "UNITS": "TDB",
-        }
-        title = (
-            f"{PAR_TITLE}: {self.candidate_id}. The position is the beam's, unless it was given.\n"
-        )
-        title += "# It was folded with an ephemeris: put that one's F1 here.\n" * self.lacks_f1
-        return title + "".join(f"{key:<8}{text}\n" for key, text in values.items())
+    @property
+    def position_text(self) -> tuple[str, str]:
+        """RA and Dec, in sexagesimal."""
+        ra, dec = self.observation.position
+        return sexagesimal_text(ra / 15, 3), sexagesimal_text(dec, 2, "+")
 
 
-def ephemeris_of(
+def make_ephemeris(
     refined: Refined, telescope: str = "", position: tuple[float, float] | None = None
 ) -> Ephemeris:
-    """`telescope` and `position` take the place of the file's own."""
-    candidate, numbers = refined.stored, refined.numbers
-    ra, dec = position or (candidate.ra, candidate.dec)
-    if math.isnan(ra):
+    """Barycentre a refined fold. `telescope` and `position` take the place of the file's own."""
+    stored, numbers = refined.stored, refined.numbers
+    beam = None if math.isnan(stored.ra) else (stored.ra, stored.dec)
+    position = position or beam
+    if position is None:
         raise CandsiftError("gives no position; give it with --position RA DEC")
-    if not 36934 < candidate.mjd < 88069:  # UTC begins in 1960, and ERFA's series end in 2100.
+    if not _FIRST_MJD < stored.mjd < _LAST_MJD:
         raise CandsiftError("gives no date of observation, so its period cannot be dated")
-    span_s = candidate.duration_s if 0 < candidate.duration_s < 1e8 else 0.0
-    f0, elapsed_s = 1 / numbers["refined_period"], READERS[candidate.format].period_epoch * span_s
-    f1, f1_error = (numbers[f"refined_period_derivative{end}"] * f0**2 for end in ("", "_error"))
-    f1, f0_error = -float(np.nan_to_num(f1)), numbers["refined_period_error"] * f0**2
-    f0, f0_error = f0 - f1 * elapsed_s, math.hypot(f0_error, np.nan_to_num(f1_error) * elapsed_s)
+    site = site_of(telescope or stored.telescope)
+    observation = describe_observation(refined, position, site)
 
-    site, direction = (
-        site_of(telescope or candidate.telescope),
-        directions(np.array(ra), np.array(dec))[0],
-    )
-    start = motion(candidate.mjd, direction, site)
-    if not candidate.barycentric:
-        over_s = max(span_s, 1.0)
-        end = motion(candidate.mjd + over_s / _DAY_S, direction, site)
-        f0 /= 1 + start.v_over_c
-        f1 = f1 / (1 + start.v_over_c) ** 2 - f0 * (end.v_over_c - start.v_over_c) / over_s
-        f0_error = math.hypot(f0_error, 0 if site else UNKNOWN_SITE_V_OVER_C * f0)
-    epoch_mjd = candidate.bary_mjd if candidate.bary_mjd > 0 else start.bary_mjd
-    dm, dm_error = numbers["refined_dm"], numbers["refined_dm_error"]
-    if lacks_f1 := hides_its_f1(candidate):
-        f1, f1_error = 0.0, math.nan
+    topocentric = measure_spin(refined)
+    if stored.barycentric:
+        # The folding program barycentred at the beam's position, which may not be the pulsar's.
+        as_folded = describe_observation(refined, beam or position, site)
+        topocentric = to_topocentric(topocentric, as_folded)
+    barycentric, epoch = to_barycentric(topocentric, observation), MIDDLE
+    if stored.folded_with_ephemeris:
+        # Such a file gives the period at the start, but not how its ephemeris changed that.
+        at_start = measure_spin(refined).after(-observation.duration_s / 2)
+        doppler = 1.0 if stored.barycentric else observation.doppler(START)
+        barycentric, epoch = Spin(at_start.f0 / doppler, at_start.f0_error, 0.0, math.nan), START
+    if not (stored.barycentric or site):
+        barycentric = allow_for_unknown_site(barycentric)
     return Ephemeris(
-        ra, dec, epoch_mjd, f0, f0_error, f1, f1_error, dm, dm_error, candidate.id, lacks_f1
+        candidate_id=stored.id,
+        observation=observation,
+        barycentric=barycentric,
+        epoch_mjd=observation.barycentric_mjd(epoch),
+        topocentric=topocentric,
+        dm=numbers["refined_dm"] if stored.is_radio else math.nan,
+        dm_error=numbers["refined_dm_error"],
+        width_turns=float(np.fmin(numbers["refined_duty_cycle"], 0.5)),
     )
 
 
-def hides_its_f1(candidate: Candidate) -> bool:
-    """A fold with polycos keeps only what they left of the derivative."""
-    return (
-        candidate.format == "pfd"
-        and candidate.source.startswith("PSR_")
-        and not candidate.barycentric
-    )
-
-
-def refold_commands(refined: Refined, par_file: str, raw_file: str) -> dict[str, str]:
-    """By program, for a POSIX shell."""
-    # A fold that was rebuilt or converted names itself.
-    if not raw_file or re.search(r"\.(pfd|phcx)$", raw_file):
-        raw_file = "RAW_DATA.fil"
-    par, raw = _as_path(par_file), _as_path(raw_file)
-    bins = str(max(len(refined.stored.profile), _LEAST_BINS))
-    commands = {
-        "PRESTO": ["prepfold", "-par", par, "-n", bins, "-noxwin", raw],
-        "PulsarX": [
-            "psrfold_fil",
-            "--parfile",
-            par,
-            "-b",
-            bins,
-            "--template",
-            "fold.template",
-            "-f",
-            raw,
-        ],
-        "dspsr": ["dspsr", "-E", par, "-b", bins, "-L", "10", "-A", "-O", "refolded", raw],
+def format_par(ephemeris: Ephemeris) -> str:
+    """Return the text of the .par file, for tempo, tempo2, PINT and PRESTO."""
+    ra, dec = ephemeris.position_text
+    values = {
+        "PSRJ": ephemeris.name,
+        "RAJ": ra,
+        "DECJ": dec,
+        "F0": _with_error(f"{ephemeris.barycentric.f0:.15g}", ephemeris.barycentric.f0_error),
+        "PEPOCH": f"{ephemeris.epoch_mjd:.10f}",
+        "DM": _with_error(f"{ephemeris.dm:z.4f}", ephemeris.dm_error),
+        "UNITS": "TDB",
     }
-    return {name: shlex.join(words) for name, words in commands.items()}
+    notes = [
+        "The position is the beam's, unless it was given.",
+        *_describe_acceleration(ephemeris.barycentric),
+        *_describe_ranges(ephemeris),
+    ]
+    if math.isnan(ephemeris.dm):
+        del values["DM"]
+        notes.append("The fold gives no DM. Add one before you fold radio data.")
+    lines = [f"{PAR_TITLE}: {ephemeris.candidate_id}"]
+    for note in notes:
+        lines += textwrap.wrap(note, _COMMENT_WIDTH, initial_indent="# ", subsequent_indent="# ")
+    lines += [f"{key:<8}{text}" for key, text in values.items()]
+    return _with_checksum("\n".join(lines) + "\n")
 
 
-def _as_path(name: str) -> str:
-    """Not an option, and with nothing that a terminal would obey."""
-    name = "".join(letter if letter.isprintable() else "?" for letter in name)
-    return "./" + name if name.startswith("-") else name
+def check_par_replaceable(path: Path, new_text: str) -> None:
+    """Refuse to replace a file, unless it is our own unedited .par file of the same pulsar."""
+    if not path.is_file() or not path.stat().st_size:
+        return
+    with path.open(encoding="ascii", errors="replace") as stream:
+        old_text = stream.read(_MOST_PAR_BYTES)
+    old_lines = old_text.splitlines(keepends=True)
+    if old_text != _with_checksum("".join(old_lines[:-1])):
+        cause = "may have been edited" if PAR_TITLE in old_text else "is not candsift's ephemeris"
+    elif new_text.startswith(old_lines[0]) or are_one_pulsar(old_text, new_text):
+        return
+    else:
+        cause = "is of another pulsar"
+    raise WouldReplaceError(f"{path}: exists, and {cause}; choose another name, or give --force")
+
+
+def _with_checksum(text: str) -> str:
+    return text + _CHECKSUM_LINE.format(zlib.crc32(text.encode()))
+
+
+def _with_error(value: str, error: float) -> str:
+    """The 0 between the two is tempo's flag for a value that is not to be fitted."""
+    return f"{value:<24} 0  {error:.2e}" if error > 0 else value
+
+
+def _describe_acceleration(spin: Spin) -> list[str]:
+    if math.isnan(spin.f1_error):
+        return ["This fold does not measure the acceleration."]
+    acceleration = -LIGHT_M_PER_S * spin.f1 / spin.f0
+    error = LIGHT_M_PER_S * spin.f1_error / spin.f0
+    measured = f"Acceleration: {acceleration:z.4g} +/- {error:.2g} m/s^2 (F1 = {spin.f1:z.3e})."
+    if abs(acceleration) > tolerances.ORBIT_SIGMAS * error:
+        return [measured, f"{ORBIT_NOTE}, so F0 will be different on another day."]
+    return [measured, "That is not significant, but it does not rule out an orbit."]
+
+
+def _describe_ranges(ephemeris: Ephemeris) -> list[str]:
+    spin, duration_s = ephemeris.barycentric, ephemeris.observation.duration_s
+    # A pulse that changes shape can hide a drift of its own width, which the fit's error misses.
+    drift_hz = ephemeris.width_turns / max(duration_s, 1 / spin.f0)
+    error_hz = _RANGE_SIGMAS * np.nan_to_num(spin.f0_error) + drift_hz
+    # An error in the position changes the Doppler correction, oppositely half a year later.
+    position_error = 2 * tolerances.EARTH_V_OVER_C * math.radians(tolerances.BEAM_DEG)
+    spin_down = tolerances.FAST_SPIN_DOWN_PER_S * _RANGE_DAYS * DAY_S
+    isolated_hz = error_hz + spin.f0 * (position_error + spin_down)
+    binary_hz = isolated_hz + spin.f0 * tolerances.WIDEST_ORBIT_SWING
+    return [
+        f"If isolated, search F0 from {_format_range(spin.f0, isolated_hz)} Hz for a month.",
+        f"If in an orbit, search F0 from {_format_range(spin.f0, binary_hz)} Hz.",
+    ]
+
+
+def _format_range(centre: float, reach: float) -> str:
+    decimals = max(2 - math.floor(math.log10(reach)), 0)
+    return f"{centre - reach:.{decimals}f} to {centre + reach:.{decimals}f}"

@@ -20,6 +20,8 @@ class Refined:
     """With the refined rows, period and DM."""
     numbers: dict[str, float]
     is_sharpest_in_band: bool
+    cubic_turns: float
+    """The coefficient of the cubic term that the second look added to the phase."""
 
     @property
     def differs(self) -> bool:
@@ -49,7 +51,7 @@ def refine(stored: Candidate) -> Refined:
         period=numbers["refined_period"],
         dm=numbers["refined_dm"],
     )
-    return Refined(stored, fold, numbers, look.is_sharpest_in_band)
+    return Refined(stored, fold, numbers, look.is_sharpest_in_band, look.offsets[2])
 
 
 def signal_values(refined: Refined, ranked: Mapping[str, Any]) -> dict[str, str]:
@@ -72,7 +74,8 @@ def signal_values(refined: Refined, ranked: Mapping[str, Any]) -> dict[str, str]
             + f"S/N {numbers['snr']:.1f}",
             "Cleaned": refined.cleaning,
             "Known pulsar": known
-            and f"{known} × {ranked.get('known_harmonic')}"
+            and known
+            + (f" × {harmonic}" if (harmonic := ranked.get("known_harmonic")) else "")
             + _given(ranked.get("known_separation_deg"), ", {:.2f}° away")
             + _given(ranked.get("known_chance"), ", chance {:.0e}"),
             "Flags": ranked.get("flags"),

@@ -11,9 +11,10 @@ import polars as pl
 
 from candsift.candidate import Candidate, Floats
 from candsift.errors import CandsiftError, UnreadableError
-from candsift.reports.ephemeris import ephemeris_of, refold_commands
+from candsift.reports.ephemeris import format_par, make_ephemeris
 from candsift.reports.panels import panels, spin_plane, spin_reach
 from candsift.reports.refined import Refined, observation_values, refine, signal_values
+from candsift.reports.refolding import format_follow_up_commands, format_refold_commands
 
 _MOST_BINS = 128
 # An image's pixels are most of the page's size.
@@ -32,8 +33,12 @@ def packed_panels(
         return about | {"error": content.cause}
     refined = refine(content)
     with suppress(CandsiftError):
-        commands = refold_commands(refined, "candidate.par", content.raw_file).values()
-        about |= {"par": ephemeris_of(refined).par_text(), "commands": "\n".join(commands)}
+        ephemeris, raw_file = make_ephemeris(refined), content.raw_file
+        about |= {
+            "par": format_par(ephemeris),
+            "refold": "\n".join(format_refold_commands(ephemeris, content, raw_file)),
+            "followUp": "\n".join(format_follow_up_commands(content, "candidate.par", raw_file)),
+        }
     return about | _pictures(refined, row)
 
 

@@ -10,6 +10,10 @@ from candsift.readers.sky import sexagesimal_text
 from candsift.tables.columns import plain
 from candsift.tables.numerals import is_number, number
 
+# The first line of our own .par files, and their comment on a significant acceleration.
+PAR_TITLE = "# From one fold, by candsift"
+ORBIT_NOTE = "It is probably in an orbit"
+
 NUMBERS = (
     *("F0", "F1", "P0", "P1", "PEPOCH", "DM", "PB", "FB0", "A1", "ECC", "ELONG", "ELAT"),
     *("S400", "S1400"),

@@ -127,13 +127,15 @@ def _gather(
         ):
             continue
         elapsed_s = (detections.mjd[row] - pulsars.epoch_mjd[pulsar]) * 86400
-        change = pulsars.frequency_derivative[pulsar] * (
-            elapsed_s if elapsed_s == elapsed_s else 0.0
-        )
+        if np.isnan(elapsed_s):
+            elapsed_s = 0.0
+        change = pulsars.frequency_derivative[pulsar] * elapsed_s
         glitches = tolerances.GLITCH_SHARE * abs(change) / pulsars.frequency_hz[pulsar]
+        f1_error = pulsars.frequency_derivative_error[pulsar] / pulsars.frequency_hz[pulsar]
+        spin_down_error = glitches + min(f1_error * abs(elapsed_s), tolerances.MOST_CATALOG_ERROR)
         near.pulsar[count], near.cosine[count] = pulsar, cosine
         near.frequency_hz[count] = pulsars.frequency_hz[pulsar] + change
-        near.allowed[count] = own_error + pulsars.frequency_error[pulsar] + glitches
+        near.allowed[count] = own_error + pulsars.frequency_error[pulsar] + spin_down_error
         count += 1
     return count
 

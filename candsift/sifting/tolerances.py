@@ -86,6 +86,13 @@ UNTIMED_ERROR = 1e-4
 # A catalogue's errors are one sigma, and one that is larger than this would match anything.
 CATALOG_SIGMAS = 3.0
 MOST_CATALOG_ERROR = 1e-3
+# Only 1% of known pulsars lose a larger fraction of their frequency each second. An F1 whose error
+# is larger than this says nothing of the spin-down, and comes from a single fold.
+FAST_SPIN_DOWN_PER_S = 2e-12
+# A fold's acceleration shows an orbit at this many errors. Those of real isolated pulsars reach 3.
+ORBIT_SIGMAS = 4.0
+# From one side of its orbit to the other, no known pulsar's frequency changes by more.
+WIDEST_ORBIT_SWING = 2.3e-3
 # A period with no error is good to its last digit, and is taken to have two at least.
 FEWEST_PERIOD_DIGITS = 2
 # The Doppler shift of a binary whose orbit is not given, and the most that any has.

@@ -34,7 +34,7 @@ RANKED_COLUMNS = (
     *("known_alias", "nearby_pulsars", "period_frame", "period_epoch_mjd", "acceleration"),
     *("gl", "gb", "galactic_max_dm", "centre_freq_mhz", "bandwidth_mhz", "beam", "search_snr"),
     *("search_acceleration", "fold_period_error", "fold_dm_error", "ymw16_distance_pc"),
-    *("ymw16_max_dm", "row"),
+    *("ymw16_max_dm", "topo_period_s", "row"),
 )
 RANKED_TEXTS = {
     *("verdict", "path", "known_pulsar", "known_harmonic", "flags", "reason", "group_harmonic"),
@@ -49,10 +49,19 @@ SOURCE_COLUMNS = (
     *("period_frame", "period_epoch_mjd", "nearby_pulsars", "source_aliases", "label_note"),
     *("path", "id", "reason", "known_harmonic"),
 )
+
+
+def _columns_up_to(columns: tuple[str, ...], last: str) -> tuple[str, ...]:
+    return columns[: columns.index(last) + 1]
+
+
+# A new column goes after the others, so each earlier release's header is the start of today's.
+RANKED_COLUMNS_OF_0_2 = _columns_up_to(RANKED_COLUMNS, "ymw16_max_dm")
 _EARLIER_HEADERS = {
-    RANKED_COLUMNS[:23]: RANKED_COLUMNS,
-    RANKED_COLUMNS[:42]: RANKED_COLUMNS,
-    SOURCE_COLUMNS[:32]: SOURCE_COLUMNS,
+    _columns_up_to(RANKED_COLUMNS, "period_derivative"): RANKED_COLUMNS,
+    _columns_up_to(RANKED_COLUMNS, "recurring_width_hz"): RANKED_COLUMNS,
+    RANKED_COLUMNS_OF_0_2: RANKED_COLUMNS,
+    _columns_up_to(SOURCE_COLUMNS, "id"): SOURCE_COLUMNS,
 }
 LIST_FILE = "list_file"
 """In memory only: the list that a row was read from, near which its candidate is sought."""

@@ -13,7 +13,7 @@ import polars as pl
 from candsift.atomic import replacing
 from candsift.errors import CandsiftError
 from candsift.tables.arff import read_arff, write_arff
-from candsift.tables.columns import RANKED_COLUMNS, RANKED_TEXTS, SHARD, list_names
+from candsift.tables.columns import RANKED_COLUMNS_OF_0_2, RANKED_TEXTS, SHARD, list_names
 from candsift.tables.delimited import read_delimited, write_delimited
 
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
@@ -76,7 +76,7 @@ def read_columns(path: Path, wanted: Sequence[str]) -> pl.DataFrame:
                 .select(pl.selectors.by_name(wanted, require_all=False))
                 .collect()
             )
-        if re.match(",".join(RANKED_COLUMNS[:-1]).encode() + rb"\r?\n", start):
+        if start.startswith(",".join(RANKED_COLUMNS_OF_0_2).encode()) and b"\n" in start:
             scanned = pl.scan_csv(path, infer_schema=False, glob=False)
             names = [name for name in scanned.collect_schema() if name in wanted]
             typed = (

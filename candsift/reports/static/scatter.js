@@ -42,7 +42,7 @@ class Scatter {
     return [["period", "least", shortest / 1000], ["period", "most", longest / 1000], ["dm", "most", highest], ...floor];
   }
 
-  // Logarithmic, with DMs of 0.1 and below along the bottom.
+  // Logarithmic, with DMs of 0.1 and below, and unknown ones, along the bottom.
   static place(candidate) {
     return [Math.log10(1000 * candidate.period), Math.log10(Math.max(candidate.dm, 0.1))];
   }

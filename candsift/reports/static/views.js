@@ -91,7 +91,9 @@ function drawDetail(view) {
   if (!candidate) return;
   byId("path").textContent = candidate.path;
   byId("show-par").hidden = !panels?.par;
-  [byId("par").textContent, byId("commands").textContent] = [panels?.par, panels?.commands];
+  byId("par").textContent = panels?.par;
+  byId("commands").textContent = panels?.refold;
+  byId("follow-up").textContent = panels?.followUp;
   const reason = candidate.reason ?? panels?.reason;
   byId("summary").append(
     element("span", { className: candidate.verdict }, `Score ${fixed(candidate.score, 3)}: ${candidate.verdict ?? ""}`),
