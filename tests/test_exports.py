@@ -4,6 +4,7 @@ import re
 import shutil
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 import pytest
 from conftest import ROOT, SAMPLES
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 import candsift
 from candsift.reports.candyjar import add_to_candyjar, write_candyjar
 from candsift.reports.ranked_file import write_pics
+from candsift.reports.zaplist import write_zaplist
 from candsift.tables.cands import parse_cands
 
 CANDS = SAMPLES / "pulsarx/beam_60000.5000000000_cfbf00012.cands"
@@ -133,17 +135,45 @@ class TestNewTable:
         assert (row["sn_fft"], row["dist_ymw16"], row["maxdm_ymw16"]) == (20, 491.1, 273.976989)
         assert row_of(rows, "nbin50")["beam_name"] == "ifbf00000"
 
-    def test_f0_at_the_start_with_no_cands(self, tmp_path):
+    def test_the_stored_spin_is_pulsarxs_with_no_cands(self, tmp_path):
         for archive in SAMPLES.glob("pulsarx/beam*.ar"):
             shutil.copy(archive, tmp_path)
-        table = candsift.extract([tmp_path, SAMPLES / "prepfold/topo.pfd"])
+        table = candsift.extract(tmp_path)
         write_candyjar(candsift.rank(table), path := tmp_path / "candidates.csv")
         rows = as_candyjar_reads(path)
         for given_row in parse_cands(CANDS.read_bytes()).to_dicts():
             at_start = given_row["f0_new"] - given_row["f1_new"] * 65.536
             row = row_of(rows, f"12_{given_row['id']:05.0f}")
-            assert row["f0_at_start"] == pytest.approx(at_start, abs=given_row["f0_err"])
-        assert row_of(rows, "topo")["f0_at_start"] == 1 / table["period"][-1]
+            elapsed_s = (row["pepoch"] - row["mjd_start"]) * 86400
+            stored_at_start = row["f0_user"] - row["f1_user"] * elapsed_s
+            assert stored_at_start == pytest.approx(at_start, abs=given_row["f0_err"])
+
+    @pytest.mark.parametrize("name", ["topo", "default", "dat_bary", "searchpdd"])
+    def test_its_prepfold_button_folds_at_the_injected_topocentric_spin(self, tmp_path, name):
+        ranked = candsift.rank(candsift.extract(SAMPLES / f"prepfold/{name}.pfd"))
+        write_candyjar(ranked, path := tmp_path / "candidates.csv")
+        (row,) = as_candyjar_reads(path)
+        assert abs(row["acc_opt"] / row["acc_opt_err"]) > 2  # So the button gives -fd.
+        seconds = np.linspace(0, row["tobs"], 20)
+        folded = row["f0_at_start"] * seconds + row["f1_opt"] * seconds**2 / 2
+        truth = seconds / 0.1234567 - 2e-7 / 0.1234567**2 * seconds**2 / 2
+        assert np.std(folded - truth) < 0.005
+
+    def test_an_f1_that_the_button_drops_does_not_move_f0(self, tmp_path, pointing):
+        ranked = candsift.rank(pointing.filter(source="A_bright", harmonic="1/1"))
+        write_candyjar(ranked, path := tmp_path / "candidates.csv")
+        steady = [
+            row for row in as_candyjar_reads(path) if abs(row["acc_opt"]) < 2 * row["acc_opt_err"]
+        ]
+        assert steady
+        assert all(row["f0_at_start"] == row["f0_opt"] for row in steady)
+
+    def test_the_dm_goes_with_its_error(self, tmp_path):
+        ranked = candsift.rank(candsift.extract(SAMPLES / "hard/wrong_dm.pfd"))
+        write_candyjar(ranked, path := tmp_path / "candidates.csv")
+        (row,) = as_candyjar_reads(path)
+        assert row["dm_user"] == 55
+        assert abs(row["dm_opt"] - 60) < 3 * row["dm_opt_err"] < 1
 
     def test_plots_are_found_and_their_labels_come_back(self, tmp_path, candsift_cli):
         for night, name in (("a", "topo"), ("b", "noise")):
@@ -208,3 +238,14 @@ class TestExistingTable:
         after = pl.read_csv(path)
         assert after.drop("candsift_score", "candsift_id").equals(before)
         assert after["candsift_score"][:10].to_list() == ranked["score"].to_list()
+
+
+def test_a_zap_list_with_no_rfi_in_it_still_suits_presto(tmp_path, ranked):
+    write_zaplist(ranked, path := tmp_path / "rfi.zaplist")
+    lines = path.read_text().splitlines()
+    # get_birdies counts the last line twice and takes one off, so that must be a frequency.
+    frequency_hz, width_hz = map(float, lines[-1].split())
+    assert frequency_hz - width_hz > 0.5 / 1e-5  # The Nyquist frequency of the fastest searches.
+    assert all(line.startswith("#") for line in lines[:-1])
+    again = candsift.rank(candsift.extract(ranked["path"]), birdies=candsift.read_birdies(path))
+    assert again["flags"].equals(ranked["flags"])

@@ -12,20 +12,27 @@ import polars as pl
 from candsift.candidate import LIGHT_M_PER_S
 from candsift.errors import CandsiftError
 from candsift.readers.names import plot_name
+from candsift.readers.reader import MIDDLE
 from candsift.readers.sky import directions, sexagesimal_text
+from candsift.reports.spin import DAY_S, move_to_middle
 from candsift.sifting import tolerances
+from candsift.sifting.barycentre import UNKNOWN_SITE_V_OVER_C, motion
 from candsift.sifting.detections import observations
 from candsift.sifting.galaxy import galactic
 from candsift.tables.candidate_index import mjd_from_text, utc_text
 from candsift.tables.cands import cands_of
-from candsift.tables.columns import ids_in, numbers_in, period_epochs, texts_in
+from candsift.tables.columns import ids_in, numbers_in, period_epochs, refined_numbers_in, texts_in
 from candsift.tables.delimited import spreadsheet_safe
 
 OUR_COLUMN = "candsift_score"
 ID_COLUMN = "candsift_id"
 NOTHING = "None"
 _UNREADABLE = r"[,\r\n]|pointing_id|utc_start"
+# CandyJar puts the source's name into its folding commands, unquoted.
+_UNSAFE_IN_A_COMMAND = r"[^\w.+-]"
 _MJD_2000 = 51544.5
+# CandyJar's folding commands use an acceleration of more than this many errors.
+_SIGNIFICANT_ERRORS = 2
 
 
 def candyjar_rows(
@@ -54,7 +61,7 @@ def candyjar_rows(
             "source_name": _readable(
                 texts_in(ranked, "known_pulsar").replace("", None).fill_null(cands["source_name"]),
                 "unknown",
-            ),
+            ).str.replace_all(_UNSAFE_IN_A_COMMAND, "_"),
             "ra": pl.Series([sexagesimal_text(each / 15, 2) for each in ra], dtype=pl.String),
             "dec": pl.Series([sexagesimal_text(each, 2) for each in dec], dtype=pl.String),
             "gl": longitude,
@@ -82,30 +89,68 @@ def candyjar_rows(
 
 
 def _own_values(ranked: pl.DataFrame, mjd: np.ndarray) -> dict[str, np.ndarray]:
-    """The stored fold's, with the second look's errors. The search's own are not known."""
-    frequency_hz = 1 / _filled(ranked, "period", np.inf)
-    f1 = -_filled(ranked, "period_derivative") * frequency_hz**2
-    f1_error = _filled(ranked, "refined_period_derivative_error") * frequency_hz**2
-    per_f1 = LIGHT_M_PER_S / np.maximum(frequency_hz, 1e-30)
-    fitted = {
-        "f0": (frequency_hz, _filled(ranked, "refined_period_error") * frequency_hz**2),
-        "f1": (f1, f1_error),
-        "acc": (-f1 * per_f1, f1_error * per_f1),
-        "dm": (_filled(ranked, "dm"), _filled(ranked, "refined_dm_error")),
-    }
-    unknown = np.zeros(len(ranked))
-    elapsed_s = period_epochs(ranked) * _filled(ranked, "duration_s")
-    return {
-        f"{name}_{kind}": (error if kind == "opt_err" else value) + 0.0
-        for name, (value, error) in fitted.items()
-        for kind in ("user", "opt", "opt_err")
-    } | {
+    """The stored fold's values as `_user`, and the refined ones as `_opt`.
+
+    CandyJar's buttons fold at these topocentrically, and its PulsarX button takes them to hold at
+    the middle of the observation.
+    """
+    duration_s, unknown = _filled(ranked, "duration_s"), np.zeros(len(ranked))
+    to_middle_s = (MIDDLE - period_epochs(ranked)) * duration_s
+    middle_mjd = mjd + duration_s / 2 / DAY_S
+    doppler, doppler_error = _doppler(ranked, middle_mjd)
+    stored_f0, _, stored_f1, _ = move_to_middle(
+        numbers_in(ranked, "period"),
+        unknown,
+        numbers_in(ranked, "period_derivative"),
+        unknown,
+        to_middle_s,
+    )
+    f0, f0_error, f1, f1_error = move_to_middle(
+        refined_numbers_in(ranked, "period"),
+        numbers_in(ranked, "refined_period_error"),
+        refined_numbers_in(ranked, "period_derivative"),
+        numbers_in(ranked, "refined_period_derivative_error"),
+        to_middle_s,
+    )
+    # The buttons move F0 to the start with any F1, but fold with F1 only if it is significant.
+    f1 = np.where(np.abs(f1) <= _SIGNIFICANT_ERRORS * f1_error, 0.0, f1)
+    values = {
+        "f0_user": stored_f0 * doppler,
+        "f0_opt": f0 * doppler,
+        "f0_opt_err": np.hypot(f0_error, f0 * doppler_error),
+        "f1_user": stored_f1,
+        "f1_opt": f1,
+        "f1_opt_err": f1_error,
+        "acc_user": -LIGHT_M_PER_S * stored_f1 / stored_f0,
+        "acc_opt": -LIGHT_M_PER_S * f1 / f0,
+        "acc_opt_err": LIGHT_M_PER_S * f1_error / f0,
+        "dm_user": numbers_in(ranked, "dm"),
+        "dm_opt": refined_numbers_in(ranked, "dm"),
+        "dm_opt_err": numbers_in(ranked, "refined_dm_error"),
         "sn_fft": unknown,
-        "sn_fold": _filled(ranked, "snr"),
-        "pepoch": mjd + elapsed_s / 86400,
+        "sn_fold": refined_numbers_in(ranked, "snr"),
+        "pepoch": middle_mjd,
         "maxdm_ymw16": unknown,
         "dist_ymw16": unknown,
     }
+    # Adding 0 turns −0 into 0.
+    return {name: np.nan_to_num(each) + 0.0 for name, each in values.items()}
+
+
+def _doppler(ranked: pl.DataFrame, middle_mjd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's topocentric frequency over its listed one, and the error of that."""
+    is_barycentric = (texts_in(ranked, "period_frame") == "barycentric").to_numpy()
+    with np.errstate(all="ignore"):
+        doppler = numbers_in(ranked, "period") / numbers_in(ranked, "topo_period_s")
+    is_given = is_barycentric & (np.abs(doppler - 1) < tolerances.MOST_DOPPLER)
+    doppler = np.where(is_given, doppler, 1.0)
+    # A barycentred time series gives no topocentric period, and a list gives no telescope.
+    beams = np.column_stack([middle_mjd, numbers_in(ranked, "ra"), numbers_in(ranked, "dec")])
+    is_computed = is_barycentric & ~is_given & np.isfinite(beams).all(axis=1)
+    beams, beam_of_row = np.unique(beams[is_computed], axis=0, return_inverse=True)
+    speeds = [motion(mjd, directions(ra, dec)[0], None).v_over_c for mjd, ra, dec in beams]
+    doppler[is_computed] = 1 + np.array(speeds)[beam_of_row]
+    return doppler, np.where(is_computed, UNKNOWN_SITE_V_OVER_C, 0.0)
 
 
 def _in_cands(name: str) -> str:
