@@ -8,12 +8,15 @@ import pytest
 from conftest import ROOT
 
 import candsift
+from candsift.features.registry import FEATURES
+from candsift.readers.formats import READERS
 from candsift.tables import read_table, write_table
 
 VERSION_1 = ROOT / "tests/released/1"
 VERSION_2 = ROOT / "tests/released/2"
 VERSION_3 = ROOT / "tests/released/3"
 GOLDEN = pl.read_csv(VERSION_1 / "golden.csv")
+GOLDEN_3 = pl.read_csv(VERSION_3 / "golden.csv", infer_schema_length=None)
 SCORES = pl.read_csv(VERSION_1 / "models/scores.csv").drop("path")
 
 
@@ -26,6 +29,44 @@ def measured_now():
 def test_version_1_columns_keep_their_definitions(measured_now, column):
     assert GOLDEN[column].drop_nans().n_unique() > 1
     np.testing.assert_allclose(measured_now[column], GOLDEN[column], rtol=1e-6, atol=1e-7)
+
+
+@pytest.fixture(scope="module")
+def every_format_now():
+    return candsift.extract([ROOT / path for path in GOLDEN_3["path"]])
+
+
+def test_every_feature_and_format_has_golden_values():
+    assert set(FEATURES) <= set(GOLDEN_3.columns)
+    assert set(GOLDEN_3["format"]) == set(READERS)
+
+
+@pytest.mark.parametrize("column", GOLDEN_3.drop("path", "format").columns)
+def test_version_3_columns_keep_their_definitions(every_format_now, column):
+    golden = GOLDEN_3[column].drop_nans()
+    assert golden.n_unique() > 1
+    # Period derivatives and their errors are tiny, so the floor follows the column's own scale.
+    floor = 1e-7 * min(golden.filter(golden != 0).abs().median(), 1)
+    np.testing.assert_allclose(every_format_now[column], GOLDEN_3[column], rtol=1e-6, atol=floor)
+
+
+@pytest.mark.parametrize("sample", ["pointing", "pulsarx"])
+def test_the_samples_keep_their_ranks_groups_flags_and_sources(samples, sample):
+    catalog = candsift.read_catalog(samples / "psrcat.db") if sample == "pointing" else None
+    ranked = candsift.rank(candsift.extract(samples / sample), catalog=catalog)
+    for now, name in ((ranked, "ranked"), (candsift.list_sources(ranked), "sources")):
+        # A reason may be reworded, and the files lay elsewhere.
+        then = pl.read_csv(VERSION_3 / f"{name}_{sample}.csv", infer_schema_length=None)
+        then = then.drop("reason", "path", "model", "catalog", "version", strict=False)
+        for column in then.iter_columns():
+            if column.dtype.is_float():
+                np.testing.assert_allclose(now[column.name], column, 1e-5, err_msg=column.name)
+            else:
+                assert as_text(now[column.name]) == as_text(column), column.name
+
+
+def as_text(column):
+    return column.cast(pl.String).fill_null("").to_list()
 
 
 @pytest.mark.parametrize("name", SCORES.columns)
