@@ -10,10 +10,10 @@ from sklearn.pipeline import make_pipeline
 
 import candsift
 from candsift.cores import worker_count
-from candsift.learning.holding_out import split_70_30
-from candsift.learning.metrics import metrics
+from candsift.labels.labelled import Labelled
+from candsift.scoring.metrics import metrics
 from candsift.selection import HybridGA, NaiveBayes
-from candsift.tables.labelled import Labelled
+from candsift.training.splits import split_70_30
 
 
 def tables() -> None:

@@ -17,15 +17,15 @@ from numpy.random import Generator
 from outside_data import outside
 
 import candsift
+from candsift.adapting.completeness import EDGES, Completeness
 from candsift.cores import worker_count
-from candsift.learning.completeness import EDGES, Completeness
-from candsift.learning.model import Model
+from candsift.labels.labelled import Labelled, unlabelled
+from candsift.labels.words import UNLABELLED
+from candsift.scoring.model import Model
 from candsift.simulation import interference
 from candsift.simulation.candidates import Plan, simulated_table, write_simulated
 from candsift.simulation.signal import Source
 from candsift.simulation.survey import Survey, random_survey
-from candsift.tables.labelled import Labelled, unlabelled
-from candsift.tables.labels import UNLABELLED
 
 SURVEY = Survey("pfd", 640, 128, 512, 1e-4, 600, 80, 24, 28)
 BUNDLED = candsift.load_model()

@@ -13,7 +13,7 @@ from mwprop.nemod.dmdsm import dmdsm_d2dm
 from mwprop.nemod.NE2025 import ne2025
 from scipy.interpolate import RegularGridInterpolator
 
-MAP = Path(__file__).resolve().parents[1] / "candsift/sifting/ne2025_max_dm.csv"
+MAP = Path(__file__).resolve().parents[1] / "candsift/catalog/ne2025_max_dm.csv"
 LONGITUDES = np.arange(0, 361, 5)
 # The DM changes fastest near the plane.
 LATITUDES = np.sinh(np.linspace(-1, 1, 33) * np.arcsinh(90 / 2.5)).round(2) * 2.5

@@ -15,15 +15,16 @@ from candsift.candidate import LIGHT_M_PER_S
 from candsift.cores import worker_count
 from candsift.dispersion import DISPERSION_S_MHZ2
 from candsift.features.registry import FEATURES, FORMAT_BOUND_FEATURES
-from candsift.learning.export import model_from_estimator
-from candsift.learning.metrics import metrics
-from candsift.learning.model import Model, load_model
-from candsift.learning.monotony import monotonic_constraints
-from candsift.learning.top_scale import TopScale
+from candsift.labels.labelled import Labelled
+from candsift.scoring.metrics import metrics
+from candsift.scoring.model import Model, load_model
+from candsift.scoring.top_scale import TopScale
 from candsift.selection import KFRG
 from candsift.simulation.candidates import Plan, simulated_table
 from candsift.simulation.survey import fast_folding_survey
-from candsift.tables.labelled import Labelled, feature_matrix
+from candsift.tables.columns import feature_matrix
+from candsift.training.conversion import model_from_estimator
+from candsift.training.monotonic import monotonic_constraints
 
 PULSAR_SHARE = 0.3
 # A pulsar that interference has pushed below this cannot be told from noise by anything.

@@ -19,12 +19,12 @@ from outside_data import ROOT
 
 import candsift
 from candsift import compiling
+from candsift.catalog import pulsars
+from candsift.catalog.pulsars import parse_catalog
 from candsift.features.driver import measure
-from candsift.learning import model, model_file, model_record
-from candsift.learning.model import parse_model
 from candsift.readers.formats import READERS, parse, reader_of
-from candsift.sifting import catalog
-from candsift.sifting.catalog import parse_catalog
+from candsift.scoring import model, model_file
+from candsift.scoring.model import parse_model
 from candsift.sifting.detections import detections_of
 from candsift.sifting.known import match_known
 from candsift.sifting.measurements import Measurements
@@ -78,7 +78,7 @@ def _instrument() -> None:
     readers = [
         module for name, module in sys.modules.items() if name.startswith("candsift.readers.")
     ]
-    for module in (*readers, cands, catalog, model, model_file, model_record):
+    for module in (*readers, cands, pulsars, model, model_file, model_file):
         for _, function in inspect.getmembers(module, inspect.isfunction):
             is_compiled = function in steps or hasattr(function, "__wrapped__")
             if function.__module__ == module.__name__ and not is_compiled:

@@ -18,9 +18,9 @@ import candsift
 from candsift.candidate import Candidate, Floats
 from candsift.dispersion import DISPERSION_S_MHZ2
 from candsift.features.driver import measure
-from candsift.learning.model import Model
 from candsift.readers import pfd_header
 from candsift.readers.formats import parse
+from candsift.scoring.model import Model
 
 Interference = Callable[[Generator, tuple[int, ...]], Floats]
 

@@ -20,11 +20,11 @@ import candsift
 from candsift.candidate import LIGHT_M_PER_S
 from candsift.cores import worker_count
 from candsift.dispersion import DISPERSION_S_MHZ2
-from candsift.learning.metrics import metrics
-from candsift.learning.model import Model
+from candsift.features.refined_fold import refine
+from candsift.plots.panels import panels
 from candsift.readers.formats import parse
-from candsift.reports.panels import panels
-from candsift.reports.refined import refine
+from candsift.scoring.metrics import metrics
+from candsift.scoring.model import Model
 from candsift.simulation.candidates import Plan, simulate, simulated_table
 from candsift.simulation.survey import random_survey
 

@@ -14,13 +14,13 @@ from conftest import ROOT, SAMPLES
 from test_psrfits import ARCHIVE, edited
 
 import candsift
+from candsift.adapting.injection import injected_rows
+from candsift.catalog.barycentre import site_of
+from candsift.descriptions import describe
 from candsift.features.driver import measure
+from candsift.features.refined_fold import refine
+from candsift.plots.panels import panels
 from candsift.readers.formats import parse
-from candsift.reports.descriptions import describe
-from candsift.reports.panels import panels
-from candsift.reports.refined import refine
-from candsift.sifting.barycentre import site_of
-from candsift.simulation.injection import injected_rows
 
 AWKWARD = ROOT / "tests/awkward"
 

@@ -5,14 +5,15 @@ import polars as pl
 import pytest
 
 import candsift
-from candsift.learning import adaptation, holding_out
-from candsift.learning.completeness import Completeness
-from candsift.pipeline.extraction import Sample
+from candsift.adapting import corrections
+from candsift.adapting.completeness import Completeness
+from candsift.extraction.in_memory import Sample
+from candsift.labels.labelled import unlabelled
 from candsift.simulation import interference
 from candsift.simulation.candidates import Plan, simulated_table, write_simulated
 from candsift.simulation.survey import Survey
 from candsift.tables import write_table
-from candsift.tables.labelled import unlabelled
+from candsift.training import splits
 
 SURVEY = Survey("pfd", 640, 128, 512, 1e-4, 600, 64, 16, 16)
 BUNDLED = candsift.load_model()
@@ -73,8 +74,8 @@ class TestLearning:
 
     def adapted(self, parts, table, y=None):
         survey = unlabelled(table) if y is None else replace(unlabelled(table), y=np.array(y))
-        made = adaptation.Simulations(parts["injected"], True, lambda: parts["noise"])
-        return adaptation.adapt(BUNDLED, survey, made)
+        made = corrections.Simulations(parts["injected"], True, lambda: parts["noise"])
+        return corrections.adapt(BUNDLED, survey, made)
 
     def test_what_lies_at_one_place_and_dm_is_never_learnt_away(self, parts):
         """It could be a globular cluster, however odd it looks."""
@@ -120,9 +121,7 @@ class TestLearning:
 def test_each_passing_candidate_is_hidden_with_all_its_neighbours():
     random = np.random.default_rng(0)
     ra, dm, scores = random.uniform(10, 60, 400), random.uniform(20, 80, 400), random.random(400)
-    folds = holding_out.by_source(
-        pl.DataFrame({"ra": ra, "dec": 0.0, "dm": dm}), scores, scores > 0.9
-    )
+    folds = splits.by_source(pl.DataFrame({"ra": ra, "dec": 0.0, "dm": dm}), scores, scores > 0.9)
     for row in np.flatnonzero(scores > 0.9):
         is_near = (np.abs(ra - ra[row]) < 3) & (np.abs(dm / dm[row] - 1) < 0.1)
         assert folds.is_hidden[folds.own[row], is_near].all()

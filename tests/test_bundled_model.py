@@ -4,10 +4,10 @@ import polars as pl
 import pytest
 
 import candsift
-from candsift.learning.metrics import metrics
-from candsift.learning.monotony import monotonic_constraints
+from candsift.scoring.metrics import metrics
 from candsift.simulation import candidates
 from candsift.simulation.survey import Survey, random_survey
+from candsift.training.monotonic import monotonic_constraints
 
 SURVEY = Survey("pfd", 640, 128, 512, 1e-4, 600, 64, 16, 16)
 

@@ -11,10 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from candsift import CandsiftError
+from candsift.catalog.pulsars import parse_catalog
 from candsift.features.driver import measure
-from candsift.learning.model import parse_model
 from candsift.readers.formats import parse
-from candsift.sifting.catalog import parse_catalog
+from candsift.scoring.model import parse_model
 from candsift.simulation.candidates import Plan, simulate
 from candsift.simulation.survey import random_survey
 

@@ -17,12 +17,12 @@ from conftest import ROOT, SAMPLES
 
 import candsift
 from candsift.candidate import LIGHT_M_PER_S, Candidate, Cube
+from candsift.catalog.barycentre import motion, site_of
+from candsift.catalog.pulsars import parse_catalog
+from candsift.exports.ephemeris import format_par, make_ephemeris
+from candsift.exports.refolding import format_follow_up_commands, format_refold_commands
+from candsift.features.refined_fold import refine
 from candsift.readers.sky import directions
-from candsift.reports.ephemeris import format_par, make_ephemeris
-from candsift.reports.refined import refine
-from candsift.reports.refolding import format_follow_up_commands, format_refold_commands
-from candsift.sifting.barycentre import motion, site_of
-from candsift.sifting.catalog import parse_catalog
 
 START_MJD, DURATION_S, N_SUBINTS, N_BINS = 58000.3, 1200.0, 32, 64
 # The beam points 0.2° from the pulsar.

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import candsift
-from candsift.reports.candyjar import add_to_candyjar, write_candyjar
-from candsift.reports.ranked_file import write_pics
-from candsift.reports.zaplist import write_zaplist
+from candsift.exports.candyjar import add_to_candyjar, write_candyjar
+from candsift.exports.pics import write_pics
+from candsift.exports.zaplist import write_zaplist
 from candsift.tables.cands import parse_cands
 
 CANDS = SAMPLES / "pulsarx/beam_60000.5000000000_cfbf00012.cands"

@@ -20,7 +20,7 @@ from polars.testing import assert_frame_equal
 
 import candsift
 from candsift.cores import worker_count
-from candsift.pipeline.shards import Shard
+from candsift.extraction.shards import Shard
 from candsift.tables import read_table, write_table
 
 FOLDS = sorted(SAMPLES.glob("pointing/*.pfd"))

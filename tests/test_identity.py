@@ -17,7 +17,7 @@ import pytest
 from conftest import ROOT, SAMPLES
 
 import candsift
-from candsift.pipeline.workers import ThisProcess
+from candsift.extraction.workers import ThisProcess
 from candsift.tables import read_table, write_table
 
 PULSAR, RFI, NOISE = (SAMPLES / f"prepfold/{name}.pfd" for name in ("topo", "rfi_dm0", "noise"))

@@ -5,12 +5,12 @@ import polars as pl
 import pytest
 
 import candsift
+from candsift.adapting.background import background_of
+from candsift.adapting.completeness import Completeness
+from candsift.adapting.injection import injected_rows
 from candsift.features.driver import measure
-from candsift.learning.completeness import Completeness
 from candsift.readers.formats import parse
-from candsift.simulation.background import background_of
 from candsift.simulation.candidates import Plan, simulate
-from candsift.simulation.injection import injected_rows
 from candsift.simulation.interference import noise_peak
 from candsift.simulation.survey import Survey
 

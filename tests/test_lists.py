@@ -11,14 +11,15 @@ from conftest import ROOT, SAMPLES
 from typer.testing import CliRunner
 
 import candsift
+from candsift import outputs
 from candsift.cli import app
 from candsift.cli.listed import listed
-from candsift.reports import diagnostic_sheet, own_files
-from candsift.reports.beams import BeamMaps
-from candsift.reports.ranked_file import write_ranked
-from candsift.reports.review_list import REVIEW_COLUMNS, queried, review_table
-from candsift.sifting.joined_lists import as_one_list
-from candsift.sifting.short_list import short_list
+from candsift.lists.files import write_ranked
+from candsift.lists.filters import short_list
+from candsift.lists.joining import as_one_list
+from candsift.plots import diagnostic_plot
+from candsift.plots.beam_map import BeamMaps
+from candsift.review.listing import REVIEW_COLUMNS, queried, review_table
 from candsift.sifting.source_labels import with_labels
 from candsift.tables import read_table
 from candsift.tables.columns import with_refined_values
@@ -206,7 +207,7 @@ class TestAListOfSources:
 
     def test_its_plots_give_the_reason_and_no_beam_map(self, sources):
         run("plot sources.csv --source J1913+2155")
-        sheet = diagnostic_sheet._reused_sheet()
+        sheet = diagnostic_plot._reused_sheet()
         assert not sheet.beams.get_visible()
         assert re.search(r"pulsar \(.*DM", sheet.verdict.get_text())
 
@@ -232,15 +233,15 @@ class TestWhatIsTypedIntoAList:
         """A list with one label of ours in its first row, and its kind."""
         rows = with_labels(ranked, pl.Series(["T1_CAND"] + [None] * (len(ranked) - 1)))
         if request.param == "ranked":
-            return rows, own_files.RANKED_LIST
-        return candsift.list_sources(rows), own_files.SOURCE_LIST
+            return rows, outputs.RANKED_LIST
+        return candsift.list_sources(rows), outputs.SOURCE_LIST
 
     @pytest.mark.parametrize("ending", FORMATS)
     def test_in_a_cell(self, tmp_path, kept, ending):
         (rows, kind), path = kept, tmp_path / f"list.{ending}"
         for untouched in (rows, rows.clear(), rows.sort("dm")):
             write_ranked(untouched, path)
-            assert not own_files.check_replaceable(path, kind, force=False)
+            assert not outputs.check_replaceable(path, kind, force=False)
         for row, column, text in [
             (-1, "label_note", "look again"),
             (0, "label_note", "T1_CAND from its own review; ask Ann"),
@@ -254,7 +255,7 @@ class TestWhatIsTypedIntoAList:
         ]:
             cells = rows[column].cast(pl.String).scatter(row % len(rows), text)
             write_ranked(rows.with_columns(cells), path)
-            assert not own_files.is_of_kind(path, kind), (column, text)
+            assert not outputs.is_of_kind(path, kind), (column, text)
 
     @pytest.mark.parametrize("added", ["{},my note", "{}\n# my note", "{}\n,,,my note"])
     def test_outside_the_cells(self, tmp_path, kept, added):
@@ -262,12 +263,12 @@ class TestWhatIsTypedIntoAList:
         write_ranked(rows, path)
         *lines, last = path.read_text().splitlines()
         path.write_text("\n".join([*lines, added.format(last)]))
-        assert not own_files.is_of_kind(path, kind)
+        assert not outputs.is_of_kind(path, kind)
 
     def test_a_list_that_a_spreadsheet_only_saved_is_still_ours(self, tmp_path, kept):
         (rows, kind), path = kept, tmp_path / "list.csv"
         rows.write_csv(path, separator=";", include_bom=True, line_terminator="\r\n")
-        assert own_files.is_of_kind(path, kind)
+        assert outputs.is_of_kind(path, kind)
 
     def test_the_command_refuses(self, tmp_path, ranked):
         write_ranked(ranked.with_columns(label_note=pl.lit("mine")), tmp_path / "ranked.csv")

@@ -13,11 +13,11 @@ from conftest import ROOT, SAMPLES
 
 import candsift
 from candsift.features.driver import measure
+from candsift.features.refined_fold import refine
+from candsift.plots.panels import panels
 from candsift.readers import timer
 from candsift.readers.formats import parse
 from candsift.readers.pfd_header import byte_order, read_header
-from candsift.reports.panels import panels
-from candsift.reports.refined import refine
 
 PFD = SAMPLES / "prepfold/default.pfd"
 ARCHIVE = SAMPLES / "pulsarx/nbin50_60000.5000000000_ifbf00000_00001.ar"

@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 
 import candsift
 from candsift import CandsiftError, model_from_estimator
-from candsift.learning.model import parse_model
+from candsift.scoring.model import parse_model
 
 IS_PULSAR = np.arange(90) % 3 == 0
 X = np.random.default_rng(0).standard_normal((90, 2)) + 5 * IS_PULSAR[:, None]

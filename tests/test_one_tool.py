@@ -9,9 +9,9 @@ from conftest import SAMPLES
 
 import candsift
 from candsift.cli import app
-from candsift.sifting.short_list import short_list
+from candsift.labels.files import labels_to_show
+from candsift.lists.filters import short_list
 from candsift.tables import read_table, write_table
-from candsift.tables.label_files import labels_to_show
 
 CATALOG = SAMPLES / "psrcat.db"
 FAST_PULSAR = "16.4ms_19h+20"

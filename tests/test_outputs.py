@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import candsift
 from candsift.cli import app
-from candsift.reports.ranked_file import checked_ranked, write_ranked
+from candsift.lists.files import checked_ranked, write_ranked
 from candsift.tables import read_table
 
 FOLD = SAMPLES / "prepfold/topo.pfd"

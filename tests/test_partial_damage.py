@@ -62,7 +62,7 @@ def assert_only_one_is_lost(container, folder, bad_name):
 
 @pytest.fixture
 def in_this_process(monkeypatch):
-    from candsift.pipeline import workers
+    from candsift.extraction import workers
 
     monkeypatch.setattr(workers, "LocalProcesses", lambda *_, **__: workers.ThisProcess())
 

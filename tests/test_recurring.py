@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import candsift
-from candsift.reports.zaplist import write_zaplist
+from candsift.exports.zaplist import write_zaplist
 
 
 @pytest.fixture(scope="module")

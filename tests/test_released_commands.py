@@ -10,10 +10,10 @@ from conftest import ROOT, SAMPLES
 from typer.testing import CliRunner
 
 import candsift
+from candsift import outputs
+from candsift.adapting import adapt
 from candsift.cli import app
-from candsift.learning import model
-from candsift.pipeline import adapting
-from candsift.reports import own_files
+from candsift.scoring import model
 from candsift.tables import read_table
 
 RELEASED = ROOT / "tests/released"
@@ -42,7 +42,7 @@ def quickly(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(model, "parse_model", _read_model)
     for name in ("_FEWEST_INJECTIONS", "_MOST_INJECTIONS", "_SIMULATED", "_FEWEST_SIMULATED"):
-        monkeypatch.setattr(adapting, name, 40)
+        monkeypatch.setattr(adapt, name, 40)
 
 
 @pytest.fixture(params=["with files", "without"])
@@ -126,8 +126,8 @@ def test_a_list_is_reviewed_and_may_be_replaced(tmp_path, name, has_files):
     filters = "--one-per-group --new-only --unflagged --top 1"
     run(f"review {file} {filters}", 0 if has_files else SOME_UNREADABLE)
     assert ('"profile":{' in (tmp_path / "review.html").read_text()) == has_files
-    kind = own_files.RANKED_LIST if "ranked" in name else own_files.SOURCE_LIST
-    assert own_files.is_of_kind(tmp_path / file, kind)
+    kind = outputs.RANKED_LIST if "ranked" in name else outputs.SOURCE_LIST
+    assert outputs.is_of_kind(tmp_path / file, kind)
 
 
 @pytest.mark.parametrize("name", released("*/*_pointing.csv"))

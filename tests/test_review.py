@@ -17,7 +17,7 @@ from playwright.sync_api import expect, sync_playwright
 from review_page import HEADER, Tab, standing
 
 import candsift
-from candsift.tables.label_events import latest
+from candsift.labels.events import latest
 
 MARKUP = "<img src=x onerror=alert(1)><!--<script>.pfd"
 FORMULA = '=1+1,"x".pfd'

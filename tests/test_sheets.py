@@ -7,9 +7,10 @@ from conftest import ROOT
 from matplotlib.image import imread
 
 import candsift
-from candsift.reports import diagnostic_sheet
-from candsift.reports.panels import panels, spin_plane
-from candsift.reports.refined import refine, signal_values
+from candsift.features.refined_fold import refine
+from candsift.plots import diagnostic_plot
+from candsift.plots.captions import signal_values
+from candsift.plots.panels import panels, spin_plane
 
 
 def test_sheets_for_every_kind_of_fold(tmp_path, samples, candsift_cli):
@@ -30,12 +31,12 @@ def test_sheets_for_every_kind_of_fold(tmp_path, samples, candsift_cli):
 
 def test_reused_figure_keeps_nothing_of_the_last_candidate(tmp_path, samples):
     def draw(name):
-        diagnostic_sheet.write_sheet(
+        diagnostic_plot.write_sheet(
             candsift.read(samples / "prepfold" / name), {"path": name}, tmp_path / "s.png"
         )
         return (tmp_path / "s.png").read_bytes()
 
-    diagnostic_sheet._reused_sheet.cache_clear()
+    diagnostic_plot._reused_sheet.cache_clear()
     first = draw("mask.pfd")
     assert draw("events.pfd") != first
     assert draw("mask.pfd") == first

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 import candsift
 from candsift import CandsiftError
+from candsift.catalog.birdies import Birdie
+from candsift.catalog.pulsars import chosen_catalog, parse_catalog
+from candsift.lists.filters import short_list
 from candsift.readers.sky import directions
-from candsift.sifting.birdies import Birdie
-from candsift.sifting.catalog import chosen_catalog, parse_catalog
-from candsift.sifting.short_list import short_list
 
 
 @pytest.fixture(scope="module")

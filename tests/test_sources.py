@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import candsift
+from candsift.catalog.galaxy import galactic, most_dm
+from candsift.catalog.pulsars import parse_catalog
+from candsift.lists.filters import is_flagged_rfi, short_list
 from candsift.readers.sky import angles, directions
-from candsift.sifting.catalog import parse_catalog
-from candsift.sifting.galaxy import galactic, most_dm
-from candsift.sifting.short_list import is_flagged_rfi, short_list
 from candsift.tables.columns import SCHEMA
 
 KNOWN = parse_catalog("PSRJ J1200-3000\nRAJ 12:00\nDECJ -30:00\nF0 2.00000000 1\nF1 0\nDM 46.5")

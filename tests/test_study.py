@@ -7,16 +7,16 @@ import pytest
 from sklearn.datasets import load_iris
 
 import candsift
+from candsift.experiments.published import MEASURES, published_measures
+from candsift.experiments.study import feature_sets
 from candsift.features.registry import PAPER_FEATURES
-from candsift.learning.holding_out import split_70_30
-from candsift.learning.study import feature_sets
-from candsift.reports.study_published import MEASURES, published_measures
+from candsift.training.splits import split_70_30
 
 
 @pytest.fixture
 def quick(monkeypatch):
     monkeypatch.setitem(sys.modules, "xgboost", None)
-    monkeypatch.setattr("candsift.learning.study.PAPER_CLASSIFIERS", ("dt", "xgboost"))
+    monkeypatch.setattr("candsift.experiments.study.PAPER_CLASSIFIERS", ("dt", "xgboost"))
     monkeypatch.setattr(
         "candsift.selection.genetic.HybridGA.__init__.__kwdefaults__",
         {**candsift.selection.HybridGA.__init__.__kwdefaults__, "generations": 4},

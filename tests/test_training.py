@@ -13,11 +13,11 @@ from sklearn.linear_model import LogisticRegression
 
 import candsift
 from candsift import CandsiftError, Recipe
-from candsift.learning import recipe, training
-from candsift.learning.classifiers import CLASSIFIERS
-from candsift.learning.holding_out import split_70_30
-from candsift.learning.metrics import metrics
-from candsift.learning.resampling import RESAMPLERS
+from candsift.scoring.metrics import metrics
+from candsift.training import fitting, recipe
+from candsift.training.classifiers import CLASSIFIERS
+from candsift.training.resampling import RESAMPLERS
+from candsift.training.splits import split_70_30
 
 
 def made_up(rows=1500, separation=2.0, seed=0, **columns):
@@ -38,7 +38,7 @@ def test_every_choice_on_the_command_line_exists():
 @pytest.mark.parametrize("name", CLASSIFIERS)
 def test_saved_model_scores_as_the_fitted_estimator_does(tmp_path, name):
     data, unseen = made_up(), made_up(20_000, seed=1)
-    fitted = training.fit(data, data.features, Recipe(name, folds=2))
+    fitted = fitting.fit(data, data.features, Recipe(name, folds=2))
     candsift.model_from_estimator(fitted.estimator, fitted.features).save(tmp_path / "m.joblib")
     scores = candsift.load_model(tmp_path / "m.joblib").score(unseen.table)
     known = ~np.isnan(scores)
@@ -51,7 +51,7 @@ def test_saved_model_scores_as_the_fitted_estimator_does(tmp_path, name):
 def test_oversampling_does_not_leak(resampler):
     # With labels that mean nothing, only a leak lets a forest beat chance out of fold.
     data = made_up(600, separation=0)
-    fitted = training.fit(data, data.features, Recipe("rf", resampler=resampler, folds=3))
+    fitted = fitting.fit(data, data.features, Recipe("rf", resampler=resampler, folds=3))
     assert reference.roc_auc_score(data.y, fitted.out_of_fold_scores) < 0.6
     assert fitted.out_of_fold_scores.mean() > 1.3 * data.y.mean()
 

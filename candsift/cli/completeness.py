@@ -34,18 +34,18 @@ def completeness(
       candsift completeness features.h5 --model ours.joblib -o completeness/
     """
     from candsift import provenance
+    from candsift.adapting.completeness import completeness as measure_completeness
+    from candsift.adapting.completeness_report import check_folder, summary, write_completeness
     from candsift.cli import steps
-    from candsift.learning.model import load_model
-    from candsift.pipeline import completeness_run
-    from candsift.pipeline.workers import start_workers
-    from candsift.reports.completeness_report import check_folder, summary, write_completeness
+    from candsift.extraction.workers import start_workers
+    from candsift.scoring.model import load_model
 
     check_folder(output, force=force)
     inputs = inputs or default_inputs()
     classifier = load_model(model)
     table, unreadable = steps.load_table(inputs, start_workers(inputs, jobs))
     output.mkdir(parents=True, exist_ok=True)  # Better to fail now than after the work.
-    result = completeness_run.completeness(table, classifier, count=count, seed=seed, jobs=jobs)
+    result = measure_completeness(table, classifier, count=count, seed=seed, jobs=jobs)
     record = (
         f"Input: {provenance.named_inputs(inputs)}. "
         f"Model: {classifier.source}. {len(result.injections):,} injections into "

@@ -57,19 +57,20 @@ def ephemeris(
 
     import polars as pl
 
+    from candsift import outputs
     from candsift.atomic import replacing
     from candsift.cli import steps
-    from candsift.pipeline.first_run import compile_once
+    from candsift.exports import refolding
+    from candsift.exports.ephemeris import check_par_replaceable, format_par, make_ephemeris
+    from candsift.extraction.first_run import compile_once
+    from candsift.features.refined_fold import refine
     from candsift.readers.sky import typed_position
-    from candsift.reports import own_files, refolding
-    from candsift.reports.ephemeris import check_par_replaceable, format_par, make_ephemeris
-    from candsift.reports.refined import refine
     from candsift.tables.cands import cands_of
 
     given_position = position and typed_position(*position)
     if given_position and math.isnan(given_position[0]):
         raise BadParameter("give hh:mm:ss dd:mm:ss, or degrees", param_hint="--position")
-    steps.check_outputs([(output, own_files.EPHEMERIS)], inputs or [], force)
+    steps.check_outputs([(output, outputs.EPHEMERIS)], inputs or [], force)
     compile_once(jobs)
     path, stored = _best_of(source[0], inputs, model, catalog, jobs) if source else _named(inputs)
     row = pl.DataFrame(
@@ -129,9 +130,9 @@ def _best_of(
     jobs: int | None,
 ) -> "tuple[str, Candidate]":
     from candsift.cli.listed import listed
-    from candsift.reports.ranked_file import candidate_of
-    from candsift.sifting.short_list import short_list
-    from candsift.sifting.source_list import best_detections_first
+    from candsift.lists.filters import short_list
+    from candsift.lists.sources import best_detections_first
+    from candsift.tables.candidate_files import candidate_of
 
     ranked, file, _ = listed(inputs, model, catalogs, jobs)
     path, candidate = candidate_of(

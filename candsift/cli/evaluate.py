@@ -20,8 +20,8 @@ def evaluate(
       candsift evaluate candidates/ --labels labels.csv --json
     """
     from candsift.cli import steps
-    from candsift.learning.metrics import evaluated
-    from candsift.learning.model import load_model
+    from candsift.scoring.metrics import evaluated
+    from candsift.scoring.model import load_model
 
     classifier = load_model(model)
     data, unreadable = steps.load_labelled(

@@ -9,7 +9,7 @@ from typer import BadParameter, Exit, Option
 
 from candsift.cli.options import AllowEmpty, Force, Inputs, Jobs, Scheduler
 from candsift.errors import CandsiftError
-from candsift.pipeline.shards import Shard
+from candsift.extraction.shards import Shard
 
 log = logging.getLogger(__name__)
 
@@ -49,17 +49,17 @@ def extract(
         f"features.{share.number}-of-{share.total}.h5" if share else DEFAULT_TABLE
     )
 
-    from candsift.pipeline.workers import start_workers
+    from candsift.extraction.workers import start_workers
 
     workers = start_workers(inputs, jobs, scheduler)
 
+    from candsift import outputs
     from candsift.cli import steps
-    from candsift.pipeline.to_file import extract_to_file
-    from candsift.reports import own_files
+    from candsift.extraction.to_file import extract_to_file
 
     # A table may be its own input: its stale rows are then redone.
     others = [each for each in inputs if Path(each).suffix != output.suffix]
-    steps.check_outputs([(output, own_files.FEATURE_TABLE)], others, force)
+    steps.check_outputs([(output, outputs.FEATURE_TABLE)], others, force)
     try:
         done = extract_to_file(
             inputs, output, shard=share, force=force, allow_empty=allow_empty, workers=workers

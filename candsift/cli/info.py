@@ -16,7 +16,7 @@ def info(
       candsift info cand.pfd
       candsift info gbdt.joblib
     """
-    from candsift.reports.descriptions import describe
+    from candsift.descriptions import describe
 
     facts = describe(Path(file))
     width = max(map(len, facts)) + 2

@@ -8,17 +8,17 @@ from typing import NamedTuple
 import polars as pl
 from typer import BadParameter
 
+from candsift.catalog.pulsars import chosen_catalog
 from candsift.cli import steps
 from candsift.cli.extract import default_inputs
 from candsift.cores import worker_count
 from candsift.errors import CandsiftError
-from candsift.learning.model import load_model
-from candsift.pipeline.workers import start_workers
+from candsift.extraction.workers import start_workers
+from candsift.lists.files import checked_ranked, is_ranked, with_header
+from candsift.lists.joining import as_one_list
+from candsift.outputs import is_a_list
 from candsift.readers.inputs import find_inputs
-from candsift.reports.own_files import is_a_list
-from candsift.reports.ranked_file import checked_ranked, is_ranked, with_header
-from candsift.sifting.catalog import chosen_catalog
-from candsift.sifting.joined_lists import as_one_list
+from candsift.scoring.model import load_model
 from candsift.sifting.ranking import rank
 from candsift.tables.columns import FORMER_PATH, LIST_FILE
 from candsift.tables.files import read_columns, read_table

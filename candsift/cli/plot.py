@@ -36,11 +36,11 @@ def plot(
     from candsift.cli import steps
     from candsift.cli.listed import listed
     from candsift.cores import worker_count
-    from candsift.pipeline.first_run import compile_once
-    from candsift.reports.beams import BeamMaps
-    from candsift.reports.plot_folder import write_sheets
-    from candsift.reports.ranked_file import with_files_found
-    from candsift.sifting.short_list import short_list
+    from candsift.extraction.first_run import compile_once
+    from candsift.lists.filters import short_list
+    from candsift.plots.beam_map import BeamMaps
+    from candsift.plots.folder import write_sheets
+    from candsift.tables.candidate_files import with_files_found
 
     ranked, file, unreadable = listed(inputs, model, catalog, jobs, new_only=new_only)
     shown = short_list(

@@ -12,8 +12,8 @@ import polars as pl
 from typer import BadParameter
 
 from candsift.cli.steps import counted
-from candsift.reports.ranked_file import can_write, write_ranked
-from candsift.sifting.short_list import short_list
+from candsift.lists.files import can_write, write_ranked
+from candsift.lists.filters import short_list
 from candsift.tables.columns import with_refined_values
 from candsift.tables.delimited import write_delimited
 

@@ -12,8 +12,8 @@ from candsift.cli.extract import default_inputs
 if TYPE_CHECKING:
     import polars as pl
 
-    from candsift.learning.model import Model
-    from candsift.reports.own_files import Kind
+    from candsift.outputs import Kind
+    from candsift.scoring.model import Model
 
 
 class Ranked(NamedTuple):
@@ -39,7 +39,7 @@ class RankingRun:
 
     def __post_init__(self) -> None:
         self._inputs = self.inputs or default_inputs()
-        from candsift.pipeline.workers import start_workers
+        from candsift.extraction.workers import start_workers
 
         self._workers = start_workers(self._inputs, self.jobs, self.scheduler)
 
@@ -59,13 +59,13 @@ class RankingRun:
         positive: str | None,
     ) -> Ranked:
         """The filters are checked here, but not applied."""
+        from candsift.catalog.birdies import read_birdies
+        from candsift.catalog.pulsars import chosen_catalog
         from candsift.cli import steps
         from candsift.cores import worker_count
-        from candsift.learning.model import load_model
-        from candsift.sifting.birdies import read_birdies
-        from candsift.sifting.catalog import chosen_catalog
+        from candsift.labels.files import labels_to_show
+        from candsift.scoring.model import load_model
         from candsift.sifting.ranking import empty_list, rank
-        from candsift.tables.label_files import labels_to_show
 
         model, catalog = load_model(self.model), chosen_catalog(self.catalogs)
         if new_only and catalog is None:

@@ -83,19 +83,20 @@ def review(
     import secrets
     import threading
 
+    from candsift import outputs
     from candsift.cli import steps
     from candsift.cli.listed import listed
     from candsift.cores import worker_count
-    from candsift.pipeline.first_run import compile_once, load_kernels
-    from candsift.reports import label_log, own_files
-    from candsift.reports.review import page_settings, write_review
-    from candsift.reports.review_list import REVIEW_COLUMNS, review_table
-    from candsift.sifting.short_list import short_list
+    from candsift.extraction.first_run import compile_once, load_kernels
+    from candsift.labels.files import labels_to_show, matched_events, standing_labels
+    from candsift.lists.filters import short_list
+    from candsift.review import label_log
+    from candsift.review.listing import REVIEW_COLUMNS, review_table
+    from candsift.review.page import page_settings, write_review
     from candsift.sifting.source_labels import with_labels
-    from candsift.tables.label_files import labels_to_show, matched_events, standing_labels
 
     labels, output = labels or [Path("labels.csv")] * serve, output or Path("review.html")
-    page = [(None if serve else output, own_files.REVIEW_PAGE)]
+    page = [(None if serve else output, outputs.REVIEW_PAGE)]
     steps.check_outputs(page, [*(inputs or []), *labels], force)
     compile_once(jobs)
     # While a list is read, so that the first panels need not wait. Other inputs may fork workers.
@@ -121,7 +122,7 @@ def review(
         top=top or (None if serve else _USUAL_CANDIDATES),
     )
     if serve:
-        from candsift.reports.review_server import listening, review_app
+        from candsift.review.server import listening, review_app
 
         settings = page_settings(file.stem, len(whole), [], reviewer or getpass.getuser())
         token, book = secrets.token_urlsafe(24), label_log.LabelLog(labels[0], events)

@@ -56,20 +56,20 @@ def score(
     """
     run = RankingRun(inputs, model, catalog, labels, birdies, radius, moved, jobs, scheduler)
 
+    from candsift import outputs
     from candsift.cli import ranked_view, steps
-    from candsift.reports import own_files
-    from candsift.reports.ranked_file import write_pics
-    from candsift.reports.zaplist import write_zaplist
-    from candsift.sifting.short_list import short_list
+    from candsift.exports.pics import write_pics
+    from candsift.exports.zaplist import write_zaplist
+    from candsift.lists.filters import short_list
 
     ranked_view.check_output_name(output)
-    outputs = [
-        (output, own_files.RANKED_LIST),
-        (zaplist, own_files.ZAPLIST),
-        (pics, own_files.PICS_LIST),
-        (candyjar, own_files.CANDYJAR_TABLE),
+    planned = [
+        (output, outputs.RANKED_LIST),
+        (zaplist, outputs.ZAPLIST),
+        (pics, outputs.PICS_LIST),
+        (candyjar, outputs.CANDYJAR_TABLE),
     ]
-    run.check_outputs(outputs, force)
+    run.check_outputs(planned, force)
     ranked, classifier, has_catalog, unreadable = run.ranked(
         new_only=new_only,
         unlabelled=unlabelled,
@@ -94,9 +94,9 @@ def score(
     if pics:
         write_pics(listed, pics)
     if candyjar:
-        from candsift.reports.candyjar import add_to_candyjar, write_candyjar
+        from candsift.exports.candyjar import add_to_candyjar, write_candyjar
 
-        if own_files.is_of_kind(candyjar, own_files.CANDYJAR_TABLE):
+        if outputs.is_of_kind(candyjar, outputs.CANDYJAR_TABLE):
             add_to_candyjar(ranked, candyjar, steps.moved_folders(moved).items(), listed)
         else:
             write_candyjar(listed, candyjar)

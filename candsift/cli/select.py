@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from typer import BadParameter, Option
 
 from candsift.cli import options
-from candsift.learning.recipe import ClassifierName, Objective, Recipe
+from candsift.training.recipe import ClassifierName, Objective, Recipe
 
 
 def select(
@@ -46,14 +46,14 @@ def select(
     if fitness_plot and selector != "ga":
         raise BadParameter("only --selector ga has generations", param_hint="--fitness-plot")
 
+    from candsift import outputs
     from candsift.atomic import replacing
     from candsift.cli import steps
     from candsift.cores import worker_count
-    from candsift.learning.training import fit_selector, selected_names
-    from candsift.reports import own_files
+    from candsift.training.fitting import fit_selector, selected_names
 
     steps.check_outputs(
-        [(fitness_plot, own_files.PICTURE)], [*(inputs or []), *(labels or [])], force
+        [(fitness_plot, outputs.PICTURE)], [*(inputs or []), *(labels or [])], force
     )
     data, unreadable = steps.load_labelled(
         inputs,
@@ -80,7 +80,7 @@ def select(
     if fitness_plot:
         with replacing(fitness_plot) as scratch:
             fitted.plot_fitness().figure.savefig(
-                scratch, format="png", metadata={"Software": own_files.PICTURE_SIGNATURE}
+                scratch, format="png", metadata={"Software": outputs.PICTURE_SIGNATURE}
             )
     if as_json:
         result: dict[str, Any] = {

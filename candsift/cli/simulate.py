@@ -29,14 +29,14 @@ def simulate(
     Example:
       candsift simulate -n 200 -o simulated/ --format pfd
     """
+    from candsift import outputs
     from candsift.cli import steps
     from candsift.compiling import announce_first_run
     from candsift.cores import worker_count
-    from candsift.reports import own_files
     from candsift.simulation.candidates import Plan, write_simulated
     from candsift.simulation.survey import random_survey
 
-    steps.check_outputs([(output / "labels.csv", own_files.SIMULATED_LABELS)], [], force)
+    steps.check_outputs([(output / "labels.csv", outputs.SIMULATED_LABELS)], [], force)
     announce_first_run()
     survey = partial(random_survey, file_format=None if file_format == "both" else file_format)
     labels = write_simulated(Plan(seed, pulsar_share, survey), count, output, worker_count(jobs))

@@ -41,13 +41,13 @@ def sources(
     """
     run = RankingRun(inputs, model, catalog, labels, birdies, radius, moved, jobs, scheduler)
 
+    from candsift import outputs
     from candsift.cli import ranked_view, steps
-    from candsift.reports import own_files
-    from candsift.sifting.short_list import short_list
-    from candsift.sifting.source_list import list_sources
+    from candsift.lists.filters import short_list
+    from candsift.lists.sources import list_sources
 
     ranked_view.check_output_name(output)
-    run.check_outputs([(output, own_files.SOURCE_LIST)], force)
+    run.check_outputs([(output, outputs.SOURCE_LIST)], force)
     ranked = run.ranked(
         new_only=new_only,
         unlabelled=unlabelled,

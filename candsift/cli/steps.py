@@ -13,13 +13,13 @@ import typer
 
 from candsift.cli.extract import DEFAULT_TABLE, default_inputs
 from candsift.errors import CandsiftError, WouldReplaceError
-from candsift.pipeline.extraction import Sample, gather
-from candsift.pipeline.workers import Workers, start_workers
+from candsift.extraction.in_memory import Sample, gather
+from candsift.extraction.workers import Workers, start_workers
+from candsift.labels.files import LabelFile, label_files, labelled_files
+from candsift.labels.labelled import Labelled, attach_labels
+from candsift.outputs import Kind, check_replaceable
 from candsift.readers.inputs import Inventory
-from candsift.reports.own_files import Kind, check_replaceable
 from candsift.tables.columns import readable_rows
-from candsift.tables.label_files import LabelFile, label_files, labelled_files
-from candsift.tables.labelled import Labelled, attach_labels
 
 log = logging.getLogger(__name__)
 

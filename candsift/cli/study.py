@@ -40,8 +40,8 @@ def study(
     from candsift import provenance
     from candsift.cli import steps
     from candsift.cores import worker_count
-    from candsift.learning.study import run_study
-    from candsift.reports.study_report import StudyReport, check_folder
+    from candsift.experiments.report import StudyReport, check_folder
+    from candsift.experiments.study import run_study
 
     check_folder(output, force=force)
     data, unreadable = steps.load_labelled(

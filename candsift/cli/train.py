@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from candsift.cli import options
-from candsift.learning.recipe import ClassifierName, Recipe, ResamplerName, SelectorName
+from candsift.training.recipe import ClassifierName, Recipe, ResamplerName, SelectorName
 
 log = logging.getLogger(__name__)
 
@@ -58,16 +58,16 @@ def train(
 
     import numpy as np
 
+    from candsift import outputs
+    from candsift.adapting.adapt import adapt as adapt_model
+    from candsift.adapting.hosts import MOST_CANDIDATES, sampled
     from candsift.cli import steps
     from candsift.cores import worker_count
-    from candsift.learning import training
-    from candsift.pipeline import adapting
-    from candsift.pipeline.extraction import Sample
-    from candsift.pipeline.injections import MOST_CANDIDATES, sampled
-    from candsift.reports import own_files
-    from candsift.tables.labels import UNLABELLED
+    from candsift.extraction.in_memory import Sample
+    from candsift.labels.words import UNLABELLED
+    from candsift.training import fitting
 
-    steps.check_outputs([(output, own_files.MODEL)], [*(inputs or []), *(labels or [])], force)
+    steps.check_outputs([(output, outputs.MODEL)], [*(inputs or []), *(labels or [])], force)
     data, unreadable = steps.load_labelled(
         inputs,
         labels,
@@ -80,7 +80,7 @@ def train(
     )
     if adapt:
         data = sampled(data, seed)  # The rest is let go before any worker starts.
-        adapted = adapting.adapt(data, seed=seed, jobs=jobs)
+        adapted = adapt_model(data, seed=seed, jobs=jobs)
         model, figures = adapted.model, {"bundled": adapted.before, "adapted": adapted.after}
         title = (
             f"Out of fold, on {steps.counted(len(data.y), 'candidate')} "
@@ -88,7 +88,7 @@ def train(
             f"and {model.training['adapted_injections']:,} simulated pulsars:"
         )
     else:
-        model = training.train(
+        model = fitting.train(
             data, replace(recipe, seed=seed, jobs=worker_count(jobs), verbose=True)
         )
         figures = {"": model.metrics}

@@ -1,1 +1,1 @@
-"""From scores to a short list: ranking, known pulsars, groups, flags and exports."""
+"""Turn scores into a ranked list: known pulsars, groups, RFI flags, sources and reasons."""

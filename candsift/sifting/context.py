@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from candsift.sifting import grouping, nearby_pulsars, tolerances
-from candsift.sifting.birdies import Birdie, is_birdie, is_mains
-from candsift.sifting.catalog import Catalog
+from candsift import tolerances
+from candsift.catalog.birdies import Birdie
+from candsift.catalog.pulsars import Catalog
+from candsift.sifting import grouping, nearby_pulsars
 from candsift.sifting.detections import Detections, Suspicion
 from candsift.sifting.harmonics import quotient, ratio_texts
 from candsift.sifting.judging import Judged
@@ -17,6 +18,7 @@ from candsift.sifting.known import Matches, match_known, no_matches, through_gro
 from candsift.sifting.measurements import Measurements
 from candsift.sifting.multibeam import is_multibeam
 from candsift.sifting.recurring import Recurrences, recurrences
+from candsift.sifting.rfi_lines import is_birdie, is_mains
 from candsift.sifting.source_names import source_names
 from candsift.sifting.sources import linked
 

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from candsift import tolerances
 from candsift.candidate import Floats
 from candsift.compiling import inner_step
 from candsift.dispersion import DISPERSION_S_MHZ2
 from candsift.readers.reader import MIDDLE
 from candsift.readers.sky import directions
-from candsift.sifting import tolerances
 from candsift.sifting.measurements import Measurements
 
 _USUAL_SHARE_OF_CENTRE = 0.25

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from candsift import tolerances
 from candsift.candidate import Floats
-from candsift.sifting import tolerances
 from candsift.sifting.measurements import Measurements
 
 Number = tuple[Floats, int]

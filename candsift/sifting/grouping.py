@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from candsift import tolerances
 from candsift.candidate import Floats
 from candsift.compiling import inner_step, kernel
-from candsift.sifting import tolerances
 from candsift.sifting.detections import Detections, cosine_between, share_a_dm
 from candsift.sifting.harmonics import AS_SIMPLE, RATIOS, tries
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import polars as pl
 
+from candsift import tolerances
 from candsift.compiling import inner_step
-from candsift.sifting import tolerances
 
 LARGEST_TERM = 32
 # Beyond this, ratios lie so close together that one of them fits almost anything.

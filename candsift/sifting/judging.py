@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from candsift import tolerances
 from candsift.candidate import Floats
 from candsift.features.registry import FEWEST_BINS
-from candsift.learning.model import Model
-from candsift.sifting import tolerances
+from candsift.scoring.model import Model
 from candsift.sifting.measurements import Measurements
 from candsift.sifting.reasons import Share, reasons, with_adaptation, with_few_bins
-from candsift.tables.columns import numbers_in
-from candsift.tables.labelled import feature_matrix
+from candsift.tables.columns import feature_matrix, numbers_in
 
 log = logging.getLogger(__name__)
 

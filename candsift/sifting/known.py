@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from candsift import tolerances
 from candsift.candidate import Floats
+from candsift.catalog.pulsars import Pulsars
 from candsift.compiling import inner_step, kernel
-from candsift.sifting import tolerances
-from candsift.sifting.catalog import Pulsars
 from candsift.sifting.detections import Detections, cosine_between
 from candsift.sifting.grouping import Groups
 from candsift.sifting.harmonics import AS_SIMPLE, LARGEST_TERM, quotient, tries

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from candsift.sifting import tolerances
+from candsift import tolerances
 from candsift.sifting.detections import Detections, Suspicion
 
 _AXES = ("x", "y", "z")

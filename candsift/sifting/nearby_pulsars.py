@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from candsift.sifting import tolerances
-from candsift.sifting.catalog import Catalog
+from candsift import tolerances
+from candsift.catalog.pulsars import Catalog
 from candsift.sifting.detections import Detections
 
 # As many as a review page can hold.

@@ -7,14 +7,15 @@ import polars as pl
 
 from candsift import provenance
 from candsift.candidate import LIGHT_M_PER_S
+from candsift.catalog.birdies import Birdie
+from candsift.catalog.galaxy import galactic, most_dm
+from candsift.catalog.pulsars import Catalog
 from candsift.errors import CandsiftError
 from candsift.features.registry import FEATURES, HEADER_COLUMNS
-from candsift.learning.model import Model, load_model
-from candsift.sifting.birdies import Birdie
-from candsift.sifting.catalog import Catalog
+from candsift.labels.files import LabelFiles, labels_of
+from candsift.scoring.model import Model, load_model
 from candsift.sifting.context import context_columns, groups_and_lines
 from candsift.sifting.detections import Detections, detections_of
-from candsift.sifting.galaxy import galactic, most_dm
 from candsift.sifting.judging import Judged, judge
 from candsift.sifting.measurements import Measurements
 from candsift.sifting.source_labels import with_labels
@@ -29,7 +30,6 @@ from candsift.tables.columns import (
     readable_rows,
     texts_in,
 )
-from candsift.tables.label_files import LabelFiles, labels_of
 
 _CARRIED = [name for name in RANKED_COLUMNS if name in HEADER_COLUMNS]
 

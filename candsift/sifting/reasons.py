@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from candsift import tolerances
 from candsift.features.registry import FEATURES
-from candsift.learning.model import Model
-from candsift.sifting import tolerances
+from candsift.scoring.model import Model
 from candsift.sifting.evidence import Number, Statement, against, in_favour
 from candsift.sifting.measurements import Measurements
 

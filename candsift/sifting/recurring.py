@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from candsift import tolerances
 from candsift.candidate import Floats
 from candsift.compiling import inner_step, kernel
-from candsift.sifting import tolerances
-from candsift.sifting.birdies import topocentric
 from candsift.sifting.detections import Detections, cosine_between
 from candsift.sifting.measurements import Measurements
+from candsift.sifting.rfi_lines import topocentric
 
 # These bound the work for each candidate, however crowded its frequency is.
 _MOST_STEPS, _WITNESSES_COMPARED, _CERTAIN = 1024, 8, 1e-12

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from candsift.tables.labels import DISPUTED, PULSAR, meaning
+from candsift.labels.words import DISPUTED, PULSAR, meaning
 
 _OWN, _OF_ITS_SOURCE = " from its own review", " from another detection of its source"
 

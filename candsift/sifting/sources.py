@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from candsift import tolerances
 from candsift.candidate import Floats
 from candsift.compiling import inner_step, kernel
-from candsift.sifting import tolerances
 from candsift.sifting.detections import Detections, share_a_dm
 from candsift.sifting.grouping import first_at_least, merit
 

@@ -18,6 +18,7 @@ from numpy.random import Generator
 from candsift.atomic import replacing
 from candsift.candidate import Candidate
 from candsift.features.driver import measure
+from candsift.labels.files import LABELS_VERSION
 from candsift.progress import progress
 from candsift.readers.formats import fingerprint, parse
 from candsift.simulation.fast_folding import riptide_bytes
@@ -29,7 +30,6 @@ from candsift.simulation.signal import Source
 from candsift.simulation.survey import Survey, random_survey
 from candsift.simulation.writers import Pointing, pfd_bytes, phcx_bytes
 from candsift.tables import write_table
-from candsift.tables.label_files import LABELS_VERSION
 
 _BATCH = 200
 

@@ -200,6 +200,15 @@ def numbers_in(table: pl.DataFrame, name: str) -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)
 
 
+def feature_matrix(table: pl.DataFrame, names: list[str]) -> np.ndarray:
+    """float32, as a saved model computes in, with NaN for anything that is not finite."""
+    matrix = np.empty((len(table), len(names)), np.float32)
+    for place, name in enumerate(names):
+        matrix[:, place] = table[name].cast(pl.Float32).to_numpy()
+    matrix[np.isinf(matrix)] = np.nan
+    return matrix
+
+
 def refined_numbers_in(table: pl.DataFrame, name: str) -> np.ndarray:
     """The second look's value of a column, or the stored one where a row has had none."""
     refined = numbers_in(table, f"refined_{name}")

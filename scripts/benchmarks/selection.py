@@ -17,13 +17,13 @@ import candsift
 from benchmarks.harness import CANDSIFT, report, run, seconds
 from candsift.cores import worker_count
 from candsift.features.registry import PAPER_FEATURES
-from candsift.learning import training
-from candsift.learning.holding_out import split_70_30
-from candsift.learning.metrics import metrics
+from candsift.scoring.metrics import metrics
 from candsift.selection import Relief
 from candsift.simulation.candidates import Plan, simulated_table
 from candsift.simulation.survey import Survey
 from candsift.tables import write_table
+from candsift.training import fitting
+from candsift.training.splits import split_70_30
 
 _MEDLAT = Survey("phcx", 1382, 400, 1024, 64e-6, 560, 64, 16, 18)
 # The peer selects on one row in this many, and its time is scaled up in proportion.
@@ -51,9 +51,9 @@ def relief(folder: Path) -> None:
 def kfrg(folder: Path) -> None:
     train, test = split_70_30(candsift.attach_labels(_medlat_sized()), 0)
     recipe, started = candsift.Recipe(jobs=worker_count()), time.perf_counter()
-    selector: Any = training.fit_selector(train, recipe)
+    selector: Any = fitting.fit_selector(train, recipe)
     ours = time.perf_counter() - started
-    fitted = training.fit(train, training.selected_names(selector, train.features), recipe)
+    fitted = fitting.fit(train, fitting.selected_names(selector, train.features), recipe)
     f1 = metrics(test.y, fitted.score(test), fitted.threshold)["f1"]
     report(
         f"KFRG, {len(train.y):,} × 22",

@@ -1,0 +1,1 @@
+"""The two papers' experiments, which `candsift study` repeats, and their report."""

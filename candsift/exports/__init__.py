@@ -1,0 +1,1 @@
+"""Files and command lines for other programs: .par files, CandyJar, PICS and zap lists."""

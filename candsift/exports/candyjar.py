@@ -1,0 +1,170 @@
+"""CandyJar's candidates.csv: a new one, or our scores and candidates added to one that exists.
+
+CandyJar splits each line at every comma, skips comments, and wants each repeat of the header alike.
+"""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from candsift.atomic import replacing
+from candsift.errors import CandsiftError
+from candsift.exports.candyjar_meta import write_meta_files
+from candsift.exports.candyjar_rows import ID_COLUMN, NOTHING, OUR_COLUMN, candyjar_rows
+from candsift.tables.candidate_index import CandidateIndex, Moved
+from candsift.tables.columns import ids_in
+from candsift.tables.numerals import number
+
+log = logging.getLogger(__name__)
+
+# CandyJar shows only four columns as scores. These two are optional, so one may be free.
+_OPTIONAL_SCORES = (
+    "pics_meerkat_l_sband_combined_best_recall",
+    "pics_palfa_meerkat_l_sband_best_fscore",
+)
+# CandyJar fails on an empty number, and takes NaN for the highest.
+_UNSCORED = "0"
+
+
+@dataclass
+class _Table:
+    names: list[str]
+    lines: list[str | list[str]]
+    """A comment's text, a row's cells, or `names` itself for each header."""
+
+    @property
+    def rows(self) -> list[list[str]]:
+        return [line for line in self.lines if isinstance(line, list) and line is not self.names]
+
+    @property
+    def places(self) -> dict[str, int]:
+        return {_plain(name).lower(): place for place, name in enumerate(self.names)}
+
+    def records(self) -> list[dict[str, str]]:
+        places = self.places
+        return [{name: _plain(row[place]) for name, place in places.items()} for row in self.rows]
+
+
+def write_candyjar(listed: pl.DataFrame, path: Path) -> None:
+    rows = write_meta_files(candyjar_rows(listed, path), listed, path)
+    with replacing(path) as scratch:
+        scratch.write_text(rows.write_csv(quote_style="never"), encoding="utf-8")
+
+
+def add_to_candyjar(
+    ranked: pl.DataFrame, path: Path, moved: Moved = (), listed: pl.DataFrame | None = None
+) -> None:
+    """Score each row that names a candidate, and add a row for each of `listed` that has none.
+
+    No one else's value is changed.
+    """
+    table, index = _read(path), CandidateIndex(ranked, moved)
+    records, ids = table.records(), ids_in(ranked).replace("", NOTHING)
+    matches = [_candidates_of(record, index, path) for record in records]
+    if unmatched := matches.count([]):
+        log.warning(
+            "%s: %d rows match no one candidate, and got no new score. If their files have moved, "
+            "give --moved OLD=NEW.",
+            path,
+            unmatched,
+        )
+    scores = [str(score or 0.0) for score in ranked["score"]]
+    for name in (*_our_columns(table, path), ID_COLUMN):
+        values, nothing = (ids.to_list(), NOTHING) if name == ID_COLUMN else (scores, _UNSCORED)
+        if name not in table.places:
+            table.names.append(name)
+            for row in table.rows:
+                row.append(nothing)
+        place = table.places[name]
+        for row, fits in zip(table.rows, matches, strict=True):
+            row[place] = values[fits[0]] if fits else row[place].replace("NaN", nothing)
+
+    have_rows = ranked["rank"].gather([row for fits in matches for row in fits])
+    new = (ranked if listed is None else listed).filter(~pl.col("rank").is_in(have_rows.implode()))
+    if len(new):
+        table.lines += _new_lines(table, records, new, path)
+        log.info("%s: added %s candidates that had no row.", path, f"{len(new):,}")
+    with replacing(path) as scratch:
+        texts = (line if isinstance(line, str) else ",".join(line) for line in table.lines)
+        scratch.write_text("\n".join(texts) + "\n", encoding="utf-8", errors="surrogateescape")
+
+
+def _read(path: Path) -> _Table:
+    table = _Table([], [])
+    text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+    for line_number, line in enumerate(text.split("\n"), 1):
+        cells = line.split(",")
+        if line.startswith("#"):
+            table.lines.append(line)
+        elif not line.strip(", \t"):
+            continue
+        elif not table.names or "png_path" in line.lower().replace('"', "").split(","):
+            table.names = table.names or cells
+            if "png_path" not in table.places or cells != table.names:
+                raise CandsiftError(
+                    f"{path}, line {line_number}: a CandyJar table starts with a header that has "
+                    "png_path, with commas between the names, and each repeat must be the same"
+                )
+            table.lines.append(table.names)
+        elif len(cells) == len(table.names):
+            table.lines.append(cells)
+        else:
+            raise CandsiftError(
+                f"{path}, line {line_number}: has {len(cells)} values, but the header has "
+                f"{len(table.names)}; CandyJar splits a line at every comma"
+            )
+    if not table.names:
+        raise CandsiftError(f"{path}: has no header with png_path, so it is not a CandyJar table")
+    return table
+
+
+def _candidates_of(record: dict[str, str], index: CandidateIndex, table: Path) -> list[int]:
+    """The rows of the one content that a record means, if there is one."""
+    if record.get(ID_COLUMN, NOTHING) not in (NOTHING, ""):
+        return index.with_id(record[ID_COLUMN])
+    fits = index.at_path(record["png_path"], table.parent, number(record.get("mjd_start", "")))
+    return fits if index.are_one(fits) else []
+
+
+def _new_lines(
+    table: _Table, records: list[dict[str, str]], new: pl.DataFrame, path: Path
+) -> list[list[str]]:
+    """A pointing that the table has keeps its number, and anyone else's meta file."""
+    known = {record.get("utc_start", ""): record for record in records}
+    numbers = [number(record.get("pointing_id", "")) for record in known.values()]
+    first_free = int(max((n for n in numbers if 0 <= n < 2**30), default=-1)) + 1
+    rows = write_meta_files(candyjar_rows(new, path, list(known)), new, path)
+    lines = []
+    for row in rows.with_columns(pl.col("pointing_id") + first_free).cast(pl.String).to_dicts():
+        earlier = known.get(row["utc_start"], {})
+        kept = ("pointing_id", "metafile_path")
+        row |= {name: earlier[name] for name in kept if earlier.get(name, NOTHING) != NOTHING}
+        # A cut on another classifier's column must not hide what that classifier never saw.
+        row |= {name: row[OUR_COLUMN] for name in table.places if name.startswith("pics_")}
+        lines.append([row.get(_plain(name).lower(), NOTHING) for name in table.names])
+    return lines
+
+
+def _our_columns(table: _Table, path: Path) -> list[str]:
+    """Our own column, and those of CandyJar's that hold our scores or are free to."""
+    places, rows = table.places, table.rows
+    ours = [
+        name
+        for name, place in places.items()
+        if name.startswith("pics_")
+        and OUR_COLUMN in places
+        and all(row[place] == row[places[OUR_COLUMN]] for row in rows)
+    ] or [name for name in _OPTIONAL_SCORES if name not in places][:1]
+    if ours:
+        log.info("%s: CandyJar shows our score as %s.", path, ours[0])
+    else:
+        log.warning(
+            "%s: all four scores that CandyJar shows are taken; ours is in %s.", path, OUR_COLUMN
+        )
+    return [*ours, OUR_COLUMN]
+
+
+def _plain(cell: str) -> str:
+    return cell.strip(' "')

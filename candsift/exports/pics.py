@@ -1,0 +1,16 @@
+"""Scores in the format of PICS, for pipelines that were built around it."""
+
+from pathlib import Path
+
+import polars as pl
+
+from candsift.atomic import replacing
+
+
+def write_pics(ranked: pl.DataFrame, path: Path) -> None:
+    """As PICS's clfresult.txt."""
+    lines = (
+        f"{name} {score or 0:.6f}" for name, score in ranked.select("path", "score").iter_rows()
+    )
+    with replacing(path) as scratch:
+        scratch.write_text("\n".join(lines), encoding="utf-8")

@@ -1,0 +1,1 @@
+"""Turn many candidate files into a feature table: batches, workers, resuming, shards and Dask."""

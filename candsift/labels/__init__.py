@@ -1,0 +1,1 @@
+"""Labels: what their words mean, their files, and how they attach to candidates."""

@@ -1,1 +1,0 @@
-"""Classifiers, training, metrics and the model file. Only training imports scikit-learn."""

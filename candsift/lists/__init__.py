@@ -1,0 +1,1 @@
+"""Ranked lists and lists of sources: reading, writing, joining and filtering them."""

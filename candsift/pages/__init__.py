@@ -1,0 +1,1 @@
+"""Self-contained HTML pages, shared by the reports and the review page."""

@@ -1,1 +1,0 @@
-"""Extraction at any scale: batches, workers, resuming and Dask."""

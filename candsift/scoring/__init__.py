@@ -1,0 +1,1 @@
+"""A trained model as plain data: its file, and how it scores a table. No scikit-learn here."""
