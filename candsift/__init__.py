@@ -14,7 +14,7 @@ _import_name, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
-        from candsift.provenance import version
+        from candsift.provenance import get_version
 
-        return version()
+        return get_version()
     return _import_name(name)

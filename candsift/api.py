@@ -10,18 +10,18 @@ import polars as pl
 from candsift import provenance
 from candsift.candidate import Candidate
 from candsift.catalog.pulsars import Catalog
-from candsift.cores import worker_count
+from candsift.cores import count_workers
 from candsift.errors import CandsiftError
 from candsift.extraction.in_memory import extract
 from candsift.features.refined_fold import refine
 from candsift.labels.files import LabelFiles
 from candsift.labels.labelled import Labelled, attach_labels
 from candsift.readers.files import read
-from candsift.readers.inputs import Inputs, listed
-from candsift.scoring.metrics import evaluated
+from candsift.readers.inputs import Inputs, list_inputs
+from candsift.scoring.metrics import evaluate_model
 from candsift.scoring.model import Model, load_model
 from candsift.sifting.ranking import rank
-from candsift.tables.candidate_files import candidate_of
+from candsift.tables.candidate_files import read_first_candidate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,7 +38,7 @@ def evaluate(
 
     `data` is any input of `extract`, a feature table, or the result of `attach_labels`.
     """
-    return evaluated(_loaded(model), _labelled(data, labels, None)[0])
+    return evaluate_model(_loaded(model), _labelled(data, labels, None)[0])
 
 
 def study(
@@ -57,7 +57,7 @@ def study(
     if output:
         check_folder(Path(output), force=False)
     labelled, name = _labelled(data, labels, jobs)
-    results = run_study(labelled, repeats=repeats, seed=seed, jobs=worker_count(jobs))
+    results = run_study(labelled, repeats=repeats, seed=seed, jobs=count_workers(jobs))
     report = StudyReport(results, name)
     if output:
         report.save(output)
@@ -71,7 +71,7 @@ def plot(
     catalog: Catalog | None = None,
 ) -> "Figure":
     """The diagnostic sheet of a file, a `Candidate`, or one row of a table or a ranked list."""
-    from candsift.plots.diagnostic_plot import sheet_figure
+    from candsift.plots.diagnostic_plot import draw_diagnostic_plot
 
     row: dict[str, Any] = {}
     if isinstance(candidate, Candidate):
@@ -82,12 +82,12 @@ def plot(
         rows = candidate if isinstance(candidate, pl.DataFrame) else pl.DataFrame([candidate])
         if len(rows) != 1 or "path" not in rows.columns:
             raise CandsiftError("plot takes one row that has a path, such as ranked[0]")
-        row, (path, candidate) = rows.row(0, named=True), candidate_of(rows, Path("."))
+        row, (path, candidate) = rows.row(0, named=True), read_first_candidate(rows, Path("."))
     refined = refine(candidate)
     if "score" not in row or model or catalog:
         own = {"path": path, "format": candidate.format, "id": candidate.id} | refined.numbers
         row = rank(pl.DataFrame([own]), _loaded(model), catalog=catalog).row(0, named=True)
-    return sheet_figure(refined, row)
+    return draw_diagnostic_plot(refined, row)
 
 
 def _loaded(model: Model | str | Path | None) -> Model:
@@ -100,5 +100,5 @@ def _labelled(data: Data, labels: LabelFiles | None, jobs: int | None) -> tuple[
         return attach_labels(data.table, labels) if labels else data, "a table in Python"
     if isinstance(data, pl.DataFrame):
         return attach_labels(data, labels), "a table in Python"
-    table = extract(inputs := listed(data), jobs=jobs)
-    return attach_labels(table, labels), provenance.named_inputs(inputs)
+    table = extract(inputs := list_inputs(data), jobs=jobs)
+    return attach_labels(table, labels), provenance.name_inputs(inputs)

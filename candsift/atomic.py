@@ -10,7 +10,7 @@ from candsift.errors import CandsiftError
 
 
 @contextmanager
-def replacing(path: str | Path) -> Iterator[Path]:
+def replace_atomically(path: str | Path) -> Iterator[Path]:
     """Yield a scratch path to write to, which becomes `path` if the block succeeds."""
     if os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path):
         yield Path(path)  # A pipe or device, such as /dev/stdout, must not be renamed over.

@@ -63,7 +63,7 @@ def inner_step(function: Function) -> Function:
     return step(function, _nrt=False, forceinline=True)
 
 
-def all_of(
+def combine_steps(
     steps: Mapping[Callable[[Any], Any], Iterable[str]],
 ) -> Callable[[Any], tuple[float, ...]]:
     """A step that gives each of these steps its argument, and returns their values of these names.
@@ -82,19 +82,21 @@ def all_of(
     return step(scope["all_steps"])
 
 
-def keeps_kernels() -> bool:
+def can_keep_kernels() -> bool:
     return bool(_cache_folder(_FEATURES))
 
 
 def is_first_run() -> bool:
-    return not keeps_kernels() or not any(Path(_cache_folder(_FEATURES)).rglob("*.nbi"))
+    return not can_keep_kernels() or not any(Path(_cache_folder(_FEATURES)).rglob("*.nbi"))
 
 
 @cache
 def announce_first_run() -> None:
     """Say so if the kernels have yet to be compiled, as that takes some seconds."""
     if is_first_run():
-        later = "later runs reuse them" if keeps_kernels() else "set NUMBA_CACHE_DIR to keep them"
+        later = (
+            "later runs reuse them" if can_keep_kernels() else "set NUMBA_CACHE_DIR to keep them"
+        )
         logging.getLogger("candsift").info("Compiling the kernels; %s.", later)
 
 
@@ -152,7 +154,7 @@ class _OptionalCache:
                 path.unlink(missing_ok=True)
 
 
-def sources_of(module: str) -> set[Path]:
+def find_source_files(module: str) -> set[Path]:
     """The module's file, and those of all that it imports from candsift, directly or not."""
     root, sources, unread = Path(__file__).parent.parent, set(), {module}
     while unread:
@@ -171,7 +173,7 @@ def _cache_folder(module: str) -> str:
     numba notices a change to a kernel's own file, but not to its steps' or its constants'.
     """
     checksum = 0
-    for source in sorted(sources_of(module)):
+    for source in sorted(find_source_files(module)):
         checksum = zlib.crc32(source.read_bytes(), checksum)
     for base in (os.environ.get("NUMBA_CACHE_DIR"), platformdirs.user_cache_dir("candsift")):
         if base:

@@ -13,7 +13,7 @@ _ALLOCATIONS = (
 )
 
 
-def worker_count(requested: int | None = None) -> int:
+def count_workers(requested: int | None = None) -> int:
     """The number asked for, or else what CPU affinity, cgroups and the batch system allow."""
     if requested and requested > 0:
         return requested

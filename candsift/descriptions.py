@@ -9,13 +9,18 @@ from candsift.errors import CandsiftError
 from candsift.features.refined_fold import refine
 from candsift.features.registry import FEATURES
 from candsift.lists.files import is_ranked
-from candsift.plots.captions import observation_values, signal_values
+from candsift.plots.captions import describe_observation, describe_signal
 from candsift.readers.files import read
 from candsift.readers.inputs import find_inputs
 from candsift.scoring.model import load_model
 from candsift.scoring.model_file import is_model_file
 from candsift.tables import read_table
-from candsift.tables.columns import feature_columns, label_columns, readable_rows, texts_in
+from candsift.tables.columns import (
+    drop_unreadable_rows,
+    find_feature_columns,
+    find_label_columns,
+    get_texts,
+)
 
 _MOST_LISTED = 10
 
@@ -45,8 +50,8 @@ def _candidate(path: Path) -> dict[str, str]:
     numbers = refined.numbers
     return (
         {"Candidate": str(path), "Format": candidate.format, "ID": candidate.id}
-        | signal_values(refined, {})
-        | observation_values(candidate)
+        | describe_signal(refined, {})
+        | describe_observation(candidate)
         | {name: f"{numbers[name]:<10.4g} {feature.meaning}" for name, feature in FEATURES.items()}
     )
 
@@ -55,9 +60,9 @@ def _table(path: Path) -> dict[str, str]:
     table = read_table(path)
     if is_ranked(table):
         return _list(path, table)
-    readable, features = readable_rows(table), feature_columns(table)
+    readable, features = drop_unreadable_rows(table), find_feature_columns(table)
     facts = {"Table": str(path), "Candidates": f"{len(readable):,}"}
-    for name in ("format", "feature_version", *label_columns(table.columns)):
+    for name in ("format", "feature_version", *find_label_columns(table.columns)):
         if name in table.columns:
             facts[name.replace("_", " ").capitalize()] = _counts(readable[name])
     facts["Features"] = f"{len(features)}: {', '.join(features)}"
@@ -77,7 +82,7 @@ def _list(path: Path, table: pl.DataFrame) -> dict[str, str]:
     kind = "Sources" if "detections" in table.columns else "Candidates"
     facts = {"List": str(path), kind: f"{len(table):,}"}
     for name in ("verdict", "label", "model", "catalogs", "candsift_version"):
-        if len(texts := texts_in(table, name).replace("", None).drop_nulls()):
+        if len(texts := get_texts(table, name).replace("", None).drop_nulls()):
             facts[name.replace("_", " ").capitalize()] = _counts(texts)
     return facts | {"Columns": ", ".join(table.columns)}
 

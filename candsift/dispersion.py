@@ -22,14 +22,28 @@ Frequency = TypeVar("Frequency", float, Floats)
 
 
 @step
-def channel_smearing_s(dm: float, channel_width_mhz: float, freq_mhz: Frequency) -> Frequency:
+def compute_delay_s(dm: float, freq_mhz: Frequency, reference_mhz: Frequency | float) -> Frequency:
+    """Return how long after the reference frequency a pulse arrives: Δt = k DM (ν⁻² − ν_ref⁻²)."""
+    inverse_squares = 1 / (freq_mhz * freq_mhz) - 1 / (reference_mhz * reference_mhz)
+    return DISPERSION_S_MHZ2 * dm * inverse_squares
+
+
+def compute_sweep_s(dm: float, centre_mhz: Frequency, bandwidth_mhz: Frequency) -> Frequency:
+    """Return the delay from the top of a band to its bottom."""
+    return compute_delay_s(dm, centre_mhz - bandwidth_mhz / 2, centre_mhz + bandwidth_mhz / 2)
+
+
+@step
+def compute_channel_smearing_s(
+    dm: float, channel_width_mhz: float, freq_mhz: Frequency
+) -> Frequency:
     """Δτ = 8.3 µs × (channel width/MHz) × (ν/GHz)⁻³ × DM"""
     freq_ghz = freq_mhz / 1000
     return 8.3e-6 * channel_width_mhz * np.maximum(dm, 0.0) / (freq_ghz * freq_ghz * freq_ghz)
 
 
 @step
-def whole_bins(bins: float, n_bins: int) -> int:
+def round_to_bin(bins: float, n_bins: int) -> int:
     """A delay rounded to the nearest bin. Always in 0..n_bins-1, even for NaN or infinity."""
     rounded = np.floor(bins + 0.5)
     wrapped = rounded - n_bins * np.floor((rounded + 0.5) * (1 / n_bins))
@@ -37,12 +51,11 @@ def whole_bins(bins: float, n_bins: int) -> int:
 
 
 @step
-def delays_per_dm(freqs_mhz: Floats, reference_mhz: float, bins_per_s: float) -> Floats:
+def compute_delays_per_dm(freqs_mhz: Floats, reference_mhz: float, bins_per_s: float) -> Floats:
     """How many bins each frequency lags the reference, for a DM of 1."""
     delays = np.empty(len(freqs_mhz))
     for band in range(len(freqs_mhz)):
-        lag = 1 / (freqs_mhz[band] * freqs_mhz[band]) - 1 / (reference_mhz * reference_mhz)
-        delays[band] = DISPERSION_S_MHZ2 * lag * bins_per_s
+        delays[band] = compute_delay_s(1.0, freqs_mhz[band], reference_mhz) * bins_per_s
     return delays
 
 
@@ -57,7 +70,9 @@ def _two_turns(rows: Floats) -> Floats:
     return doubled
 
 
-def power_against_dm(subbands: Floats, delays: Floats, dms: Floats, level: float = 0.0) -> Floats:
+def compute_power_against_dm(
+    subbands: Floats, delays: Floats, dms: Floats, level: float = 0.0
+) -> Floats:
     """Σ(profile − level)² at each DM, with each sub-band moved earlier by DM × its delay."""
     n_bands, n_bins = subbands.shape
     if n_bins < _BINS_WORTH_PAIRS * max(n_bands, 8) or not len(dms):
@@ -83,7 +98,7 @@ def _shifts(delays: Floats, dms: Floats, n_bins: int) -> np.ndarray:
     shifts = np.empty((len(delays), len(dms)), np.int64)
     for band in range(len(delays)):
         for trial in range(len(dms)):
-            shifts[band, trial] = whole_bins(dms[trial] * delays[band], n_bins)
+            shifts[band, trial] = round_to_bin(dms[trial] * delays[band], n_bins)
     return shifts
 
 
@@ -104,7 +119,7 @@ def _power_by_summing(subbands: Floats, delays: Floats, dms: Floats, level: floa
             excess[i] += doubled[band, i]
     for trial in range(len(dms)):
         for band in range(n_bands):
-            wanted[band] = 2 * n_bins * band + whole_bins(dms[trial] * delays[band], n_bins)
+            wanted[band] = 2 * n_bins * band + round_to_bin(dms[trial] * delays[band], n_bins)
         moved = 0
         for band in range(n_bands):  # No branch: which bands move is unpredictable.
             olds[moved], news[moved] = starts[band], wanted[band]

@@ -11,7 +11,13 @@ from candsift.catalog.records import PAR_TITLE
 from candsift.errors import WouldReplaceError
 from candsift.lists.hand_edits import is_untouched
 from candsift.scoring.model_file import is_model_file
-from candsift.tables.columns import RANKED_COLUMNS, SCHEMA, SHARD, SOURCE_COLUMNS, list_names
+from candsift.tables.columns import (
+    RANKED_COLUMNS,
+    SCHEMA,
+    SHARD,
+    SOURCE_COLUMNS,
+    standardise_list_names,
+)
 from candsift.tables.files import HDF5_ENDINGS, HDF5_MAGIC
 
 PICTURE_SIGNATURE = "candsift sheet"
@@ -50,7 +56,7 @@ def is_a_list(path: Path) -> bool:
     """Whether its header is that of candidates or sources with scores, whoever has edited it."""
 
     def has_its_columns(path: Path, start: bytes) -> bool:
-        return {"path", "score"} <= set(list_names(_columns(path, start)))
+        return {"path", "score"} <= set(standardise_list_names(_columns(path, start)))
 
     return is_of_kind(path, Kind("", has_its_columns))
 

@@ -10,7 +10,7 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def progress(
+def show_progress(
     description: str, total: int | None, *, shown: bool = True, log_every_s: float = 30.0
 ) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances the work by a number of steps."""

@@ -6,15 +6,15 @@ from importlib import metadata
 from pathlib import Path
 
 
-def version() -> str:
+def get_version() -> str:
     return metadata.version("candsift")
 
 
-def named_with_checksum(path: str | Path, data: bytes) -> str:
+def name_with_checksum(path: str | Path, data: bytes) -> str:
     return f"{Path(path).name} sha256:{hashlib.sha256(data).hexdigest()[:12]}"
 
 
-def named_inputs(inputs: Sequence[str]) -> str:
+def name_inputs(inputs: Sequence[str]) -> str:
     """One file is named with its checksum, and several by the first."""
     if len(inputs) == 1 and Path(inputs[0]).is_file():
         with open(inputs[0], "rb") as file:

@@ -43,7 +43,7 @@ def dot(first: Floats, second: Floats) -> float:
 
 
 @finite_step
-def extremes(values: Floats) -> tuple[float, float]:
+def find_extremes(values: Floats) -> tuple[float, float]:
     low = high = values[0]
     for i in range(len(values)):
         low = values[i] if values[i] < low else low
@@ -57,14 +57,14 @@ def zero_rounding_ripple(ranges: Floats, levels: Floats) -> None:
 
     If all the rows are alike, they are data on a high baseline, and are left as they are.
     """
-    most_range = MASKED_FRACTION_OF_RANGE * extremes(ranges)[1] if len(ranges) else 0.0
+    most_range = MASKED_FRACTION_OF_RANGE * find_extremes(ranges)[1] if len(ranges) else 0.0
     for row in range(len(ranges)):
         if ranges[row] < min(ROUNDING_FRACTION_OF_LEVEL * abs(levels[row]), most_range):
             ranges[row] = 0.0
 
 
 @step
-def first_place(values: Floats, highest: float) -> int:
+def find_first_index(values: Floats, highest: float) -> int:
     """Where the highest value first occurs. 8-bit data have ties, which rounding must not break."""
     for i in range(len(values)):
         if values[i] >= highest - 1e-11 * abs(highest):
@@ -113,7 +113,7 @@ def fill_running_sums(values: Floats, sums: Floats) -> None:
 
 
 @finite_step
-def highest_window(sums: Floats, width: int) -> float:
+def find_highest_window(sums: Floats, width: int) -> float:
     """The largest sum of `width` adjacent bins, given running sums."""
     highest = sums[width] - sums[0]
     for i in range(len(sums) // 2):
@@ -154,4 +154,4 @@ def median(values: Floats) -> float:
                 values[low], values[high] = values[high], values[low]
                 low, high = low + 1, high - 1
         left, right = low if high < middle else left, high if middle < low else right
-    return values[middle] if count % 2 else (extremes(values[:middle])[1] + values[middle]) / 2
+    return values[middle] if count % 2 else (find_extremes(values[:middle])[1] + values[middle]) / 2

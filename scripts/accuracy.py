@@ -9,9 +9,9 @@ from sklearn.model_selection import StratifiedKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 
 import candsift
-from candsift.cores import worker_count
+from candsift.cores import count_workers
 from candsift.labels.labelled import Labelled
-from candsift.scoring.metrics import metrics
+from candsift.scoring.metrics import compute_metrics
 from candsift.selection import HybridGA, NaiveBayes
 from candsift.training.splits import split_70_30
 
@@ -22,12 +22,14 @@ def tables() -> None:
     def f1_of(data: Labelled, seed: int) -> tuple[float, int]:
         train, test = split_70_30(data, seed)
         model = candsift.train(train)
-        return metrics(test.y, model.score(test.table), model.threshold)["f1"], len(model.features)
+        return compute_metrics(test.y, model.score(test.table), model.threshold)["f1"], len(
+            model.features
+        )
 
     for name in ("htru2.csv", "medlat_lyon8.csv"):
         data = _labelled(name)
         f1, sizes = np.transpose(
-            Parallel(worker_count())(delayed(f1_of)(data, seed) for seed in range(10))
+            Parallel(count_workers())(delayed(f1_of)(data, seed) for seed in range(10))
         )
         print(f"{name}: F1 {f1.mean():.4f} ± {f1.std(ddof=1):.4f}, {sizes.mean():.1f} features")
 
@@ -45,7 +47,7 @@ def genetic() -> None:
         folds = StratifiedKFold(10, shuffle=True, random_state=0)
         pipeline = make_pipeline(HybridGA(), NaiveBayes())
         results = cross_validate(
-            pipeline, X, y, cv=folds, return_estimator=True, n_jobs=worker_count()
+            pipeline, X, y, cv=folds, return_estimator=True, n_jobs=count_workers()
         )
         size = np.mean([each[0].support_.sum() for each in results["estimator"]])
         plain = cross_validate(NaiveBayes(), X, y, cv=folds)["test_score"].mean()

@@ -18,28 +18,28 @@ from outside_data import outside
 
 import candsift
 from candsift.adapting.completeness import EDGES, Completeness
-from candsift.cores import worker_count
-from candsift.labels.labelled import Labelled, unlabelled
+from candsift.cores import count_workers
+from candsift.labels.labelled import Labelled, make_unlabelled
 from candsift.labels.words import UNLABELLED
 from candsift.scoring.model import Model
 from candsift.simulation import interference
-from candsift.simulation.candidates import Plan, simulated_table, write_simulated
+from candsift.simulation.candidates import Plan, simulate_table, write_simulated
 from candsift.simulation.signal import Source
-from candsift.simulation.survey import Survey, random_survey
+from candsift.simulation.survey import Survey, draw_survey
 
 SURVEY = Survey("pfd", 640, 128, 512, 1e-4, 600, 80, 24, 28)
 BUNDLED = candsift.load_model()
 
 
 def with_radar(random: Generator, survey: Survey) -> Source:
-    kind = interference.swept_radar if random.random() < 0.1 else interference.non_pulsar
+    kind = interference.swept_radar if random.random() < 0.1 else interference.draw_non_pulsar
     return kind(random, survey)
 
 
 def radar(folder: Path) -> None:
     """Each night has 1,000 candidates. Labels go to 50 with the verdict `pulsar`."""
     plan = Plan(200, 0.1, lambda _: SURVEY, with_radar)
-    unseen = simulated_table(plan, 6000, worker_count())
+    unseen = simulate_table(plan, 6000, count_workers())
     print(f"bundled: {counts(BUNDLED, unseen)}")
     for seed in range(204, 207):
         night = written(replace(plan, seed=seed, pulsar_share=0.03), 1000, folder)
@@ -47,7 +47,7 @@ def radar(folder: Path) -> None:
         rows = np.random.default_rng(seed).choice(rows, 50, replace=False)
         y = np.full(len(night), UNLABELLED)
         y[rows] = is_pulsar(night)[rows]
-        labelled = replace(unlabelled(night), y=y)
+        labelled = replace(make_unlabelled(night), y=y)
         trials: dict[str, pl.DataFrame | Labelled] = {
             "no labels": night,
             "50 labels": labelled,
@@ -100,14 +100,12 @@ def real(folder: Path) -> None:
 def completeness(folder: Path) -> None:
     """Against the recall on 3,000 of the survey's own pulsars."""
     for seed in range(230, 234):
-        survey = random_survey(
-            np.random.default_rng(seed), ("pfd", "phcx")[seed % 2], held_out=True
-        )
+        survey = draw_survey(np.random.default_rng(seed), ("pfd", "phcx")[seed % 2], held_out=True)
         plan = Plan(seed, 0.01, partial(_always, survey))
         if seed < 232:  # Else a pulsar's RFI grows with its own S/N, as no host's can.
             plan = replace(plan, non_pulsar=interference.noise_peak, case="plain")
         reported = candsift.completeness(written(plan, 1500, folder))
-        own = simulated_table(replace(plan, seed=seed + 50, pulsar_share=1.0), 3000, worker_count())
+        own = simulate_table(replace(plan, seed=seed + 50, pulsar_share=1.0), 3000, count_workers())
         true = Completeness.of(BUNDLED, own.with_row_index("host"), np.empty(0))
         agrees = np.concatenate([_agreement(reported, true, quantity) for quantity in EDGES])
         mine = reported.overall()
@@ -132,7 +130,7 @@ def _agreement(reported: Completeness, true: Completeness, quantity: str) -> np.
 def written(plan: Plan, count: int, folder: Path, jobs: int | None = None) -> pl.DataFrame:
     """The feature table of a fresh simulation's files, with their true `label`."""
     shutil.rmtree(folder)
-    labels = pl.read_csv(write_simulated(plan, count, folder, worker_count(jobs)))
+    labels = pl.read_csv(write_simulated(plan, count, folder, count_workers(jobs)))
     return candsift.extract(folder).join(labels.select("id", "label"), "id", maintain_order="left")
 
 

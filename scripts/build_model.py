@@ -12,19 +12,19 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import cross_val_predict
 
 from candsift.candidate import LIGHT_M_PER_S
-from candsift.cores import worker_count
+from candsift.cores import count_workers
 from candsift.dispersion import DISPERSION_S_MHZ2
 from candsift.features.registry import FEATURES, FORMAT_BOUND_FEATURES
 from candsift.labels.labelled import Labelled
-from candsift.scoring.metrics import metrics
+from candsift.scoring.metrics import compute_metrics
 from candsift.scoring.model import Model, load_model
 from candsift.scoring.top_scale import TopScale
 from candsift.selection import KFRG
-from candsift.simulation.candidates import Plan, simulated_table
-from candsift.simulation.survey import fast_folding_survey
-from candsift.tables.columns import feature_matrix
+from candsift.simulation.candidates import Plan, simulate_table
+from candsift.simulation.survey import draw_fast_folding_survey
+from candsift.tables.columns import make_feature_matrix
 from candsift.training.conversion import model_from_estimator
-from candsift.training.monotonic import monotonic_constraints
+from candsift.training.monotonic import list_monotonic_constraints
 
 PULSAR_SHARE = 0.3
 # A pulsar that interference has pushed below this cannot be told from noise by anything.
@@ -88,7 +88,7 @@ def selected_features(data: Labelled, seed: int) -> list[str]:
     )
     # Late gains are as small as the folds' noise, so a slight fall does not end the search.
     kfrg = KFRG(trees, maxlen=MAXLEN, share=0.85, min_gain=-0.004, max_rows=None, random_state=seed)
-    kfrg.set_params(significance=None, n_jobs=worker_count(), verbose=True).fit(some.X, some.y)
+    kfrg.set_params(significance=None, n_jobs=count_workers(), verbose=True).fit(some.X, some.y)
     return list(dict.fromkeys([*(data.features[place] for place in kfrg.selected_), *KEPT]))
 
 
@@ -101,7 +101,7 @@ def with_version_1(model: Model) -> Model:
 def simulated(plan: Plan, count: int, kept_in: Path | None) -> pl.DataFrame:
     if kept_in and kept_in.exists():
         return pl.read_parquet(kept_in)
-    table = simulated_table(plan, count, worker_count())
+    table = simulate_table(plan, count, count_workers())
     if kept_in:
         table.write_parquet(kept_in)
     return table
@@ -109,7 +109,7 @@ def simulated(plan: Plan, count: int, kept_in: Path | None) -> pl.DataFrame:
 
 def fitted(data: Labelled, features: list[str], seed: int, threshold: float | None = None) -> Model:
     """With no threshold given, it is set by `FALSE_POSITIVE_RATE`, out of fold."""
-    X = feature_matrix(data.table, features)
+    X = make_feature_matrix(data.table, features)
     trees = HistGradientBoostingClassifier(
         max_iter=400 if len(X) > 100_000 else 150,
         learning_rate=0.08,
@@ -118,7 +118,7 @@ def fitted(data: Labelled, features: list[str], seed: int, threshold: float | No
         min_samples_leaf=40,
         l2_regularization=5,
         max_features=0.5,
-        monotonic_cst=monotonic_constraints(features),
+        monotonic_cst=list_monotonic_constraints(features),
         early_stopping=False,
         random_state=seed,
     )
@@ -131,14 +131,16 @@ def fitted(data: Labelled, features: list[str], seed: int, threshold: float | No
         data=data,
         name="gbdt",
         training={"data": "simulated", "seed": seed},
-        metrics=metrics(data.y, scores, threshold),
+        metrics=compute_metrics(data.y, scores, threshold),
     )
     return replace(model, top_scale=TopScale(TOP_SCALE_START, "refined_log_snr"))
 
 
 def with_riptide(model: Model, count: int, seed: int, kept_in: Path | None) -> Model:
     """Its candidates have a DM curve and no sub-bands, so they get trees of their own."""
-    data = training_data(simulated(Plan(seed, PULSAR_SHARE, fast_folding_survey), count, kept_in))
+    data = training_data(
+        simulated(Plan(seed, PULSAR_SHARE, draw_fast_folding_survey), count, kept_in)
+    )
     # The curve's moments depend on the user's grid of DMs, which the simulator cannot know.
     known = [name for name in data.features if data.table[name].drop_nans().n_unique() > 1]
     own = fitted(data, known, seed, model.threshold)

@@ -25,7 +25,7 @@ from candsift.features.driver import measure
 from candsift.readers.formats import READERS, parse, reader_of
 from candsift.scoring import model, model_file
 from candsift.scoring.model import parse_model
-from candsift.sifting.detections import detections_of
+from candsift.sifting.detections import make_detections
 from candsift.sifting.known import match_known
 from candsift.sifting.measurements import Measurements
 from candsift.simulation.candidates import Plan, simulate
@@ -52,7 +52,7 @@ def _target(name: str) -> tuple[Callable[[bytes], object], list[bytes]]:
         if name == "model":
             return lambda data: candsift.rank(table, parse_model(data)), [stored]
         exported = b"#;PSRJ;RAJ;DECJ;F0;;F1;DM;PB;A1;ECC\n1;J1;18:00;-10:00;8.1;1e-3;*;60;2;3;0.1"
-        detections = detections_of(
+        detections = make_detections(
             Measurements.of(table), np.ones(len(table), bool), radius_deg=180
         )
         return (

@@ -18,15 +18,15 @@ from scipy.stats import ks_2samp
 
 import candsift
 from candsift.candidate import LIGHT_M_PER_S
-from candsift.cores import worker_count
+from candsift.cores import count_workers
 from candsift.dispersion import DISPERSION_S_MHZ2
 from candsift.features.refined_fold import refine
-from candsift.plots.panels import panels
+from candsift.plots.panels import compute_panels
 from candsift.readers.formats import parse
-from candsift.scoring.metrics import metrics
+from candsift.scoring.metrics import compute_metrics
 from candsift.scoring.model import Model
-from candsift.simulation.candidates import Plan, simulate, simulated_table
-from candsift.simulation.survey import random_survey
+from candsift.simulation.candidates import Plan, simulate, simulate_table
+from candsift.simulation.survey import draw_survey
 
 _SEED, _PULSARS, _OTHERS = 1000, 16_000, 40_000
 _UNDER = ["under_bursts", "under_gain", "under_hum", "under_periodic"]
@@ -39,9 +39,9 @@ _AXES: dict[str, tuple[str, list[float]]] = {
 
 
 def held_out(model: Model) -> None:
-    survey = partial(random_survey, held_out=True)
-    pulsars = simulated_table(Plan(_SEED, 1.0, survey), _PULSARS, worker_count())
-    others = simulated_table(Plan(_SEED + 1, 0.0, survey), _OTHERS, worker_count())
+    survey = partial(draw_survey, held_out=True)
+    pulsars = simulate_table(Plan(_SEED, 1.0, survey), _PULSARS, count_workers())
+    others = simulate_table(Plan(_SEED + 1, 0.0, survey), _OTHERS, count_workers())
     pulsars, others = (table.with_columns(score=model.score(table)) for table in (pulsars, others))
     is_clear, case = pl.col("true_snr") >= 10, pl.col("case")
     is_usual = case.is_in(["plain", "mild_rfi"]) & ~pl.col("keeps_only_panels")
@@ -110,7 +110,7 @@ def ghrss(model: Model) -> None:
         subprocess.run([sys.executable, outside("ghrss/rebuild.py"), folder], check=True)
         data = candsift.attach_labels(candsift.extract(folder), Path(folder, "labels.csv"))
     scores = model.score(data.table)
-    print("GHRSS", metrics(data.y, scores, model.threshold))
+    print("GHRSS", compute_metrics(data.y, scores, model.threshold))
     print("  its best non-pulsars", np.sort(scores[data.y == 0])[:-5:-1].round(3))
 
 
@@ -120,7 +120,7 @@ def real_surveys(model: Model) -> None:
         score=model.score(real), survey=pl.col("path").str.split("/").list.get(-2)
     )
     for (name,), rows in [*real.group_by("survey", maintain_order=True), (("all",), real)]:
-        figures = metrics(
+        figures = compute_metrics(
             (rows["label"] == "pulsar").to_numpy(), rows["score"].to_numpy(), model.threshold
         )
         print(name, {key: round(value, 4) for key, value in figures.items()})
@@ -128,7 +128,7 @@ def real_surveys(model: Model) -> None:
 
 def beside_real(model: Model, path: Path) -> None:
     real, plan = _real(), Plan(_SEED, 0.3)
-    made = simulated_table(plan, 4000, worker_count())
+    made = simulate_table(plan, 4000, count_workers())
     figure = Figure(figsize=(18, 16), layout="constrained")
     folds, histograms = figure.subfigures(2, squeeze=False)[:, 0]
     grid = iter(folds.subplots(4, 12))
@@ -139,7 +139,7 @@ def beside_real(model: Model, path: Path) -> None:
         )
         for origin, candidates in (("real", seen), ("simulated", simulated)):
             for axes, candidate in zip(next(grid), candidates, strict=True):
-                shown = panels(refine(candidate), 32, 128)
+                shown = compute_panels(refine(candidate), 32, 128)
                 axes.imshow(np.vstack([shown.subints, shown.subbands]), "gray_r", aspect="auto")
                 axes.set(title=f"{origin}\n{label}", xticks=[], yticks=[])
     for axes, name in zip(histograms.subplots(4, 7).flat, model.features, strict=False):

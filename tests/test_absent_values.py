@@ -14,12 +14,12 @@ from conftest import ROOT, SAMPLES
 from test_psrfits import ARCHIVE, edited
 
 import candsift
-from candsift.adapting.injection import injected_rows
-from candsift.catalog.barycentre import site_of
+from candsift.adapting.injection import measure_injections
+from candsift.catalog.barycentre import find_site
 from candsift.descriptions import describe
 from candsift.features.driver import measure
 from candsift.features.refined_fold import refine
-from candsift.plots.panels import panels
+from candsift.plots.panels import compute_panels
 from candsift.readers.formats import parse
 
 AWKWARD = ROOT / "tests/awkward"
@@ -76,7 +76,7 @@ def test_an_absent_dm_is_not_made_up(without_dm):
     assert row["dm"] is None
     assert not re.search("nan|DM 0", row["reason"], re.IGNORECASE)
     assert "nan" not in describe(without_dm)["DM"] + describe(without_dm).get("Stored", "")
-    assert np.isfinite(panels(refine(candidate), 64, 64).dm_curve).all()
+    assert np.isfinite(compute_panels(refine(candidate), 64, 64).dm_curve).all()
 
 
 @pytest.mark.parametrize("name", WITHOUT_DM)
@@ -96,7 +96,7 @@ def test_a_source_with_no_dm_is_raised_by_its_repeats(tmp_path):
 
 def test_injections_know_no_more_of_the_dm_than_their_host(without_dm):
     host = candsift.read(without_dm)
-    rows = injected_rows(host, [0.3] * 4, [0])
+    rows = measure_injections(host, [0.3] * 4, [0])
     assert rows
     for name in ("log_dm", "refined_log_dm", "zero_dm_ratio"):
         assert {math.isnan(row[name]) for row in rows} == {math.isnan(measure(host)[name])}
@@ -152,9 +152,9 @@ def test_sites_are_where_pint_has_them():
     names = "jbdfb ncyobs effix atca ata ort nanshan tid43 kat-7 gb140 gb300 gb853 hart gs utr-2"
     for name in [*"134789abcdefghikmrstuvwxyz", *two_letters.split(), *names.split()]:
         place = get_observatory(name).earth_location_itrf()
-        assert site_of(name) == pytest.approx((place.lon.deg, place.lat.deg), abs=0.05), name
+        assert find_site(name) == pytest.approx((place.lon.deg, place.lat.deg), abs=0.05), name
 
 
 @pytest.mark.parametrize("name", ["", "2", "5", "6", "Unknown"])
 def test_an_ambiguous_site_is_not_guessed(name):
-    assert site_of(name) is None
+    assert find_site(name) is None

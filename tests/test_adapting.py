@@ -8,9 +8,9 @@ import candsift
 from candsift.adapting import corrections
 from candsift.adapting.completeness import Completeness
 from candsift.extraction.in_memory import Sample
-from candsift.labels.labelled import unlabelled
+from candsift.labels.labelled import make_unlabelled
 from candsift.simulation import interference
-from candsift.simulation.candidates import Plan, simulated_table, write_simulated
+from candsift.simulation.candidates import Plan, simulate_table, write_simulated
 from candsift.simulation.survey import Survey
 from candsift.tables import write_table
 from candsift.training import splits
@@ -49,7 +49,7 @@ def test_a_survey_with_a_radar(tmp_path):
     lowered = ranked.filter(pl.col("reason").str.starts_with("like this survey's interference"))
     assert len(lowered) == false - false_after
 
-    own = simulated_table(replace(plan, seed=93, pulsar_share=1.0), 800).with_row_index("host")
+    own = simulate_table(replace(plan, seed=93, pulsar_share=1.0), 800).with_row_index("host")
     true = Completeness.of(BUNDLED, own, np.empty(0)).overall()
     reported = candsift.completeness(table, count=800, jobs=1).overall()
     assert reported["low_95"] < true["high_68"]
@@ -63,7 +63,7 @@ class TestLearning:
     @classmethod
     def parts(cls):
         def table(seed, share, count, other=interference.swept_radar):
-            return simulated_table(Plan(seed, share, lambda _: SURVEY, other), count)
+            return simulate_table(Plan(seed, share, lambda _: SURVEY, other), count)
 
         return {
             "injected": table(94, 1.0, 2500),
@@ -73,9 +73,11 @@ class TestLearning:
         }
 
     def adapted(self, parts, table, y=None):
-        survey = unlabelled(table) if y is None else replace(unlabelled(table), y=np.array(y))
+        survey = (
+            make_unlabelled(table) if y is None else replace(make_unlabelled(table), y=np.array(y))
+        )
         made = corrections.Simulations(parts["injected"], True, lambda: parts["noise"])
-        return corrections.adapt(BUNDLED, survey, made)
+        return corrections.fit_corrections(BUNDLED, survey, made)
 
     def test_what_lies_at_one_place_and_dm_is_never_learnt_away(self, parts):
         """It could be a globular cluster, however odd it looks."""
@@ -121,7 +123,9 @@ class TestLearning:
 def test_each_passing_candidate_is_hidden_with_all_its_neighbours():
     random = np.random.default_rng(0)
     ra, dm, scores = random.uniform(10, 60, 400), random.uniform(20, 80, 400), random.random(400)
-    folds = splits.by_source(pl.DataFrame({"ra": ra, "dec": 0.0, "dm": dm}), scores, scores > 0.9)
+    folds = splits.split_by_source(
+        pl.DataFrame({"ra": ra, "dec": 0.0, "dm": dm}), scores, scores > 0.9
+    )
     for row in np.flatnonzero(scores > 0.9):
         is_near = (np.abs(ra - ra[row]) < 3) & (np.abs(dm / dm[row] - 1) < 0.1)
         assert folds.is_hidden[folds.own[row], is_near].all()

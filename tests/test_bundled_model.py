@@ -4,10 +4,10 @@ import polars as pl
 import pytest
 
 import candsift
-from candsift.scoring.metrics import metrics
+from candsift.scoring.metrics import compute_metrics
 from candsift.simulation import candidates
-from candsift.simulation.survey import Survey, random_survey
-from candsift.training.monotonic import monotonic_constraints
+from candsift.simulation.survey import Survey, draw_survey
+from candsift.training.monotonic import list_monotonic_constraints
 
 SURVEY = Survey("pfd", 640, 128, 512, 1e-4, 600, 64, 16, 16)
 
@@ -19,13 +19,13 @@ def model():
 
 def test_f1_on_real_candidates(real, model):
     data = candsift.attach_labels(real, label_column="label")
-    found = metrics(data.y, model.score(data.table), model.threshold)
+    found = compute_metrics(data.y, model.score(data.table), model.threshold)
     assert (len(data.y), found["fn"]) == (168, 0)
     assert found["f1"] >= 0.98
 
 
 def test_a_real_survey_at_110_to_1(ghrss, model):
-    found = metrics(ghrss.y, model.score(ghrss.table), model.threshold)
+    found = compute_metrics(ghrss.y, model.score(ghrss.table), model.threshold)
     assert (found["tp"], found["fn"]) == (14, 0)
     assert found["fp"] <= 2
 
@@ -59,7 +59,7 @@ def test_a_very_bright_pulsar_is_found_or_else_flagged(monkeypatch, model):
     monkeypatch.setattr(
         "candsift.simulation.pulsars._snr", lambda random, _: 10 ** random.uniform(2.5, 5)
     )
-    table = candidates.simulated_table(candidates.Plan(90, 1.0, lambda _: SURVEY), 200)
+    table = candidates.simulate_table(candidates.Plan(90, 1.0, lambda _: SURVEY), 200)
     dispersed = table.filter(pl.col("true_dm") > 20, pl.col("period") < 3)
     assert len(dispersed) > 150
     missed = candsift.rank(dispersed, model).filter(verdict="nonpulsar")
@@ -68,11 +68,13 @@ def test_a_very_bright_pulsar_is_found_or_else_flagged(monkeypatch, model):
 
 
 def test_survey_left_out_of_training(model):
-    plan = candidates.Plan(91, 0.3, partial(random_survey, held_out=True))
-    table = candidates.simulated_table(plan, 1200)
+    plan = candidates.Plan(91, 0.3, partial(draw_survey, held_out=True))
+    table = candidates.simulate_table(plan, 1200)
     is_clear = (pl.col("true_snr") >= 10) & pl.col("case").is_in(["plain", "mild_rfi"])
     table = table.filter((pl.col("label") == "nonpulsar") | is_clear)
-    found = metrics((table["label"] == "pulsar").to_numpy(), model.score(table), model.threshold)
+    found = compute_metrics(
+        (table["label"] == "pulsar").to_numpy(), model.score(table), model.threshold
+    )
     assert found["recall"] > 0.93
     assert found["fpr"] < 0.01
 
@@ -98,7 +100,7 @@ def test_strange_candidate_is_flagged(pointing, model):
 
 
 def test_features_that_count_one_way_never_count_the_other(pointing, model):
-    signs = dict(zip(model.features, monotonic_constraints(model.features), strict=True))
+    signs = dict(zip(model.features, list_monotonic_constraints(model.features), strict=True))
     assert sum(map(abs, signs.values())) >= 10
     before = model.score(pointing)
     for name, sign in signs.items():

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 import candsift
 from candsift.cli import COMMANDS, app
-from candsift.progress import progress
+from candsift.progress import show_progress
 
 RANKED_COLUMNS = "rank,score,verdict,path,period,dm,snr,known_pulsar,known_harmonic,group,flags"
 
@@ -152,7 +152,7 @@ def test_simulate_train_evaluate_select_info(candsift_cli):
 def test_a_log_shows_the_progress_of_long_work_only(caplog, monkeypatch):
     caplog.set_level("INFO", "candsift")
     monkeypatch.setattr("candsift.progress.time", SimpleNamespace(monotonic=count(0, 20).__next__))
-    with progress("Extracting", 3000) as advance:
+    with show_progress("Extracting", 3000) as advance:
         for _ in range(3):
             advance(1000)
     assert caplog.messages == ["Extracting: 2,000 of 3,000, after 40 s."]

@@ -16,9 +16,9 @@ from candsift.features.driver import measure
 from candsift.readers.formats import parse
 from candsift.scoring.model import parse_model
 from candsift.simulation.candidates import Plan, simulate
-from candsift.simulation.survey import random_survey
+from candsift.simulation.survey import draw_survey
 
-PHCX = simulate(Plan(survey=partial(random_survey, file_format="phcx")), 0).content
+PHCX = simulate(Plan(survey=partial(draw_survey, file_format="phcx")), 0).content
 CANDIDATES = {
     "pfd": (SAMPLES / "prepfold/searchpdd.pfd").read_bytes(),
     "events": (SAMPLES / "prepfold/events.pfd").read_bytes(),

@@ -17,12 +17,12 @@ from conftest import ROOT, SAMPLES
 
 import candsift
 from candsift.candidate import LIGHT_M_PER_S, Candidate, Cube
-from candsift.catalog.barycentre import motion, site_of
+from candsift.catalog.barycentre import compute_motion, find_site
 from candsift.catalog.pulsars import parse_catalog
 from candsift.exports.ephemeris import format_par, make_ephemeris
 from candsift.exports.refolding import format_follow_up_commands, format_refold_commands
 from candsift.features.refined_fold import refine
-from candsift.readers.sky import directions
+from candsift.readers.sky import to_unit_vectors
 
 START_MJD, DURATION_S, N_SUBINTS, N_BINS = 58000.3, 1200.0, 32, 64
 # The beam points 0.2° from the pulsar.
@@ -216,17 +216,19 @@ class TestSamples:
         assert not re.search("^DM", par_of(SAMPLES / "prepfold/events.pfd"), re.MULTILINE)
 
     def test_the_motion_is_astropys_and_the_epoch_prepfolds(self):
-        place = EarthLocation.from_geodetic(*site_of("Parkes"))
+        place = EarthLocation.from_geodetic(*find_site("Parkes"))
         with iers.conf.set_temp("auto_download", False):
             speed = SkyCoord(100, -20, unit="deg").radial_velocity_correction(
                 obstime=Time(58000.3, format="mjd"), location=place
             )
-        ours = motion(58000.3, directions(np.array(100), np.array(-20))[0], site_of("pks"))
+        ours = compute_motion(
+            58000.3, to_unit_vectors(np.array(100), np.array(-20))[0], find_site("pks")
+        )
         # astropy adds the Sun's and the Earth's time dilation, which TDB has taken out.
         assert ours.v_over_c * 299792458 == pytest.approx(speed.to_value("m/s") - 4.65, abs=0.3)
         fold = candsift.read(SAMPLES / "prepfold/default.pfd")
-        direction = directions(np.array(fold.ra), np.array(fold.dec))[0]
-        arrival = motion(fold.mjd, direction, site_of("GBT"))
+        direction = to_unit_vectors(np.array(fold.ra), np.array(fold.dec))[0]
+        arrival = compute_motion(fold.mjd, direction, find_site("GBT"))
         assert (arrival.bary_mjd - fold.bary_mjd) * 86400 == pytest.approx(0, abs=3)
 
 

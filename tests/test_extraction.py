@@ -19,7 +19,7 @@ from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
 
 import candsift
-from candsift.cores import worker_count
+from candsift.cores import count_workers
 from candsift.extraction.shards import Shard
 from candsift.tables import read_table, write_table
 
@@ -203,7 +203,7 @@ def test_two_jobs_writing_one_table(tmp_path, night, unbroken):
 def test_dying_worker_costs_only_the_file_that_killed_it(monkeypatch, night, unbroken):
     from candsift.readers import files
 
-    read = files.file_bytes
+    read = files.read_file_bytes
     monkeypatch.setattr(
         files, "file_bytes", lambda path: os._exit(1) if "00100" in path else read(path)
     )
@@ -327,7 +327,7 @@ def test_a_failing_dask_scheduler_is_one_line(tmp_path, fault):
 
 def test_worker_count_respects_the_allocation(monkeypatch):
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
-    assert (worker_count(), worker_count(3)) == (1, 3)
+    assert (count_workers(), count_workers(3)) == (1, 3)
 
 
 def test_many_processes_on_a_cold_cache_leave_the_package_untouched(tmp_path):

@@ -12,8 +12,8 @@ from scipy.ndimage import uniform_filter1d
 
 import candsift
 from candsift import Candidate
-from candsift.compiling import sources_of
-from candsift.dispersion import power_against_dm
+from candsift.compiling import find_source_files
+from candsift.dispersion import compute_power_against_dm
 from candsift.features import registry
 from candsift.features.driver import measure
 from candsift.features.registry import MEASURED_COLUMNS, PAPER_FEATURES
@@ -148,9 +148,9 @@ def test_each_family_returns_the_names_that_the_registry_gives_it():
 
 
 def test_compile_cache_follows_steps_and_constants_in_other_files():
-    names = {path.name for path in sources_of("candsift.features.driver")}
+    names = {path.name for path in find_source_files("candsift.features.driver")}
     assert {"statistics.py", "dispersion.py", "compiling.py"} <= names
-    assert "tolerances.py" in {path.name for path in sources_of("candsift.sifting.known")}
+    assert "tolerances.py" in {path.name for path in find_source_files("candsift.sifting.known")}
 
 
 @given(seeds, st.integers(4, 300), st.floats(0, 30), st.floats(0.01, 0.5), st.booleans())
@@ -180,4 +180,4 @@ def test_the_dm_curve_is_the_power_of_the_shifted_sum_by_either_method(n_bins):
     )
     shifts = np.floor(np.outer(dms, delays) + 0.5).astype(int)
     expected = [np.square(sum(map(np.roll, rows, -each)) - 14).sum() for each in shifts]
-    assert power_against_dm(rows, delays, dms, 14.0) == pytest.approx(expected, rel=1e-10)
+    assert compute_power_against_dm(rows, delays, dms, 14.0) == pytest.approx(expected, rel=1e-10)

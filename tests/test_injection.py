@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 import candsift
-from candsift.adapting.background import background_of
+from candsift.adapting.background import make_background
 from candsift.adapting.completeness import Completeness
-from candsift.adapting.injection import injected_rows
+from candsift.adapting.injection import measure_injections
 from candsift.features.driver import measure
 from candsift.readers.formats import parse
 from candsift.simulation.candidates import Plan, simulate
@@ -32,7 +32,7 @@ def host_of(samples, pattern):
 @pytest.mark.parametrize("pattern", HOSTS)
 def test_an_injection_has_the_strength_and_the_dm_that_it_was_given(samples, pattern):
     host = host_of(samples, pattern)
-    rows = pl.DataFrame(injected_rows(host, [0.2] * 60, [0]))
+    rows = pl.DataFrame(measure_injections(host, [0.2] * 60, [0]))
     clear = rows.filter(pl.col("true_snr").is_between(10, 40))
     assert (clear["refined_snr"] / clear["true_snr"]).median() == pytest.approx(0.88, abs=0.17)
     assert (clear["refined_dm"] / clear["true_dm"]).median() == pytest.approx(1, abs=0.03)
@@ -45,7 +45,7 @@ def test_an_injection_has_the_strength_and_the_dm_that_it_was_given(samples, pat
 def test_nothing_is_left_of_the_hosts_own_pulsar(samples, monkeypatch, pattern):
     host = host_of(samples, pattern)
     monkeypatch.setattr("candsift.simulation.pulsars._snr", lambda *_: 0.01)
-    rows = pl.DataFrame(injected_rows(host, [host.period] * 20, [0]))
+    rows = pl.DataFrame(measure_injections(host, [host.period] * 20, [0]))
     assert measure(host)["snr"] > 8
     assert rows["refined_snr"].median() < 5
 
@@ -55,14 +55,14 @@ def test_a_cube_made_from_two_panels_is_known(keeps_only_panels):
     survey = replace(SURVEY, keeps_only_panels=keeps_only_panels)
     plan, random = Plan(0, 0.0, lambda _: survey, noise_peak, "plain"), np.random.default_rng(0)
     hosts = [parse(simulate(plan, index).content) for index in range(30)]
-    share = np.mean([background_of(host, random).survey.keeps_only_panels for host in hosts])
+    share = np.mean([make_background(host, random).survey.keeps_only_panels for host in hosts])
     assert share == pytest.approx(float(keeps_only_panels), abs=0.1)
 
 
 def test_a_host_with_no_noise_gives_no_injections(samples):
     host = host_of(samples, HOSTS[0])
     silent = replace(host, cube=host.cube._replace(cells=np.ones_like(host.cube.cells)))
-    assert injected_rows(silent, [0.2], [0]) == []
+    assert measure_injections(silent, [0.2], [0]) == []
 
 
 class TestErrorBars:

@@ -15,14 +15,14 @@ from candsift import outputs
 from candsift.cli import app
 from candsift.cli.listed import listed
 from candsift.lists.files import write_ranked
-from candsift.lists.filters import short_list
-from candsift.lists.joining import as_one_list
+from candsift.lists.filters import filter_list
+from candsift.lists.joining import join_lists
 from candsift.plots import diagnostic_plot
 from candsift.plots.beam_map import BeamMaps
-from candsift.review.listing import REVIEW_COLUMNS, queried, review_table
-from candsift.sifting.source_labels import with_labels
+from candsift.review.listing import REVIEW_COLUMNS, make_review_table, run_query
+from candsift.sifting.source_labels import add_labels
 from candsift.tables import read_table
-from candsift.tables.columns import with_refined_values
+from candsift.tables.columns import use_refined_values
 
 RELEASED = ROOT / "tests/released"
 FORMATS = ("csv", "tsv", "json", "jsonl", "parquet")
@@ -85,8 +85,8 @@ class TestSeveralLists:
         rows = rows_of(*files)
         assert groups_in(rows) == expected
         assert rows["rank"].to_list() == list(range(1, 74))
-        assert len(short_list(rows, one_per_group=True)) == len(expected)
-        assert groups_in(review_table(rows_of(*files, columns=REVIEW_COLUMNS))) == expected
+        assert len(filter_list(rows, one_per_group=True)) == len(expected)
+        assert groups_in(make_review_table(rows_of(*files, columns=REVIEW_COLUMNS))) == expected
 
     @pytest.mark.parametrize("ending", FORMATS)
     def test_in_every_format(self, tmp_path, ranked, ending):
@@ -107,9 +107,9 @@ class TestSeveralLists:
         assert len({each["group"] for each in shown}) == 4
 
     def test_the_served_page_collapses_only_one_lists_groups(self):
-        table = review_table(rows_of(*RELEASED.glob("3/ranked_*.csv"), columns=REVIEW_COLUMNS))
+        table = make_review_table(rows_of(*RELEASED.glob("3/ranked_*.csv"), columns=REVIEW_COLUMNS))
         query = {"conditions": [], "words": [], "labels": {}, "keys": [], "invert": True}
-        order = queried(table, query | {"fold": True, "sort": "rank", "descending": False})
+        order = run_query(table, query | {"fold": True, "sort": "rank", "descending": False})
         assert len(table["source"].gather(order).rle()) == table["source"].n_unique()
 
     @pytest.mark.parametrize("release", "123")
@@ -121,14 +121,14 @@ class TestSeveralLists:
         for row in second.unique("group").iter_slices(1):
             for other in first.filter(group=row["group"][0]).iter_slices(1):
                 pair = pl.concat([row, other], how="diagonal_relaxed")
-                assert as_one_list([pair])["group"].n_unique() == 2
+                assert join_lists([pair])["group"].n_unique() == 2
 
     @pytest.mark.parametrize("release", "123")
     def test_one_list_keeps_its_values_however_it_is_filtered(self, release):
         whole = read_table(RELEASED / release / "ranked_pointing.csv")
         for seed in range(10):
             part = whole.sample(len(whole) - 6 * seed, shuffle=True, seed=seed)
-            assert as_one_list([part]).equals(part.sort("rank"))
+            assert join_lists([part]).equals(part.sort("rank"))
 
     def test_a_list_twice_or_beside_an_empty_one_loses_and_doubles_nothing(self, tmp_path, ranked):
         write_ranked(pl.concat([ranked, ranked]), tmp_path / "twice.csv")
@@ -149,19 +149,19 @@ class TestSeveralLists:
     @pytest.mark.parametrize("change", [{"dm": 300.0}, {"ra": 294.0}, {"period": 0.01649}])
     @pytest.mark.parametrize("is_joined", [False, True])
     def test_one_short_name_for_two_signals(self, ranked, change, is_joined):
-        one = with_refined_values(ranked.filter(source=FAST)).drop("^refined_.*$")
+        one = use_refined_values(ranked.filter(source=FAST)).drop("^refined_.*$")
         other = one.with_columns(**change, mjd=60500.0, id=pl.lit("c" + "0" * 20), path=pl.lit("b"))
-        rows = as_one_list([pl.concat([one, other])] if is_joined else [one, other])
+        rows = join_lists([pl.concat([one, other])] if is_joined else [one, other])
         assert rows["group"].n_unique() == rows["source"].n_unique() == 2
         with pytest.raises(candsift.CandsiftError, match="could be"):
-            short_list(rows, sources=[FAST])
-        assert short_list(rows, sources=[f"{FAST}_000000"])["path"].to_list() == ["b"]
+            filter_list(rows, sources=[FAST])
+        assert filter_list(rows, sources=[f"{FAST}_000000"])["path"].to_list() == ["b"]
 
     def test_one_pulsar_in_two_nights_lists_keeps_its_name(self, ranked):
         again = ranked.with_columns(mjd=60500.0, path="again/" + pl.col("path"))
         both = pl.concat([ranked, again])
-        assert len(short_list(as_one_list([both]), sources=[FAST])) == 2
-        assert len(groups_in(as_one_list([both]))) == 2 * len(groups_in(ranked))
+        assert len(filter_list(join_lists([both]), sources=[FAST])) == 2
+        assert len(groups_in(join_lists([both]))) == 2 * len(groups_in(ranked))
         moved = pl.concat([ranked, again.with_columns(dm=300.0, refined_dm=300.0, id=pl.lit(""))])
         names = candsift.list_sources(moved)["source"]
         assert names.str.starts_with(FAST).sum() == 2
@@ -175,24 +175,28 @@ class TestSeveralLists:
         assert sources["source"].sort().equals(expected.sort())
 
     def test_a_label_stays_with_its_group_in_a_list_with_no_sources(self):
-        table = review_table(rows_of(RELEASED / "1/ranked_pointing.csv"))
+        table = make_review_table(rows_of(RELEASED / "1/ranked_pointing.csv"))
         own = pl.Series(["KNOWN_PSR"] + [None] * (len(table) - 1))
-        labelled = with_labels(table, own).filter(label="KNOWN_PSR")
+        labelled = add_labels(table, own).filter(label="KNOWN_PSR")
         assert labelled["row"].equals(table.filter(group=table["group"][0])["row"])
 
     def test_beam_maps_are_those_of_the_rows_own_list(self, pointing, ranked):
         elsewhere = ranked.with_columns(mjd=60500.0, path="again/" + pl.col("path"))
-        alone, together = BeamMaps(ranked).of(0), BeamMaps(as_one_list([ranked, elsewhere])).of(0)
+        alone, together = BeamMaps(ranked).of(0), BeamMaps(join_lists([ranked, elsewhere])).of(0)
         np.testing.assert_array_equal(np.sort(alone.snr), np.sort(together.snr))
         by_beam = [candsift.rank(beam) for beam in pointing.partition_by("beam")]
-        assert BeamMaps(as_one_list(by_beam)).of(0) is None
+        assert BeamMaps(join_lists(by_beam)).of(0) is None
 
 
 @pytest.mark.parametrize(("column", "value"), [("period", 0.5), ("dm", 300.0)])
 def test_an_edit_in_a_table_holds_in_all_that_is_made_of_it(pointing, ranked, column, value):
     row = pointing.filter(id=ranked.filter(source=FAST)["id"][0])
     edited = candsift.rank(row.with_columns(pl.lit(value).alias(column)))
-    for view in (with_refined_values(edited), candsift.list_sources(edited), review_table(edited)):
+    for view in (
+        use_refined_values(edited),
+        candsift.list_sources(edited),
+        make_review_table(edited),
+    ):
         assert view.select(column, "snr").row(0) == (value, row["snr"][0])
     assert edited.select("refined_period_error", "refined_dm_error").row(0) == (None, None)
 
@@ -224,14 +228,14 @@ def test_a_lists_header_can_be_in_any_letter_case(tmp_path, ranked, ending, resp
         write_ranked(rows, ours := tmp_path / f"ours.{ending}")
         write_ranked(rows.rename(respell), theirs := tmp_path / f"theirs.{ending}")
         assert read_table(theirs).select(rows.columns).equals(read_table(ours).select(rows.columns))
-        assert len(short_list(rows_of(theirs, columns=REVIEW_COLUMNS), sources=[FAST])) == 1
+        assert len(filter_list(rows_of(theirs, columns=REVIEW_COLUMNS), sources=[FAST])) == 1
 
 
 class TestWhatIsTypedIntoAList:
     @pytest.fixture(params=["ranked", "sources"])
     def kept(self, request, ranked):
         """A list with one label of ours in its first row, and its kind."""
-        rows = with_labels(ranked, pl.Series(["T1_CAND"] + [None] * (len(ranked) - 1)))
+        rows = add_labels(ranked, pl.Series(["T1_CAND"] + [None] * (len(ranked) - 1)))
         if request.param == "ranked":
             return rows, outputs.RANKED_LIST
         return candsift.list_sources(rows), outputs.SOURCE_LIST

@@ -14,10 +14,10 @@ from conftest import ROOT, SAMPLES
 import candsift
 from candsift.features.driver import measure
 from candsift.features.refined_fold import refine
-from candsift.plots.panels import panels
+from candsift.plots.panels import compute_panels
 from candsift.readers import timer
 from candsift.readers.formats import parse
-from candsift.readers.pfd_header import byte_order, read_header
+from candsift.readers.pfd_header import detect_byte_order, read_header
 
 PFD = SAMPLES / "prepfold/default.pfd"
 ARCHIVE = SAMPLES / "pulsarx/nbin50_60000.5000000000_ifbf00000_00001.ar"
@@ -36,7 +36,7 @@ def choose_cells(shape, what, fraction):
 def open_pfd(path):
     """Its bytes, and its cube and its statistics as arrays through which those can be changed."""
     data = bytearray(path.read_bytes())
-    header = read_header(bytes(data), byte_order(data))
+    header = read_header(bytes(data), detect_byte_order(data))
     counts = header.counts
     doubles = np.frombuffer(data, header.byte_order + "f8", offset=header.arrays_start)
     doubles = doubles[counts.dms + counts.periods + counts.pdots :]
@@ -158,13 +158,13 @@ def test_a_few_loud_sub_bands_do_not_mask_the_rest(loudness):
     assert np.array_equal(candidate.cube.cells, cube)
     assert measure(candidate)["refined_snr"] > 0.8 * measure(candsift.read(PFD))["refined_snr"]
     stored_fold = replace(refine(candidate), fold=candidate)
-    assert not np.isnan(panels(stored_fold, 64, 64).subbands).any()
+    assert not np.isnan(compute_panels(stored_fold, 64, 64).subbands).any()
 
 
 def test_masked_sub_bands_are_blank_in_plots():
     candidate = mask_pfd(PFD, "sub-bands", 0.75, "many constants")
     for fold in (refine(candidate).fold, candidate):
-        shown = panels(replace(refine(candidate), fold=fold), 64, 64)
+        shown = compute_panels(replace(refine(candidate), fold=fold), 64, 64)
         assert np.isnan(shown.subbands).all(axis=1).mean() == 0.75
 
 

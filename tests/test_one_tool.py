@@ -9,8 +9,8 @@ from conftest import SAMPLES
 
 import candsift
 from candsift.cli import app
-from candsift.labels.files import labels_to_show
-from candsift.lists.filters import short_list
+from candsift.labels.files import read_labels_to_show
+from candsift.lists.filters import filter_list
 from candsift.tables import read_table, write_table
 
 CATALOG = SAMPLES / "psrcat.db"
@@ -51,10 +51,10 @@ def test_review_and_plot_start_from_the_table_as_score_does(night, candsift_cli)
 
 def test_filters_keep_the_same_rows_of_a_list_that_was_read_back(night, ranked):
     for options in ({"new_only": True}, {"unflagged": True}, {"unlabelled": True}):
-        kept = short_list(read_table(night / "ranked.csv"), **options)
-        assert kept["id"].to_list() == short_list(ranked, **options)["id"].to_list()
+        kept = filter_list(read_table(night / "ranked.csv"), **options)
+        assert kept["id"].to_list() == filter_list(ranked, **options)["id"].to_list()
     bare = ranked.select("path", "score")
-    assert short_list(bare, new_only=True, unflagged=True, one_per_group=True).equals(bare)
+    assert filter_list(bare, new_only=True, unflagged=True, one_per_group=True).equals(bare)
 
 
 def test_an_ephemeris_by_the_sources_name_is_of_its_fundamental(night, candsift_cli):
@@ -66,12 +66,12 @@ def test_an_ephemeris_by_the_sources_name_is_of_its_fundamental(night, candsift_
 
 def test_a_name_that_no_source_has_is_refused(ranked):
     with pytest.raises(candsift.CandsiftError, match="no source is named"):
-        short_list(ranked, sources=["16.4ms"])
+        filter_list(ranked, sources=["16.4ms"])
 
 
 def test_a_list_shows_labels_that_need_positive_in_our_words(tmp_path, pointing):
     pl.DataFrame({"id": pointing["id"][:3], "is_rfi": [1, 0, None]}).write_csv(tmp_path / "a.csv")
-    labels = labels_to_show([tmp_path / "a.csv"], "is_rfi", "0")
+    labels = read_labels_to_show([tmp_path / "a.csv"], "is_rfi", "0")
     shown = dict(candsift.rank(pointing.head(3), labels=labels).select("id", "label").rows())
     assert [shown[each] for each in pointing["id"][:3]] == ["nonpulsar", "pulsar", ""]
 

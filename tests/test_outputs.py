@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import candsift
 from candsift.cli import app
-from candsift.lists.files import checked_ranked, write_ranked
+from candsift.lists.files import parse_ranked, write_ranked
 from candsift.tables import read_table
 
 FOLD = SAMPLES / "prepfold/topo.pfd"
@@ -97,7 +97,7 @@ def test_each_format_is_what_its_name_says_and_is_read_back(tmp_path, ranked, en
         "parquet": lambda: pl.read_parquet(path),
         "tsv": lambda: pl.read_csv(path, separator="\t"),
     }
-    for table in (readers[ending](), checked_ranked(read_table(path), path)):
+    for table in (readers[ending](), parse_ranked(read_table(path), path)):
         assert table.select("id", "score").equals(ranked.select("id", "score"))
 
 
@@ -107,7 +107,7 @@ def test_a_list_that_was_through_a_spreadsheet_gives_the_best_first(tmp_path, ra
     header, *lines = path.read_text().splitlines()
     lines += {"total first": ["Total,7.5"], "total as path": [",7.5,,Total"]}.get(form, [])
     path.write_text("\n".join(lines if form == "no header" else [header, *lines]))
-    assert checked_ranked(read_table(path), path)["id"].to_list() == ranked["id"].to_list()
+    assert parse_ranked(read_table(path), path)["id"].to_list() == ranked["id"].to_list()
 
 
 def test_a_list_says_what_made_it(tmp_path, candsift_cli):

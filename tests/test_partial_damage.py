@@ -14,7 +14,7 @@ from conftest import ROOT, SAMPLES
 
 import candsift
 from candsift import UnreadableError
-from candsift.readers.files import contents
+from candsift.readers.files import read_contents
 
 CONTENT = (SAMPLES / "riptide/candidate_0000.json").read_bytes()
 NAMES = [f"candidate_000{number}.json" for number in range(3)]
@@ -53,7 +53,7 @@ def assert_only_one_is_lost(container, folder, bad_name):
     errors = dict(candsift.extract(container, jobs=1).select("path", "error").iter_rows())
     assert sorted(errors) == paths
     assert [path for path in paths if errors[path]] == [f"{folder}/{bad_name}"]
-    again = dict(contents(paths))
+    again = dict(read_contents(paths))
     bad = again.pop(f"{folder}/{bad_name}")
     assert isinstance(bad, UnreadableError)
     assert bad.cause == errors[f"{folder}/{bad_name}"]
@@ -93,7 +93,9 @@ class TestZip:
 
     def test_each_missing_member_has_its_own_cause(self, tmp_path):
         (path := tmp_path / "night.zip").write_bytes(zipped({"bad.tar": b"no", "a.pfd": CONTENT}))
-        found = dict(contents(f"{path}/{name}" for name in ("bad.tar/b.pfd", "a.pfd", "c.pfd")))
+        found = dict(
+            read_contents(f"{path}/{name}" for name in ("bad.tar/b.pfd", "a.pfd", "c.pfd"))
+        )
         assert "damaged or cut-short tar" in found[f"{path}/bad.tar/b.pfd"].cause
         assert "is not in" in found[f"{path}/c.pfd"].cause
         assert found[f"{path}/a.pfd"] == CONTENT

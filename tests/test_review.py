@@ -17,7 +17,7 @@ from playwright.sync_api import expect, sync_playwright
 from review_page import HEADER, Tab, standing
 
 import candsift
-from candsift.labels.events import latest
+from candsift.labels.events import keep_latest
 
 MARKUP = "<img src=x onerror=alert(1)><!--<script>.pfd"
 FORMULA = '=1+1,"x".pfd'
@@ -211,7 +211,7 @@ class TestKeepingLabels:
             events,
         )
         assert sorted(pl.DataFrame(merged).rows()) == sorted(
-            latest(pl.DataFrame(events), "id").rows()
+            keep_latest(pl.DataFrame(events), "id").rows()
         )
 
     def test_the_offline_page_warns_of_what_is_not_exported(self, new_tab, offline):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import candsift
 from candsift.candidate import Candidate, Cube
 from candsift.features.driver import measure
-from candsift.simulation.candidates import Plan, simulated_table
+from candsift.simulation.candidates import Plan, simulate_table
 
 PERIOD_S, SPAN_S, DM, WIDTH = 0.5, 600.0, 80.0, 0.04
 FREQS = np.linspace(350, 400, 16)
@@ -180,7 +180,7 @@ def test_any_shape_and_any_mask_give_finite_refined_values(seed, parts, bands, b
 
 
 def test_a_second_look_never_loses_most_of_a_stored_pulse():
-    table = simulated_table(Plan(9, 1.0, case="plain"), 500).filter(
+    table = simulate_table(Plan(9, 1.0, case="plain"), 500).filter(
         pl.col("log_weakest_snr") > np.log1p(7), pl.col("snr") < 30
     )
     assert len(table) > 200

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 import candsift
 from candsift import CandsiftError
 from candsift.catalog.birdies import Birdie
-from candsift.catalog.pulsars import chosen_catalog, parse_catalog
-from candsift.lists.filters import short_list
-from candsift.readers.sky import directions
+from candsift.catalog.pulsars import choose_catalog, parse_catalog
+from candsift.lists.filters import filter_list
+from candsift.readers.sky import to_unit_vectors
 
 
 @pytest.fixture(scope="module")
@@ -114,19 +114,19 @@ class TestKnownPulsars:
         catalog = parse_catalog("PSRJ J1\nELONG 250.5\nELAT -20.25\nF0 3")
         sky = SkyCoord(250.5, -20.25, unit="deg", frame="barycentricmeanecliptic").icrs
         assert catalog.pulsars.direction == pytest.approx(
-            directions(sky.ra.deg, sky.dec.deg), abs=1e-6
+            to_unit_vectors(sky.ra.deg, sky.dec.deg), abs=1e-6
         )
 
     def test_presto_table_with_a_southern_zero(self):
         text = "#;NAME;PSRJ;RAJ;DECJ;F0;;DM\n;;;(hms);(dms);(Hz);;\n1;B1;J1;06:00;-00:30;2;1e-5;*"
         catalog = parse_catalog(text)
         assert catalog.names == ["J1"]
-        assert catalog.pulsars.direction == pytest.approx(directions(90, -0.5))
+        assert catalog.pulsars.direction == pytest.approx(to_unit_vectors(90, -0.5))
 
     def test_catalogue_is_found_by_the_usual_variables(self, samples, monkeypatch):
-        assert chosen_catalog(None) is None
+        assert choose_catalog(None) is None
         monkeypatch.setenv("PSRCAT_DIR", str(samples))
-        assert len(chosen_catalog(None).names) == 2
+        assert len(choose_catalog(None).names) == 2
 
     def test_a_bad_value_is_named_and_the_rest_is_used(self, caplog):
         catalog = candsift.read_catalog(ROOT / "tests/awkward/bad_dm.db")
@@ -161,7 +161,7 @@ class TestGroups:
         assert rfi.filter(kind="mains")["flags"].str.contains("mains").all()
 
     def test_short_list(self, ranked):
-        best = short_list(ranked.sort("rank"), one_per_group=True, min_score=0.9)
+        best = filter_list(ranked.sort("rank"), one_per_group=True, min_score=0.9)
         assert sorted(best["source"]) == ["A_bright", "A_faint", "A_fast"]
         assert set(best["harmonic"]) == {"1/1"}
 

@@ -5,13 +5,13 @@ import pytest
 import candsift
 from candsift.features.registry import PAPER_FEATURES
 from candsift.simulation import interference
-from candsift.simulation.candidates import Plan, simulate, simulated_table, write_simulated
-from candsift.simulation.survey import HELD_OUT_MHZ, Survey, random_survey
+from candsift.simulation.candidates import Plan, simulate, simulate_table, write_simulated
+from candsift.simulation.survey import HELD_OUT_MHZ, Survey, draw_survey
 
 
 @pytest.fixture(scope="module")
 def table():
-    return simulated_table(Plan(seed=7, pulsar_share=0.4), 600)
+    return simulate_table(Plan(seed=7, pulsar_share=0.4), 600)
 
 
 def test_a_seed_fixes_each_candidate():
@@ -45,14 +45,14 @@ def test_searched_noise_is_as_strong_as_real_noise(table, real):
 @pytest.mark.parametrize("file_format", ["pfd", "phcx"])
 def test_search_recovers_a_pulsars_dm(file_format):
     survey = Survey(file_format, 350, 100, 4096, 1e-4, 300, 64, 16, 16)
-    found = simulated_table(Plan(0, 1.0, lambda _: survey, case="plain"), 40)
+    found = simulate_table(Plan(0, 1.0, lambda _: survey, case="plain"), 40)
     assert (found["dm"] / found["true_dm"] - 1).abs().median() < 0.02
 
 
 def test_training_never_sees_the_held_out_settings():
     random = np.random.default_rng(0)
     trained, unseen = (
-        [random_survey(random, held_out=flag) for _ in range(500)] for flag in (False, True)
+        [draw_survey(random, held_out=flag) for _ in range(500)] for flag in (False, True)
     )
     assert not any(HELD_OUT_MHZ[0] <= survey.centre_mhz <= HELD_OUT_MHZ[1] for survey in trained)
     assert not {survey.bins for survey in trained} & {survey.bins for survey in unseen}
@@ -62,7 +62,7 @@ def test_files_give_the_features_that_training_saw(tmp_path):
     labels = write_simulated(Plan(7), 12, tmp_path)
     written = candsift.extract([tmp_path / name for name in pl.read_csv(labels)["path"]])
     names = [name for name in PAPER_FEATURES if name != "M2"] + ["log_weakest_snr"]
-    np.testing.assert_array_equal(written[names], simulated_table(Plan(7), 12)[names])
+    np.testing.assert_array_equal(written[names], simulate_table(Plan(7), 12)[names])
     assert (
         candsift.attach_labels(written).y.tolist()
         == candsift.attach_labels(written, labels).y.tolist()
@@ -70,7 +70,7 @@ def test_files_give_the_features_that_training_saw(tmp_path):
 
 
 def test_errors_hold_two_thirds_of_the_true_values():
-    plain = simulated_table(Plan(8, 1.0, case="plain"), 700).filter(pl.col("true_snr") >= 10)
+    plain = simulate_table(Plan(8, 1.0, case="plain"), 700).filter(pl.col("true_snr") >= 10)
     for name in ("period", "dm"):
         misses = (plain[f"refined_{name}"] - plain[f"true_{name}"]).abs()
         assert 0.6 <= (misses / plain[f"refined_{name}_error"]).drop_nans().lt(1).mean() <= 0.76

@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import candsift
-from candsift.catalog.galaxy import galactic, most_dm
+from candsift.catalog.galaxy import look_up_max_dm, to_galactic
 from candsift.catalog.pulsars import parse_catalog
-from candsift.lists.filters import is_flagged_rfi, short_list
-from candsift.readers.sky import angles, directions
+from candsift.lists.filters import filter_list, is_flagged_rfi
+from candsift.readers.sky import to_angles, to_unit_vectors
 from candsift.tables.columns import SCHEMA
 
 KNOWN = parse_catalog("PSRJ J1200-3000\nRAJ 12:00\nDECJ -30:00\nF0 2.00000000 1\nF1 0\nDM 46.5")
@@ -61,7 +61,7 @@ class TestNothingNewIsHidden:
         new = folds(np.exp(random.uniform(-2, 5, 5000)), mjd=nights, snr=12)
         table = pl.concat([new, folds(2, mjd=nights, snr=300)]) if is_in_the_list else new
         ranked = candsift.rank(table, catalog=KNOWN)
-        kept = short_list(ranked, new_only=True, one_per_group=False)
+        kept = filter_list(ranked, new_only=True, one_per_group=False)
         assert 0.995 * 5000 < len(kept) <= 5000
         assert (
             ranked.filter(
@@ -78,7 +78,7 @@ class TestNothingNewIsHidden:
         assert ranked["known_harmonic"].to_list() == ["1/1", "3/7", ""]
         assert ranked["known_chance"][1] > ranked["known_chance"][0]
         assert ranked["possible"][2] == "J1200-3000 × 5/3"
-        assert len(short_list(ranked, new_only=True, one_per_group=True)) == 1
+        assert len(filter_list(ranked, new_only=True, one_per_group=True)) == 1
 
     def test_a_harmonic_cannot_be_far_fainter_than_the_fundamental_makes_it(self, folds):
         for snr, groups in ((400, 1), (10, 2)):
@@ -89,7 +89,7 @@ class TestNothingNewIsHidden:
             folds([2 * 2 / 7 * 1.00002, 2], snr=[90, 30], peak_count=[1, 2]), catalog=KNOWN
         )
         assert ranked["known_pulsar"].to_list() == ["", "J1200-3000"]
-        assert len(short_list(candsift.list_sources(ranked), new_only=True)) == 1
+        assert len(filter_list(candsift.list_sources(ranked), new_only=True)) == 1
 
     @pytest.mark.parametrize("source", ["A_bright", "A_faint"])
     def test_in_one_beam_of_the_sample_pointing(self, folds, pointing, source):
@@ -139,7 +139,7 @@ class TestCatalogue:
 
     def detections_of(self, folds, atnf, offsets=0.0, **columns):
         pulsars = atnf.pulsars
-        ra, dec = angles(pulsars.direction)
+        ra, dec = to_angles(pulsars.direction)
         # Each at its own epoch, and alone in its observation.
         mjd = np.nan_to_num(pulsars.epoch_mjd, nan=55000) + np.arange(len(ra)) / 1000
         table = folds(
@@ -220,7 +220,9 @@ class TestCatalogue:
         )
         assert catalog.names == ["A", "B", "1800-1000", "J1913+2155"]
         assert catalog.pulsars.frequency_hz[:3] == pytest.approx([1 / 0.3155, 1 / 0.00231, 8.5])
-        assert catalog.pulsars.direction[:2] == pytest.approx(directions([187.5] * 2, [-10.5] * 2))
+        assert catalog.pulsars.direction[:2] == pytest.approx(
+            to_unit_vectors([187.5] * 2, [-10.5] * 2)
+        )
         assert catalog.source.count(";") == 2
 
     def test_a_period_column_in_ms_must_say_so(self):
@@ -327,15 +329,15 @@ class TestSources:
 class TestGalaxy:
     @given(st.floats(0, 360), st.floats(-89, 89))
     def test_coordinates_are_astropys(self, ra, dec):
-        ours = SkyCoord(*galactic(directions([ra], [dec])), unit="deg", frame="galactic")
+        ours = SkyCoord(*to_galactic(to_unit_vectors([ra], [dec])), unit="deg", frame="galactic")
         assert ours.separation(SkyCoord(ra, dec, unit="deg")).arcsec < 0.1
 
     def test_the_map_has_mwprops_values(self):
         longitudes, latitudes, dms = np.array([(30, 0, 1447.4), (30, 5, 334.5), (100, 40, 38.1)]).T
-        assert most_dm(longitudes, latitudes) == pytest.approx(dms, rel=0.05)
+        assert look_up_max_dm(longitudes, latitudes) == pytest.approx(dms, rel=0.05)
 
     def test_beyond_it_is_flagged_and_nothing_more(self, folds):
         ranked = in_order(folds([3, 5], dm=[46.5, 300]))
         assert ranked["flags"].to_list() == ["", "beyond_galaxy"]
         assert ranked["score"].n_unique() == 1
-        assert len(short_list(ranked, unflagged=True)) == 2
+        assert len(filter_list(ranked, unflagged=True)) == 2

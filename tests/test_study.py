@@ -7,8 +7,8 @@ import pytest
 from sklearn.datasets import load_iris
 
 import candsift
-from candsift.experiments.published import MEASURES, published_measures
-from candsift.experiments.study import feature_sets
+from candsift.experiments.published import MEASURES, tabulate_published_measures
+from candsift.experiments.study import list_feature_sets
 from candsift.features.registry import PAPER_FEATURES
 from candsift.training.splits import split_70_30
 
@@ -86,15 +86,15 @@ def test_a_table_of_other_features_is_studied_on_its_own(quick, tmp_path):
 
 
 def test_a_set_is_named_for_the_features_that_it_has():
-    assert list(feature_sets(PAPER_FEATURES)) == ["M1-M6", "L1-L8"]
-    assert list(feature_sets(["M1", "M3", "L1", "L2", "L3", "L4"])) == ["M1+M3", "L1-L4"]
+    assert list(list_feature_sets(PAPER_FEATURES)) == ["M1-M6", "L1-L8"]
+    assert list(list_feature_sets(["M1", "M3", "L1", "L2", "L3", "L4"])) == ["M1+M3", "L1-L4"]
 
 
 def test_the_published_figures_are_the_papers(outside_data):
     paper = outside_data.parent / "papers/kfrg.txt"
     if not paper.exists():
         pytest.skip("the paper is not beside the test data")
-    text, ours = paper.read_text().lower(), published_measures()
+    text, ours = paper.read_text().lower(), tabulate_published_measures()
     tables = [line.split("\t") for line in text.splitlines() if line.count("\t") == 12]
     rows = [row for row in tables if row[0] in ours["classifier"]]
     methods = [("Relief", "KFR", "KFRG")] * 8 + [("M1-M6", "L1-L8", "KFRG")] * 8

@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 import candsift
 from candsift import CandsiftError
 from candsift.tables import read_table, write_table
-from candsift.tables.columns import feature_columns
+from candsift.tables.columns import find_feature_columns
 
 CLEAN = "a,b,label\n1.5,-2,1\n0.25,3000.5,0\n4,,0\n"
 EXPECTED = pl.DataFrame({"a": [1.5, 0.25, 4], "b": [-2.0, 3000.5, None], "label": [1.0, 0, 0]})
@@ -142,7 +142,10 @@ def test_failed_write_leaves_the_old_table(tmp_path):
 
 def test_names_times_and_positions_are_never_features(tmp_path):
     header = ",Filename,ID,RA (deg),DECJ,MJD,beam,Period,m1,width,Class"
-    assert feature_columns(read_text(tmp_path, f"{header}\n0,a.pfd{',1' * 9}\n")) == ["M1", "width"]
+    assert find_feature_columns(read_text(tmp_path, f"{header}\n0,a.pfd{',1' * 9}\n")) == [
+        "M1",
+        "width",
+    ]
 
 
 @pytest.mark.parametrize(

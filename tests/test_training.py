@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 import candsift
 from candsift import CandsiftError, Recipe
-from candsift.scoring.metrics import metrics
+from candsift.scoring.metrics import compute_metrics
 from candsift.training import fitting, recipe
 from candsift.training.classifiers import CLASSIFIERS
 from candsift.training.resampling import RESAMPLERS
@@ -44,7 +44,7 @@ def test_saved_model_scores_as_the_fitted_estimator_does(tmp_path, name):
     known = ~np.isnan(scores)
     assert scores[known] == pytest.approx(fitted.score(unseen)[known], abs=1e-5)
     assert known.mean() > 0.99
-    assert metrics(unseen.y, np.nan_to_num(scores), fitted.threshold)["f1"] > 0.8
+    assert compute_metrics(unseen.y, np.nan_to_num(scores), fitted.threshold)["f1"] > 0.8
 
 
 @pytest.mark.parametrize("resampler", RESAMPLERS)
@@ -59,7 +59,7 @@ def test_oversampling_does_not_leak(resampler):
 def test_threshold_for_recall_holds_on_unseen_rows():
     unseen = made_up(20_000, seed=1)
     model = candsift.train(made_up(6000), Recipe("lr", "none", recall=0.99))
-    found = metrics(unseen.y, np.nan_to_num(model.score(unseen.table)), model.threshold)
+    found = compute_metrics(unseen.y, np.nan_to_num(model.score(unseen.table)), model.threshold)
     assert found["recall"] == pytest.approx(0.99, abs=0.008)
 
 
@@ -67,7 +67,7 @@ def test_metrics_agree_with_scikit_learns():
     random = np.random.default_rng(0)
     y = random.integers(0, 2, 300)
     scores = (y + 2 * random.random(300)).round(1)
-    found = metrics(y, scores, 1.5)
+    found = compute_metrics(y, scores, 1.5)
     assert found["f1"] == pytest.approx(reference.f1_score(y, scores >= 1.5))
     assert found["average_precision"] == pytest.approx(reference.average_precision_score(y, scores))
     assert [found[key] for key in ("tn", "fp", "fn", "tp")] == list(
@@ -79,7 +79,7 @@ def test_default_training_on_real_medlat_features(outside_data):
     table = candsift.extract(outside_data / "tables/medlat_lyon8.csv")
     train, test = split_70_30(candsift.attach_labels(table), 0)
     model = candsift.train(train)
-    assert metrics(test.y, model.score(test.table), model.threshold)["f1"] > 0.92
+    assert compute_metrics(test.y, model.score(test.table), model.threshold)["f1"] > 0.92
 
 
 class TestRefusals:

@@ -9,20 +9,20 @@ import polars as pl
 from candsift.adapting import corrections
 from candsift.adapting.corrections import LEAST_WEIGHT, Adapted, Simulations
 from candsift.adapting.hosts import (
-    faintest_first,
-    injections,
-    like_the_candidates,
-    like_the_sky,
-    sampled,
+    plan_at_host_periods,
+    plan_at_pulsar_periods,
+    run_injections,
+    sample_candidates,
+    weigh_faintest_most,
 )
 from candsift.candidate import Candidate
-from candsift.cores import worker_count
+from candsift.cores import count_workers
 from candsift.errors import CandsiftError
-from candsift.labels.labelled import Labelled, unlabelled
+from candsift.labels.labelled import Labelled, make_unlabelled
 from candsift.labels.words import UNLABELLED
 from candsift.scoring.model import load_model
-from candsift.simulation.candidates import Plan, simulated_table
-from candsift.tables.candidate_files import candidates_of
+from candsift.simulation.candidates import Plan, simulate_table
+from candsift.tables.candidate_files import read_candidates
 from candsift.training.conversion import require_converter
 
 log = logging.getLogger(__name__)
@@ -41,21 +41,21 @@ def adapt(survey: pl.DataFrame | Labelled, *, seed: int = 0, jobs: int | None = 
 
     Its candidates' files are read again, to inject pulsars into.
     """
-    survey = survey if isinstance(survey, Labelled) else unlabelled(survey)
+    survey = survey if isinstance(survey, Labelled) else make_unlabelled(survey)
     survey.require_pulsar_labels()
     require_converter()
-    base, jobs, random = load_model(), worker_count(jobs), np.random.default_rng([seed, 0])
-    survey = sampled(survey, seed)
+    base, jobs, random = load_model(), count_workers(jobs), np.random.default_rng([seed, 0])
+    survey = sample_candidates(survey, seed)
     table = survey.table
     weights = np.nan_to_num(base.score(table, jobs)) + LEAST_WEIGHT
     half = _injection_count(random, table) // 2
     # Every kind of fold and every period that passes has pulsars in it too, or the trees would take
     # that kind or that period for interference.
     placings = (
-        like_the_candidates(random, table, weights, half),
-        like_the_sky(random, table, faintest_first(table), half),
+        plan_at_host_periods(random, table, weights, half),
+        plan_at_pulsar_periods(random, table, weigh_faintest_most(table), half),
     )
-    pulsars = injections(random, table, placings, jobs, _RFI_SHARE)
+    pulsars = run_injections(random, table, placings, jobs, _RFI_SHARE)
     if not (are_injected := not pulsars.is_empty()):
         if (survey.y == UNLABELLED).all():
             raise CandsiftError(
@@ -63,18 +63,18 @@ def adapt(survey: pl.DataFrame | Labelled, *, seed: int = 0, jobs: int | None = 
                 "pulsar could be injected into them"
             )
         log.warning("With no files to inject pulsars into, only the labels are learnt from.")
-        pulsars = simulated_table(Plan(seed, 1.0), _SIMULATED, jobs)
+        pulsars = simulate_table(Plan(seed, 1.0), _SIMULATED, jobs)
     # Simulated non-pulsars make up for a small survey's lack of its own.
     lacking = max(_SIMULATED - len(table), _FEWEST_SIMULATED)
-    non_pulsars = partial(simulated_table, Plan(seed, 0.0), lacking, jobs)
-    return corrections.adapt(
+    non_pulsars = partial(simulate_table, Plan(seed, 0.0), lacking, jobs)
+    return corrections.fit_corrections(
         base, survey, Simulations(pulsars, are_injected, non_pulsars), seed, jobs
     )
 
 
 def _injection_count(random: np.random.Generator, table: pl.DataFrame) -> int:
-    rows, _ = like_the_sky(random, table, np.ones(len(table)), 60)
-    hosts = (each for _, each in candidates_of(table[rows]))
+    rows, _ = plan_at_pulsar_periods(random, table, np.ones(len(table)), 60)
+    hosts = (each for _, each in read_candidates(table[rows]))
     sizes = [
         candidate.subints.size * (len(candidate.subbands) or 1)
         for candidate in hosts

@@ -12,13 +12,13 @@ from numpy.random import Generator
 from scipy import fft
 
 from candsift.candidate import Candidate, Floats
-from candsift.dispersion import delays_per_dm
+from candsift.dispersion import compute_delays_per_dm
 from candsift.errors import UnreadableError
-from candsift.refining.folding import lead_turns
+from candsift.refining.folding import compute_phase_lead_turns
 from candsift.simulation.folding import Noise
-from candsift.simulation.search import cube_with_panels, rolled
-from candsift.simulation.signal import Source, later_by
-from candsift.simulation.survey import Survey, survey_of
+from candsift.simulation.search import make_cube_with_panels, roll_rows
+from candsift.simulation.signal import Source, make_delay_factors
+from candsift.simulation.survey import Survey, infer_survey
 from candsift.statistics import zero_rounding_ripple
 
 # With fewer rows, a steady signal cannot be told from the noise, so white noise stands in.
@@ -52,23 +52,26 @@ class Background:
         if self.spectra is None:
             spectra = _spectra(self._cube_of_panels(random))
         else:
-            spectra = self.spectra * later_by(random.random(survey.subints), survey)[:, None]
-            spectra *= later_by(-source.dm * survey.delays_s / source.period_s, survey)
+            spectra = (
+                self.spectra * make_delay_factors(random.random(survey.subints), survey)[:, None]
+            )
+            spectra *= make_delay_factors(-source.dm * survey.delays_s / source.period_s, survey)
         return Noise(self.levels, spectra, _profile_variance(spectra))
 
     def _cube_of_panels(self, random: Generator) -> np.ndarray:
         assert self.panels is not None
         subints, subbands = (
-            rolled(rows, random.integers(self.survey.bins, size=len(rows))) for rows in self.panels
+            roll_rows(rows, random.integers(self.survey.bins, size=len(rows)))
+            for rows in self.panels
         )
         is_live = self.levels.max(axis=0) > 0
         # Bursts are in the sub-integrations, so those give the profile.
         subbands[is_live] += (subints.sum(axis=0) - subbands.sum(axis=0)) / is_live.sum()
-        return cube_with_panels(random, subints, subbands, is_live, 1.0)
+        return make_cube_with_panels(random, subints, subbands, is_live, 1.0)
 
 
-def background_of(host: Candidate, random: Generator) -> Background:
-    survey = survey_of(host)
+def make_background(host: Candidate, random: Generator) -> Background:
+    survey = infer_survey(host)
     ascending = np.argsort(host.subband_freqs_mhz) if survey.subbands > 1 else slice(None)
     variances = host.cube.variances if host.cube else None
     has_panels = min(survey.subints, survey.subbands) >= _FEWEST_ROWS
@@ -112,8 +115,8 @@ def _unsteady_cells(host: Candidate, survey: Survey, random: Generator) -> np.nd
         return _spectra(_noise_from_steps(cells)[:, :, None] * random.standard_normal(shape))
     spectra = _spectra(cells - cells[:, :, :1])
     solution = (*(host.cube.stored_spin if host.cube else (0.0, 0.0, 0.0)), 0.0)
-    leads = [lead_turns(solution, time - 0.5) for time in survey.middle_times]
-    spectra *= later_by(np.array(leads), survey)[:, None]
+    leads = [compute_phase_lead_turns(solution, time - 0.5) for time in survey.middle_times]
+    spectra *= make_delay_factors(np.array(leads), survey)[:, None]
     is_live = spectra.any(axis=2, keepdims=True)
     count = np.maximum(is_live.sum(axis=0), 2).astype(np.float32)
     return (spectra - spectra.sum(axis=0) / count) * (is_live * np.sqrt(count / (count - 1)))
@@ -127,9 +130,9 @@ def _keeps_only_panels(host: Candidate, survey: Survey) -> bool:
         return False
     freqs_mhz = host.subband_freqs_mhz
     period_s = host.period if math.isnan(host.topo_period_s) else host.topo_period_s
-    lags = host.dm * delays_per_dm(freqs_mhz, freqs_mhz[-1], survey.bins / period_s)
+    lags = host.dm * compute_delays_per_dm(freqs_mhz, freqs_mhz[-1], survey.bins / period_s)
     spectra = _spectra(host.cube.cells - host.cube.cells[:, :, :1])
-    spectra *= later_by(-np.floor(lags + 0.5) / survey.bins, survey)
+    spectra *= make_delay_factors(-np.floor(lags + 0.5) / survey.bins, survey)
     rest = spectra[:, spectra.any(axis=(0, 2)), 1:]
     rest -= rest.mean(axis=0)
     power = _power(rest - rest.mean(axis=1, keepdims=True))

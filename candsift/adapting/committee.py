@@ -16,9 +16,9 @@ from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
 from candsift.scoring.graph import Graph
-from candsift.tables.columns import feature_matrix
-from candsift.training.conversion import graph_from_estimator
-from candsift.training.monotonic import monotonic_constraints
+from candsift.tables.columns import make_feature_matrix
+from candsift.training.conversion import convert_estimator
+from candsift.training.monotonic import list_monotonic_constraints
 from candsift.training.splits import Folds
 
 _FEWEST_OF_A_CLASS = 2
@@ -42,7 +42,7 @@ class Committee:
 
     def graphs(self, of_class: int, probes: pl.DataFrame, jobs: int) -> list[Graph]:
         return Parallel(jobs)(
-            delayed(graph_from_estimator)(member, self.features, of_class, probes)
+            delayed(convert_estimator)(member, self.features, of_class, probes)
             for member in self.members
         )
 
@@ -52,7 +52,7 @@ def fit_committee(
 ) -> Committee | None:
     """None if some fold holds all of one class."""
     table, y, weights, folds = examples
-    X, seen = feature_matrix(table, features), ~folds.is_hidden & (weights > 0)
+    X, seen = make_feature_matrix(table, features), ~folds.is_hidden & (weights > 0)
     if min(np.bincount(y[rows], minlength=2).min() for rows in seen) < _FEWEST_OF_A_CLASS:
         return None
     members = Parallel(jobs)(
@@ -73,7 +73,7 @@ def _fitted(X: np.ndarray, y: np.ndarray, weights: np.ndarray, names: list[str],
         l2_regularization=3,
         max_features=0.5,
         max_bins=_LEVELS + 1,  # Filling the gaps can add one.
-        monotonic_cst=monotonic_constraints(names),
+        monotonic_cst=list_monotonic_constraints(names),
         early_stopping=False,
         random_state=seed,
     )

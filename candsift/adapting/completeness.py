@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from candsift.adapting.hosts import beam_by_beam, injections, like_the_sky
-from candsift.cores import worker_count
+from candsift.adapting.hosts import plan_at_pulsar_periods, run_injections, weigh_beams_equally
+from candsift.cores import count_workers
 from candsift.errors import CandsiftError
-from candsift.labels.labelled import unlabelled
+from candsift.labels.labelled import make_unlabelled
 from candsift.scoring.model import Model, load_model
 
 # The curves other than that against S/N are for pulsars at least this strong.
@@ -104,12 +104,15 @@ def completeness(
     jobs: int | None = None,
 ) -> Completeness:
     """Its candidates' files are read again, to inject `count` pulsars into."""
-    model, jobs, table = model or load_model(), worker_count(jobs), unlabelled(table).table
+    model, jobs, table = model or load_model(), count_workers(jobs), make_unlabelled(table).table
     scores = model.score(table, jobs)
     # Another stream than adapting's, so that a model never meets the pulsars that it learnt from.
     random = np.random.default_rng([seed, 1])
-    made = injections(
-        random, table, [like_the_sky(random, table, beam_by_beam(table), count)], jobs
+    made = run_injections(
+        random,
+        table,
+        [plan_at_pulsar_periods(random, table, weigh_beams_equally(table), count)],
+        jobs,
     )
     if made.is_empty() or not (made["true_snr"] >= CLEAR_SNR).any():
         raise CandsiftError(

@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter
 
 from candsift import outputs
 from candsift.adapting.completeness import CLEAR_SNR, Completeness
-from candsift.pages.sections import Section, check_report_folder, shown
+from candsift.pages.sections import Section, check_report_folder, render_section
 from candsift.pages.templates import write_page
 from candsift.plots.figures import InlineFigure
 from candsift.tables import write_table
@@ -29,7 +29,7 @@ def check_folder(folder: Path, *, force: bool) -> None:
     check_report_folder(folder, outputs.COMPLETENESS_REPORT, _FILE_NAMES, force=force)
 
 
-def summary(result: Completeness) -> str:
+def summarise(result: Completeness) -> str:
     overall = result.overall()
     return (
         f"At its threshold of {result.threshold:.3f}, the model finds {overall['recall']:.1%} "
@@ -52,9 +52,9 @@ def write_completeness(result: Completeness, folder: Path, record: str) -> Path:
     write_page(
         folder / "report.html",
         Path(__file__).with_name("completeness.html"),
-        summary=summary(result),
+        summary=summarise(result),
         record=record,
-        sections=[shown(section, _cell, folder) for section in sections],
+        sections=[render_section(section, _cell, folder) for section in sections],
     )
     return folder / "report.html"
 

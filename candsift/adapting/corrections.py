@@ -17,10 +17,10 @@ from candsift.features.registry import BOTH_FOLDS_FEATURES
 from candsift.labels.labelled import Labelled
 from candsift.labels.words import UNLABELLED
 from candsift.scoring.correction import Correction
-from candsift.scoring.metrics import metrics
+from candsift.scoring.metrics import compute_metrics
 from candsift.scoring.model import Model
-from candsift.tables.columns import has_numbers, numbers_in, rows_lacking
-from candsift.training.splits import FOLDS, Folds, by_group, by_source
+from candsift.tables.columns import find_rows_lacking, get_numbers, has_numbers
+from candsift.training.splits import FOLDS, Folds, split_by_group, split_by_source
 
 # The stored fold shows how the survey's own program searched it, which an injection only imitates.
 # So of that fold, only the profile's shape is used.
@@ -68,7 +68,7 @@ class Adapted:
         return bool(self.model.corrections)
 
 
-def adapt(
+def fit_corrections(
     base: Model, survey: Labelled, simulations: Simulations, seed: int = 0, jobs: int = 1
 ) -> Adapted:
     """`survey` has its unlabelled rows too."""
@@ -78,7 +78,7 @@ def adapt(
     features = [
         name
         for name in wanted
-        if has_numbers(survey.table, name) and not rows_lacking(survey.table, [name]).any()
+        if has_numbers(survey.table, name) and not find_rows_lacking(survey.table, [name]).any()
     ]
     scores = np.nan_to_num(base.score(survey.table, jobs))
     trial = _Trial(survey, scores, base.threshold, features, seed, jobs)
@@ -180,7 +180,7 @@ class _Trial:
             "injection_recall": float(np.mean(injected >= self.threshold)),
         }
         if (is_labelled := y != UNLABELLED).any():
-            figures |= metrics(y[is_labelled], scores[is_labelled], self.threshold)
+            figures |= compute_metrics(y[is_labelled], scores[is_labelled], self.threshold)
         return figures
 
     def _examples(
@@ -191,7 +191,7 @@ class _Trial:
         chances = np.minimum(_MOST_LEARNT * weights / max(weights.sum(), 1), 1)
         is_drawn = np.random.default_rng(self.seed).random(len(weights)) < chances
         # Neighbouring injections share a host, so they share a fold.
-        parts = self._folds(), by_group(np.arange(count) * FOLDS // count)
+        parts = self._folds(), split_by_group(np.arange(count) * FOLDS // count)
         return Examples(
             pl.concat(
                 each.select(pl.col(self.features).cast(pl.Float64)) for each in (survey.table, made)
@@ -204,7 +204,7 @@ class _Trial:
     def _folds(self) -> Folds:
         """A labelled candidate needs no shelter from its neighbours."""
         survey, is_labelled = self.survey, self.survey.y != UNLABELLED
-        own, is_hidden = by_source(
+        own, is_hidden = split_by_source(
             survey.table, self.scores, ~is_labelled & (self.scores >= self.threshold)
         )
         # By score, so that each fold has its share of the errors.
@@ -213,7 +213,7 @@ class _Trial:
             if survey.groups is None
             else survey.groups
         )
-        own[is_labelled], is_hidden[:, is_labelled] = by_group(groups[is_labelled])
+        own[is_labelled], is_hidden[:, is_labelled] = split_by_group(groups[is_labelled])
         return Folds(own, is_hidden)
 
     def _share_crossing(self, before: np.ndarray, after: np.ndarray) -> float:
@@ -245,4 +245,4 @@ class _Trial:
 
 def _is_faint(table: pl.DataFrame) -> np.ndarray:
     """In both folds: interference that the second look cleans away is worth learning."""
-    return np.fmax(numbers_in(table, "snr"), numbers_in(table, "refined_snr")) < _FAINT_SNR
+    return np.fmax(get_numbers(table, "snr"), get_numbers(table, "refined_snr")) < _FAINT_SNR

@@ -9,16 +9,16 @@ import polars as pl
 from joblib import Parallel, delayed
 from numpy.random import Generator
 
-from candsift.adapting.injection import injected_rows
+from candsift.adapting.injection import measure_injections
 from candsift.candidate import Candidate, Floats
 from candsift.errors import UnreadableError
 from candsift.features.registry import FEWEST_BINS
 from candsift.labels.labelled import Labelled
 from candsift.labels.words import UNLABELLED
-from candsift.progress import progress
-from candsift.simulation.pulsars import SHORTEST_FOLD_S, spin_period
-from candsift.tables.candidate_files import candidates_of
-from candsift.tables.columns import numbers_in
+from candsift.progress import show_progress
+from candsift.simulation.pulsars import SHORTEST_FOLD_S, draw_spin_period
+from candsift.tables.candidate_files import read_candidates
+from candsift.tables.columns import get_numbers
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ _INJECTIONS_WORTH_WORKERS = 500
 _INJECTIONS_A_TASK = 100
 
 
-def sampled(survey: Labelled, seed: int) -> Labelled:
+def sample_candidates(survey: Labelled, seed: int) -> Labelled:
     """At most `MOST_CANDIDATES`, with labelled ones first to stay."""
     if len(survey.y) <= MOST_CANDIDATES:
         return survey
@@ -45,24 +45,26 @@ def sampled(survey: Labelled, seed: int) -> Labelled:
     return survey.subset(np.sort(np.argsort(keys)[:MOST_CANDIDATES]))
 
 
-def beam_by_beam(table: pl.DataFrame) -> Floats:
+def weigh_beams_equally(table: pl.DataFrame) -> Floats:
     """Weights by which each beam counts alike, through its fainter candidates. Those share the
     beam's interference, but are not mostly a signal of their own period."""
     beam = pl.struct(pl.col("ra", "dec", "mjd").round(3))
-    rows = pl.DataFrame({name: numbers_in(table, name) for name in ("ra", "dec", "mjd", "snr")})
+    rows = pl.DataFrame({name: get_numbers(table, name) for name in ("ra", "dec", "mjd", "snr")})
     is_faint = pl.col("snr").rank("ordinal") <= (pl.len() + 1) // 2
     return rows.select((is_faint / is_faint.sum()).over(beam)).to_series().to_numpy()
 
 
-def faintest_first(table: pl.DataFrame) -> Floats:
+def weigh_faintest_most(table: pl.DataFrame) -> Floats:
     """Weights that are much as if the faintest of five were taken."""
-    return (1 - np.argsort(np.argsort(numbers_in(table, "snr"))) / len(table)) ** 4
+    return (1 - np.argsort(np.argsort(get_numbers(table, "snr"))) / len(table)) ** 4
 
 
-def like_the_sky(random: Generator, table: pl.DataFrame, weights: Floats, count: int) -> Placing:
+def plan_at_pulsar_periods(
+    random: Generator, table: pl.DataFrame, weights: Floats, count: int
+) -> Placing:
     """At pulsars' periods, in candidates of like period that are drawn by these weights."""
-    wanted = np.array([spin_period(random) for _ in range(-(-count // _PERIODS_A_HOST))])
-    periods, rows = numbers_in(table, "period"), np.flatnonzero(weights * _can_host(table))
+    wanted = np.array([draw_spin_period(random) for _ in range(-(-count // _PERIODS_A_HOST))])
+    periods, rows = get_numbers(table, "period"), np.flatnonzero(weights * _can_host(table))
     rows = rows if len(rows) else np.flatnonzero(weights)
     rows = rows[np.argsort(periods[rows])]
     width = min(max(int(_NEAREST_SHARE * len(rows)), _FEWEST_NEAREST), len(rows))
@@ -72,17 +74,17 @@ def like_the_sky(random: Generator, table: pl.DataFrame, weights: Floats, count:
     return _spread(random, rows[places], wanted, count)
 
 
-def like_the_candidates(
+def plan_at_host_periods(
     random: Generator, table: pl.DataFrame, weights: Floats, count: int
 ) -> Placing:
     """In candidates drawn by these weights, at about their own periods."""
-    periods = numbers_in(table, "period")
+    periods = get_numbers(table, "period")
     weights = weights * (periods > SHORTEST_FOLD_S) * _can_host(table) + 1e-12
     hosts = random.choice(len(table), -(-count // _PERIODS_A_HOST), p=weights / weights.sum())
     return _spread(random, hosts, np.fmax(periods[hosts], SHORTEST_FOLD_S), count)
 
 
-def injections(
+def run_injections(
     random: Generator,
     table: pl.DataFrame,
     placings: Sequence[Placing],
@@ -97,7 +99,7 @@ def injections(
     hosts, seed, unread = np.unique(rows), int(random.integers(2**62)), []
 
     def tasks() -> Any:
-        for place, candidate in candidates_of(table[hosts]):
+        for place, candidate in read_candidates(table[hosts]):
             if isinstance(candidate, UnreadableError):
                 unread.append(candidate)
             else:
@@ -110,7 +112,7 @@ def injections(
 
     workers = jobs if len(rows) >= _INJECTIONS_WORTH_WORKERS else 1
     injected: list[dict[str, Any]] = []
-    with progress("Injecting", len(rows)) as advance:
+    with show_progress("Injecting", len(rows)) as advance:
         for made in Parallel(workers, return_as="generator", max_nbytes=None)(tasks()):
             injected += made
             advance(len(made))
@@ -125,12 +127,13 @@ def _of_one_host(
     candidate: Candidate, host: int, periods: Floats, seed: Sequence[int], rfi_share: float
 ) -> list[dict[str, Any]]:
     return [
-        {"host": host} | row for row in injected_rows(candidate, periods.tolist(), seed, rfi_share)
+        {"host": host} | row
+        for row in measure_injections(candidate, periods.tolist(), seed, rfi_share)
     ]
 
 
 def _can_host(table: pl.DataFrame) -> np.ndarray:
-    return ~(numbers_in(table, "n_bins") < FEWEST_BINS)
+    return ~(get_numbers(table, "n_bins") < FEWEST_BINS)
 
 
 def _spread(random: Generator, hosts: np.ndarray, periods: Floats, count: int) -> Placing:

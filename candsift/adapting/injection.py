@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from candsift.adapting.background import Background, background_of
+from candsift.adapting.background import Background, make_background
 from candsift.candidate import Candidate
 from candsift.errors import UnreadableError
 from candsift.features.driver import measure
 from candsift.features.registry import FEWEST_BINS
 from candsift.readers.formats import parse
-from candsift.simulation.candidates import Simulated, searched
+from candsift.simulation.candidates import Simulated, search_and_encode
 from candsift.simulation.folding import fold_into
-from candsift.simulation.pulsars import pulsar_folded_at
+from candsift.simulation.pulsars import draw_pulsar_at_period
 
 
-def injected_rows(
+def measure_injections(
     host: Candidate, periods_s: Sequence[float], seed: Sequence[int], rfi_share: float = 0.0
 ) -> list[dict[str, Any]]:
     """The truth and the numbers of a pulsar at each period at which the survey could find one.
@@ -30,12 +30,12 @@ def injected_rows(
         return []
     random = np.random.default_rng(seed)
     try:
-        background = background_of(host, random)
+        background = make_background(host, random)
         made = filter(
             None, (inject(random, background, period_s, rfi_share) for period_s in periods_s)
         )
         return [
-            {"format": host.format} | each.truth | measure(as_candidate_of(host, each))
+            {"format": host.format} | each.truth | measure(limit_to_host_metadata(host, each))
             for each in made
         ]
     except UnreadableError:  # Such as a fold of a noiseless test signal.
@@ -46,17 +46,17 @@ def inject(
     random: Generator, background: Background, period_s: float, rfi_share: float
 ) -> Simulated | None:
     survey = background.survey
-    if not (source := pulsar_folded_at(random, survey, period_s)):
+    if not (source := draw_pulsar_at_period(random, survey, period_s)):
         return None
     case = "plain" if background.is_searched else "misfolded"
     if random.random() < rfi_share and not survey.is_events:
         case = "under" if random.random() < 0.6 else "mild_rfi"
     folded = fold_into(random, survey, source, background.noise_for(random, source), case)
     variances = background.levels**2 if background.variances is None else background.variances
-    return searched(random, survey, source, replace(folded, variances=variances))
+    return search_and_encode(random, survey, source, replace(folded, variances=variances))
 
 
-def as_candidate_of(host: Candidate, made: Simulated) -> Candidate:
+def limit_to_host_metadata(host: Candidate, made: Simulated) -> Candidate:
     """Knowing no more and no less of the instrument than the host's file does."""
     candidate = parse(made.content)
     if candidate.cube and not (host.cube and host.profile_variance > 0):

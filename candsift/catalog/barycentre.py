@@ -21,13 +21,13 @@ class Motion(NamedTuple):
     """When what arrives now passes the barycentre, in TDB."""
 
 
-def site_of(telescope: str) -> tuple[float, float] | None:
+def find_site(telescope: str) -> tuple[float, float] | None:
     """East longitude and latitude in degrees, from a name, an alias or a tempo site code."""
     found = find_telescope(telescope)
     return (found.longitude_deg, found.latitude_deg) if found else None
 
 
-def motion(utc_mjd: float, direction: Floats, site: tuple[float, float] | None) -> Motion:
+def compute_motion(utc_mjd: float, direction: Floats, site: tuple[float, float] | None) -> Motion:
     with warnings.catch_warnings():
         # It warns of a year past its table of leap seconds.
         warnings.simplefilter("ignore", erfa.ErfaWarning)

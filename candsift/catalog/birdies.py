@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from candsift.errors import CandsiftError
-from candsift.tables.numerals import number
+from candsift.tables.numerals import parse_number
 
 _MOST_HARMONICS = 10_000
 _MOST_BIRDIES = 2_000_000
@@ -45,7 +45,7 @@ def read_birdies(path: str | Path) -> list[Birdie]:
 
 
 def _harmonics_of(words: list[str]) -> list[Birdie]:
-    numbers = [number(word) for word in " ".join(words).removeprefix("B").split()[:5]]
+    numbers = [parse_number(word) for word in " ".join(words).removeprefix("B").split()[:5]]
     frequency_hz, width, count, grows, is_barycentric = (
         numbers + [1, 0, 0][len(numbers) - 2 :] if len(numbers) > 1 else []
     )

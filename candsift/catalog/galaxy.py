@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from candsift.candidate import Floats
-from candsift.readers.sky import angles
+from candsift.readers.sky import to_angles
 
 # ICRS to Galactic unit vectors (Hipparcos, ESA 1997, volume 1, equation 1.5.11).
 _TO_GALACTIC = np.array(
@@ -18,12 +18,12 @@ _TO_GALACTIC = np.array(
 )
 
 
-def galactic(direction: Floats) -> tuple[Floats, Floats]:
+def to_galactic(direction: Floats) -> tuple[Floats, Floats]:
     """Longitudes and latitudes in degrees, from [position, 3] unit vectors."""
-    return angles(direction @ _TO_GALACTIC.T)
+    return to_angles(direction @ _TO_GALACTIC.T)
 
 
-def most_dm(longitude: Floats, latitude: Floats) -> Floats:
+def look_up_max_dm(longitude: Floats, latitude: Floats) -> Floats:
     """By NE2025, from the map that scripts/build_dm_map.py makes. NaN for an unknown place."""
     latitudes, log_dms = _map()
     row = np.interp(np.nan_to_num(latitude), latitudes, np.arange(len(latitudes)))

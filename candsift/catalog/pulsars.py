@@ -19,13 +19,13 @@ from candsift.catalog.records import (
     ORBIT_NOTE,
     PAR_TITLE,
     Record,
-    finite_number,
-    last_digit,
-    records_in,
+    measure_last_digit,
+    parse_finite_number,
+    parse_records,
 )
 from candsift.errors import CandsiftError
-from candsift.provenance import named_with_checksum
-from candsift.readers.sky import angles, directions, typed_angle
+from candsift.provenance import name_with_checksum
+from candsift.readers.sky import parse_typed_angle, to_angles, to_unit_vectors
 
 log = logging.getLogger(__name__)
 
@@ -111,7 +111,7 @@ class _Origin(NamedTuple):
         )
 
 
-def chosen_catalog(given: Sequence[Path] | None) -> Catalog | None:
+def choose_catalog(given: Sequence[Path] | None) -> Catalog | None:
     """Those given, or else the user's own, where psrcat's or PRESTO's variables point to one."""
     usual = (Path(os.environ[name], rest) for name, rest in _USUAL_PLACES if os.environ.get(name))
     paths = given or [path for path in usual if path.is_file()][:1]
@@ -137,7 +137,7 @@ def read_catalog(*paths: str | Path) -> Catalog:
         if not own:
             raise CandsiftError(f"{path}: {_NO_PULSAR}")
         entries += own
-        sources.append(named_with_checksum(path, b"".join(contents)))
+        sources.append(name_with_checksum(path, b"".join(contents)))
     return replace(_catalog(entries), source=";".join(sources))
 
 
@@ -164,7 +164,9 @@ def _entries(text: str, source: object, *, in_folder: bool = False) -> list[_Ent
     try:
         for part in _OUR_PAR_START.split(text):
             origin = _Origin.from_text(part)
-            entries += filter(None, (_entry(record, origin, faults) for record in records_in(part)))
+            entries += filter(
+                None, (_entry(record, origin, faults) for record in parse_records(part))
+            )
     except (csv.Error, CandsiftError) as error:
         raise CandsiftError(f"{source}: {error}") from error
     for fault in faults[:_MOST_FAULTS_NAMED]:
@@ -195,7 +197,7 @@ def _catalog(entries: list[_Entry]) -> Catalog:
         name: np.array([getattr(entry, name) for entry in ordered])
         for name in ("ra", "dec", *Pulsars._fields[1:])
     }
-    pulsars = Pulsars(directions(columns.pop("ra"), columns.pop("dec")), **columns)
+    pulsars = Pulsars(to_unit_vectors(columns.pop("ra"), columns.pop("dec")), **columns)
     aliases = {entry.name: entry.alias for entry in entries if entry.alias not in ("", entry.name)}
     return Catalog([entry.name for entry in ordered], pulsars, "", aliases)
 
@@ -207,7 +209,7 @@ def _with_period_in_name(entry: _Entry) -> _Entry:
 def are_one_pulsar(first_par: str, second_par: str) -> bool:
     """Return whether the texts of two .par files agree in position, frequency and DM."""
     (first,), (second,) = _entries(first_par, "the old file"), _entries(second_par, "the new file")
-    one, other = directions(np.array([first.ra, second.ra]), np.array([first.dec, second.dec]))
+    one, other = to_unit_vectors(np.array([first.ra, second.ra]), np.array([first.dec, second.dec]))
     is_near = one @ other > math.cos(math.radians(2 * tolerances.BEAM_DEG))
     return bool(is_near) and _is_same_signal(first, second)
 
@@ -224,7 +226,7 @@ def _entry(record: Record, origin: _Origin, faults: list[str]) -> _Entry | None:
     name, alias = [*names, "", ""][:2]
     value = dict.fromkeys(NUMBERS, math.nan)
     for key in (key for key in NUMBERS if key in record):
-        value[key] = finite_number(record[key][0])
+        value[key] = parse_finite_number(record[key][0])
         if math.isnan(value[key]):
             faults.append(f"the {key} of {name[:40]} is {record[key][0][:40]!r}, so it is not used")
     spin = "F0" if value["F0"] > 0 else "P0"
@@ -282,13 +284,13 @@ def _read_f1(record: Record, value: dict[str, float], frequency_hz: float) -> tu
 
 def _rounding(text: str, value: float, *, is_frequency: bool) -> float:
     """Half the last digit, as a share. F0 3.174603 is a period of 0.315 s, and no better."""
-    unit, shares = last_digit(text), [0.0]
+    unit, shares = measure_last_digit(text), [0.0]
     for digits in range(tolerances.FEWEST_PERIOD_DIGITS, 10) if is_frequency else ():
         period = f"{1 / value:.{digits - 1}e}"
         if abs(1 / float(period) - value) <= 0.51 * unit:
-            shares.append(last_digit(period) * value)
+            shares.append(measure_last_digit(period) * value)
             break
-    coarsest = last_digit(f"{value:.{tolerances.FEWEST_PERIOD_DIGITS - 1}e}")
+    coarsest = measure_last_digit(f"{value:.{tolerances.FEWEST_PERIOD_DIGITS - 1}e}")
     return max(min(unit, coarsest) / value, *shares) / 2
 
 
@@ -304,8 +306,8 @@ def _orbital_v_over_c(record: Record, value: dict[str, float]) -> float:
 
 def _position(record: Record, value: dict[str, float]) -> tuple[float, float]:
     if "RAJ" in record and "DECJ" in record:
-        return 15 * typed_angle(record["RAJ"][0]), typed_angle(record["DECJ"][0])
-    x, y, z = directions(np.array([value["ELONG"]]), np.array([value["ELAT"]]))[0]
+        return 15 * parse_typed_angle(record["RAJ"][0]), parse_typed_angle(record["DECJ"][0])
+    x, y, z = to_unit_vectors(np.array([value["ELONG"]]), np.array([value["ELAT"]]))[0]
     cos, sin = math.cos(_OBLIQUITY), math.sin(_OBLIQUITY)
-    ra_deg, dec_deg = angles(np.array([x, cos * y - sin * z, sin * y + cos * z]))
+    ra_deg, dec_deg = to_angles(np.array([x, cos * y - sin * z, sin * y + cos * z]))
     return float(ra_deg), float(dec_deg)

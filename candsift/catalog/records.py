@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 
 from candsift.errors import CandsiftError
-from candsift.readers.sky import sexagesimal_text
-from candsift.tables.columns import plain
-from candsift.tables.numerals import is_number, number
+from candsift.readers.sky import format_sexagesimal
+from candsift.tables.columns import normalise_name
+from candsift.tables.numerals import is_number, parse_number
 
 # The first line of our own .par files, and their comment on a significant acceleration.
 PAR_TITLE = "# From one fold, by candsift"
@@ -43,7 +43,7 @@ Record = dict[str, tuple[str, float]]
 """Each key's value as text, and its absolute error."""
 
 
-def records_in(text: str) -> list[Record]:
+def parse_records(text: str) -> list[Record]:
     lines = text.splitlines()
     for place, line in enumerate(lines[:50]):
         for separator in ";,\t|" + " " * (not line.startswith("#")):
@@ -57,7 +57,7 @@ def records_in(text: str) -> list[Record]:
 
 
 def _key(column: str) -> str:
-    name = plain(column)
+    name = normalise_name(column)
     return next((key for key, form in _COLUMNS.items() if re.fullmatch(form, name)), name.upper())
 
 
@@ -86,20 +86,20 @@ def _table_records(lines: list[str], separator: str) -> list[Record]:
         if (
             is_number(ra := record["RAJ"][0])
             and not re.search(r"\s", ra)
-            and 0 <= number(ra) <= 360
+            and 0 <= parse_number(ra) <= 360
         ):
-            record["RAJ"] = sexagesimal_text(number(ra) / 15, 4), 0.0
+            record["RAJ"] = format_sexagesimal(parse_number(ra) / 15, 4), 0.0
     if "P0" in places:
         _to_seconds([record for record in records if "P0" in record], columns[places["P0"]])
     return records
 
 
 def _to_seconds(records: list[Record], column: str) -> None:
-    if re.search(r"_ms(ec)?$", plain(column)):
+    if re.search(r"_ms(ec)?$", normalise_name(column)):
         for record in records:
             record["P0"] = record["P0"][0] + "e-3", record["P0"][1] / 1000
-    elif plain(column) in ("period", "p", "spin_period") and (
-        2 * sum(number(record["P0"][0]) > _LIKE_MILLISECONDS for record in records)
+    elif normalise_name(column) in ("period", "p", "spin_period") and (
+        2 * sum(parse_number(record["P0"][0]) > _LIKE_MILLISECONDS for record in records)
         >= max(len(records), 1)
     ):
         raise CandsiftError(
@@ -124,19 +124,19 @@ def _keyed_error(value: str, first: str = "", second: str = "") -> float:
     """A .par file has a fit flag and then the error. psrcat.db counts in the value's last digit."""
     if first in ("0", "1") and _error(second):
         return _error(second)
-    return _error(first) * (last_digit(value) if first.isdigit() else 1)
+    return _error(first) * (measure_last_digit(value) if first.isdigit() else 1)
 
 
-def last_digit(value: str) -> float:
+def measure_last_digit(value: str) -> float:
     """What the last digit of a number's text is worth."""
     digits = re.fullmatch(r"[-+]?\d*[.,]?(\d*)(?:[eEdD]([-+]?\d{1,2}))?", value[:60])
     return 10.0 ** (int(digits[2] or 0) - len(digits[1])) if digits else 0.0
 
 
-def finite_number(text: str) -> float:
-    value = number(text)
+def parse_finite_number(text: str) -> float:
+    value = parse_number(text)
     return value if abs(value) < 1e30 else math.nan
 
 
 def _error(text: str) -> float:
-    return value if (value := finite_number(text)) > 0 else 0.0
+    return value if (value := parse_finite_number(text)) > 0 else 0.0

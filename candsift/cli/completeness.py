@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from candsift.cli import options
-from candsift.cli.extract import default_inputs
+from candsift.cli.extract import find_default_inputs
 
 log = logging.getLogger(__name__)
 
@@ -35,24 +35,24 @@ def completeness(
     """
     from candsift import provenance
     from candsift.adapting.completeness import completeness as measure_completeness
-    from candsift.adapting.completeness_report import check_folder, summary, write_completeness
+    from candsift.adapting.completeness_report import check_folder, summarise, write_completeness
     from candsift.cli import steps
     from candsift.extraction.workers import start_workers
     from candsift.scoring.model import load_model
 
     check_folder(output, force=force)
-    inputs = inputs or default_inputs()
+    inputs = inputs or find_default_inputs()
     classifier = load_model(model)
     table, unreadable = steps.load_table(inputs, start_workers(inputs, jobs))
     output.mkdir(parents=True, exist_ok=True)  # Better to fail now than after the work.
     result = measure_completeness(table, classifier, count=count, seed=seed, jobs=jobs)
     record = (
-        f"Input: {provenance.named_inputs(inputs)}. "
+        f"Input: {provenance.name_inputs(inputs)}. "
         f"Model: {classifier.source}. {len(result.injections):,} injections into "
         f"{result.injections['host'].n_unique():,} candidates; seed {seed}; "
-        f"candsift {provenance.version()}."
+        f"candsift {provenance.get_version()}."
     )
     report = write_completeness(result, output, record)
-    print(summary(result), "That covers sifting only, not the search.")
+    print(summarise(result), "That covers sifting only, not the search.")
     log.info("Wrote %s.", report)
     steps.finish(unreadable)

@@ -58,16 +58,16 @@ def ephemeris(
     import polars as pl
 
     from candsift import outputs
-    from candsift.atomic import replacing
+    from candsift.atomic import replace_atomically
     from candsift.cli import steps
     from candsift.exports import refolding
     from candsift.exports.ephemeris import check_par_replaceable, format_par, make_ephemeris
     from candsift.extraction.first_run import compile_once
     from candsift.features.refined_fold import refine
-    from candsift.readers.sky import typed_position
-    from candsift.tables.cands import cands_of
+    from candsift.readers.sky import parse_typed_position
+    from candsift.tables.cands import find_cands_rows
 
-    given_position = position and typed_position(*position)
+    given_position = position and parse_typed_position(*position)
     if given_position and math.isnan(given_position[0]):
         raise BadParameter("give hh:mm:ss dd:mm:ss, or degrees", param_hint="--position")
     steps.check_outputs([(output, outputs.EPHEMERIS)], inputs or [], force)
@@ -76,7 +76,7 @@ def ephemeris(
     row = pl.DataFrame(
         {"path": path, "format": stored.format, "period": stored.period, "dm": stored.dm}
     )
-    beside = cands_of(row).row(0, named=True)
+    beside = find_cands_rows(row).row(0, named=True)
     telescope = telescope or stored.telescope or beside["telescope"] or ""
     raw_file = stored.raw_file or beside["filename"] or ""
     try:
@@ -101,7 +101,7 @@ def ephemeris(
         par_file = str(output)
         if not force:
             check_par_replaceable(output, text)
-        with replacing(output) as scratch:
+        with replace_atomically(output) as scratch:
             scratch.write_text(text, encoding="ascii")
         log.info("Wrote %s. To fold the discovery data again:", output)
         print(refold, flush=True)
@@ -112,12 +112,12 @@ def ephemeris(
 def _named(inputs: list[str] | None) -> "tuple[str, Candidate]":
     from candsift.readers.files import read
     from candsift.readers.inputs import find_inputs
-    from candsift.readers.stamps import NO_STAMP, stamp_of
+    from candsift.readers.stamps import NO_STAMP, read_stamp
 
     way_out = "name one candidate's file, or a source with --source NAME"
     if not inputs or len(inputs) > 1 or os.path.isdir(inputs[0]) or find_inputs(inputs).tables:
         raise BadParameter(way_out, param_hint="CANDIDATE")
-    if stamp_of(inputs[0]) == NO_STAMP:
+    if read_stamp(inputs[0]) == NO_STAMP:
         raise CandsiftError(f"{inputs[0]}: no such file; {way_out}")
     return inputs[0], read(inputs[0])
 
@@ -130,13 +130,13 @@ def _best_of(
     jobs: int | None,
 ) -> "tuple[str, Candidate]":
     from candsift.cli.listed import listed
-    from candsift.lists.filters import short_list
-    from candsift.lists.sources import best_detections_first
-    from candsift.tables.candidate_files import candidate_of
+    from candsift.lists.filters import filter_list
+    from candsift.lists.sources import sort_best_detections_first
+    from candsift.tables.candidate_files import read_first_candidate
 
     ranked, file, _ = listed(inputs, model, catalogs, jobs)
-    path, candidate = candidate_of(
-        best_detections_first(short_list(ranked, sources=[source])), file
+    path, candidate = read_first_candidate(
+        sort_best_detections_first(filter_list(ranked, sources=[source])), file
     )
     log.info("The best detection of %s is %s.", source, path)
     return path, candidate

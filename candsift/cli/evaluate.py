@@ -20,16 +20,16 @@ def evaluate(
       candsift evaluate candidates/ --labels labels.csv --json
     """
     from candsift.cli import steps
-    from candsift.scoring.metrics import evaluated
+    from candsift.scoring.metrics import evaluate_model
     from candsift.scoring.model import load_model
 
     classifier = load_model(model)
     data, unreadable = steps.load_labelled(
         inputs, labels, jobs, moved=moved, label_column=label_column, positive=positive
     )
-    figures = evaluated(classifier, data)
+    figures = evaluate_model(classifier, data)
     if as_json:
         steps.print_json(figures)
     else:
-        print(steps.metrics_text({"": figures}))
+        print(steps.format_metrics({"": figures}))
     steps.finish(unreadable)

@@ -67,7 +67,7 @@ def extract(
     except KeyboardInterrupt:
         log.warning("Interrupted. The same command carries on from here.")
         raise Exit(INTERRUPTED) from None
-    parts = [f"extracted {steps.counted(done.extracted, 'candidate')}"]
+    parts = [f"extracted {steps.format_count(done.extracted, 'candidate')}"]
     if done.changed:
         parts.append(f"{done.changed:,} of them changed and redone")
     if done.unchanged:
@@ -76,7 +76,7 @@ def extract(
     steps.finish(done.unreadable + done.missing_shards)
 
 
-def default_inputs() -> list[str]:
+def find_default_inputs() -> list[str]:
     """For a command that was given none: the table that `extract` writes."""
     if not os.path.exists(DEFAULT_TABLE):
         raise BadParameter(f"none given, and there is no {DEFAULT_TABLE} here", param_hint="INPUT")

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import polars as pl
 from typer import BadParameter
 
-from candsift.catalog.pulsars import chosen_catalog
+from candsift.catalog.pulsars import choose_catalog
 from candsift.cli import steps
-from candsift.cli.extract import default_inputs
-from candsift.cores import worker_count
+from candsift.cli.extract import find_default_inputs
+from candsift.cores import count_workers
 from candsift.errors import CandsiftError
 from candsift.extraction.workers import start_workers
-from candsift.lists.files import checked_ranked, is_ranked, with_header
-from candsift.lists.joining import as_one_list
+from candsift.lists.files import is_ranked, parse_ranked, with_header
+from candsift.lists.joining import join_lists
 from candsift.outputs import is_a_list
 from candsift.readers.inputs import find_inputs
 from candsift.scoring.model import load_model
@@ -45,7 +45,7 @@ def listed(
     meanwhile: Callable[[], None] | None = None,
 ) -> Listed:
     """Of a long list only the `columns` are read, and `meanwhile` is called as that begins."""
-    inputs = inputs or default_inputs()
+    inputs = inputs or find_default_inputs()
     first, unreadable = Path(inputs[0]), 0
     if all(is_a_list(Path(each)) for each in inputs):
         if meanwhile:
@@ -57,7 +57,7 @@ def listed(
     if table is not None and is_ranked(with_header(table)):
         # Its header is below a title, or is missing.
         files.append(first)
-        lists.append(checked_ranked(table, first))
+        lists.append(parse_ranked(table, first))
     elif table is not None:
         lists.append(_ranked_now(table, first, model, catalogs, jobs, new_only))
     if not files:
@@ -70,7 +70,7 @@ def listed(
     # A beam with no candidates has an empty list.
     if not (lists := [each for each in lists if not each.is_empty()]):
         raise CandsiftError(f"{first}: lists no candidate files")
-    return Listed(as_one_list(lists), first, unreadable)
+    return Listed(join_lists(lists), first, unreadable)
 
 
 def _lists_and_the_rest(
@@ -91,7 +91,7 @@ def _read_list(file: Path, columns: Sequence[str] | None) -> pl.DataFrame:
     table = read_columns(file, columns) if columns else read_table(file)
     if table.is_empty():
         return table
-    return checked_ranked(table, file).with_columns(pl.lit(str(file)).alias(LIST_FILE))
+    return parse_ranked(table, file).with_columns(pl.lit(str(file)).alias(LIST_FILE))
 
 
 def _ranked_now(
@@ -107,10 +107,10 @@ def _ranked_now(
             f"{first}: is not a ranked list, whose header has the columns path and score, nor a "
             "table of extract's; make one with: candsift score INPUT -o ranked.csv"
         )
-    catalog = chosen_catalog(catalogs)
+    catalog = choose_catalog(catalogs)
     if new_only and catalog is None:
         raise BadParameter("it needs a catalogue; give --catalog", param_hint="--new-only")
-    ranked = rank(table, load_model(model), catalog=catalog, jobs=worker_count(jobs))
+    ranked = rank(table, load_model(model), catalog=catalog, jobs=count_workers(jobs))
     if FORMER_PATH not in table.columns:
         return ranked
     # Labels with no ID name the place where a file was before it moved.

@@ -35,15 +35,15 @@ def plot(
     """
     from candsift.cli import steps
     from candsift.cli.listed import listed
-    from candsift.cores import worker_count
+    from candsift.cores import count_workers
     from candsift.extraction.first_run import compile_once
-    from candsift.lists.filters import short_list
+    from candsift.lists.filters import filter_list
     from candsift.plots.beam_map import BeamMaps
-    from candsift.plots.folder import write_sheets
-    from candsift.tables.candidate_files import with_files_found
+    from candsift.plots.folder import write_diagnostic_plots
+    from candsift.tables.candidate_files import locate_files
 
     ranked, file, unreadable = listed(inputs, model, catalog, jobs, new_only=new_only)
-    shown = short_list(
+    shown = filter_list(
         ranked.drop("row", strict=False).with_row_index("row"),
         one_per_group=one_per_group,
         new_only=new_only,
@@ -53,7 +53,7 @@ def plot(
         top=top,
     )
     compile_once(jobs)
-    shown, maps = with_files_found(shown, file), BeamMaps(ranked)
-    drawn, failed = write_sheets(shown, maps, output, worker_count(jobs))
-    log.info("%s: drew %s.", output, steps.counted(drawn, "sheet"))
+    shown, maps = locate_files(shown, file), BeamMaps(ranked)
+    drawn, failed = write_diagnostic_plots(shown, maps, output, count_workers(jobs))
+    log.info("%s: drew %s.", output, steps.format_count(drawn, "sheet"))
     steps.finish(unreadable + failed)

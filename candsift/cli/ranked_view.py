@@ -11,10 +11,10 @@ from pathlib import Path
 import polars as pl
 from typer import BadParameter
 
-from candsift.cli.steps import counted
+from candsift.cli.steps import format_count
 from candsift.lists.files import can_write, write_ranked
-from candsift.lists.filters import short_list
-from candsift.tables.columns import with_refined_values
+from candsift.lists.filters import filter_list
+from candsift.tables.columns import use_refined_values
 from candsift.tables.delimited import write_delimited
 
 log = logging.getLogger(__name__)
@@ -59,10 +59,10 @@ def pipe(ranked: pl.DataFrame) -> None:
 
 
 def show(ranked: pl.DataFrame, top: int | None) -> None:
-    groups = short_list(ranked, one_per_group=True)
-    rows = with_refined_values(groups.head(top or _ROWS_ON_A_TERMINAL))
+    groups = filter_list(ranked, one_per_group=True)
+    rows = use_refined_values(groups.head(top or _ROWS_ON_A_TERMINAL))
     sizes = [f"+{size - 1}" if size > 1 else "" for size in rows["group_size"]]
-    closing = f"The best of {len(rows):,} of {counted(len(groups), 'group')}. "
+    closing = f"The best of {len(rows):,} of {format_count(len(groups), 'group')}. "
     closing += "-o ranked.csv writes every candidate."
     names = [os.path.basename(path or "") for path in rows["path"]]
     _print_table(rows, {"Group": sizes}, names, closing * (len(rows) < len(ranked)))
@@ -71,7 +71,9 @@ def show(ranked: pl.DataFrame, top: int | None) -> None:
 def show_sources(sources: pl.DataFrame, top: int | None) -> None:
     rows = sources.head(top or _ROWS_ON_A_TERMINAL)
     counts = {name.title(): [str(n) for n in rows[name]] for name in ("epochs", "beams")}
-    closing = f"{len(rows):,} of {counted(len(sources), 'source')}. -o sources.csv writes them all."
+    closing = (
+        f"{len(rows):,} of {format_count(len(sources), 'source')}. -o sources.csv writes them all."
+    )
     rows = rows.with_columns(
         known_pulsar=pl.lit(""), reason=pl.when(orbit_hint=1).then(pl.lit("orbit?"))
     )
@@ -140,7 +142,7 @@ def note_aliases(ranked: pl.DataFrame) -> None:
     if len(merged):
         log.info(
             "%s would have had other names on fewer nights, such as %s (%s); see source_aliases.",
-            counted(merged["source"].n_unique(), "likely pulsar"),
+            format_count(merged["source"].n_unique(), "likely pulsar"),
             merged["source"][0],
             merged["source_aliases"][0].partition(";")[0],
         )
@@ -164,18 +166,18 @@ def summarise(ranked: pl.DataFrame, listed: int, threshold: float, has_catalog: 
     likely = ranked.select("verdict", "group", "known_pulsar").filter(verdict="pulsar")
     log.info(
         "%s: %s with the verdict pulsar (score ≥ %.3f), in %s.",
-        counted(len(ranked), "candidate"),
+        format_count(len(ranked), "candidate"),
         f"{len(likely):,}",
         threshold,
-        counted(likely["group"].n_unique(), "group"),
+        format_count(likely["group"].n_unique(), "group"),
     )
     if has_catalog:
         known = ranked["known_pulsar"].filter(ranked["known_pulsar"] != "").n_unique()
         new = likely.filter(known_pulsar="")["group"].n_unique()
         log.info(
             "Found %s; that leaves %s to look at.",
-            counted(known, "known pulsar"),
-            counted(new, "new group"),
+            format_count(known, "known pulsar"),
+            format_count(new, "new group"),
         )
     else:
         note_no_catalog(ranked)
@@ -187,10 +189,12 @@ def summarise(ranked: pl.DataFrame, listed: int, threshold: float, has_catalog: 
     if "unfamiliar" in flags["flags"]:
         log.info("Unfamiliar candidates are unlike the model's training data: look at them.")
     if repeats := int((ranked["label_note"].str.contains("another detection")).sum()):
-        log.info("%s of sources that are labelled as pulsars.", counted(repeats, "new detection"))
+        log.info(
+            "%s of sources that are labelled as pulsars.", format_count(repeats, "new detection")
+        )
     note_aliases(ranked)
     if listed < len(ranked):
-        log.info("The options kept %s.", counted(listed, "row"))
+        log.info("The options kept %s.", format_count(listed, "row"))
 
 
 def _fixed(values: pl.Series, places: int) -> list[str]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from typer import BadParameter
 
-from candsift.cli.extract import default_inputs
+from candsift.cli.extract import find_default_inputs
 
 if TYPE_CHECKING:
     import polars as pl
@@ -38,7 +38,7 @@ class RankingRun:
     scheduler: str | None
 
     def __post_init__(self) -> None:
-        self._inputs = self.inputs or default_inputs()
+        self._inputs = self.inputs or find_default_inputs()
         from candsift.extraction.workers import start_workers
 
         self._workers = start_workers(self._inputs, self.jobs, self.scheduler)
@@ -60,26 +60,26 @@ class RankingRun:
     ) -> Ranked:
         """The filters are checked here, but not applied."""
         from candsift.catalog.birdies import read_birdies
-        from candsift.catalog.pulsars import chosen_catalog
+        from candsift.catalog.pulsars import choose_catalog
         from candsift.cli import steps
-        from candsift.cores import worker_count
-        from candsift.labels.files import labels_to_show
+        from candsift.cores import count_workers
+        from candsift.labels.files import read_labels_to_show
         from candsift.scoring.model import load_model
-        from candsift.sifting.ranking import empty_list, rank
+        from candsift.sifting.ranking import make_empty_list, rank
 
-        model, catalog = load_model(self.model), chosen_catalog(self.catalogs)
+        model, catalog = load_model(self.model), choose_catalog(self.catalogs)
         if new_only and catalog is None:
             raise BadParameter("it needs a catalogue; give --catalog", param_hint="--new-only")
         if unlabelled and not self.labels:
             raise BadParameter("it needs labels; give --labels", param_hint="--unlabelled")
         lines = [line for path in self.birdies or [] for line in read_birdies(path)]
-        labels = labels_to_show(self.labels or [], label_column, positive)
-        folders = steps.moved_folders(self.moved)
+        labels = read_labels_to_show(self.labels or [], label_column, positive)
+        folders = steps.parse_moved_folders(self.moved)
         # Handed over from a list, so that nothing here keeps alive the columns that rank lets go.
         *held, unreadable = steps.load_table(self._inputs, self._workers, allow_empty=allow_empty)
         if held[0].is_empty():
-            return Ranked(empty_list(), model, catalog is not None, unreadable)
-        threads = worker_count(self.jobs) if len(held[0]) > 10_000 else 1
+            return Ranked(make_empty_list(), model, catalog is not None, unreadable)
+        threads = count_workers(self.jobs) if len(held[0]) > 10_000 else 1
         rows = rank(
             held.pop(),
             model,

@@ -86,14 +86,14 @@ def review(
     from candsift import outputs
     from candsift.cli import steps
     from candsift.cli.listed import listed
-    from candsift.cores import worker_count
+    from candsift.cores import count_workers
     from candsift.extraction.first_run import compile_once, load_kernels
-    from candsift.labels.files import labels_to_show, matched_events, standing_labels
-    from candsift.lists.filters import short_list
+    from candsift.labels.files import choose_current_labels, match_events, read_labels_to_show
+    from candsift.lists.filters import filter_list
     from candsift.review import label_log
-    from candsift.review.listing import REVIEW_COLUMNS, review_table
-    from candsift.review.page import page_settings, write_review
-    from candsift.sifting.source_labels import with_labels
+    from candsift.review.listing import REVIEW_COLUMNS, make_review_table
+    from candsift.review.page import make_page_settings, write_review
+    from candsift.sifting.source_labels import add_labels
 
     labels, output = labels or [Path("labels.csv")] * serve, output or Path("review.html")
     page = [(None if serve else output, outputs.REVIEW_PAGE)]
@@ -104,14 +104,14 @@ def review(
     ranked, file, unreadable = listed(
         inputs, model, catalog, jobs, new_only=new_only, columns=REVIEW_COLUMNS, meanwhile=warm_up
     )
-    whole, folders, events = review_table(ranked), steps.moved_folders(moved).items(), []
+    whole, folders, events = make_review_table(ranked), steps.parse_moved_folders(moved).items(), []
     if serve:
         label_log.prepare_log(labels[0])
-    if files := labels_to_show(labels, label_column, positive):
-        matched = matched_events(files, whole, folders, must_match=False)
-        events = label_log.starting_events(matched, whole)
-        whole = with_labels(whole, standing_labels(matched, files, len(whole))["label"])
-    shown = short_list(
+    if files := read_labels_to_show(labels, label_column, positive):
+        matched = match_events(files, whole, folders, must_match=False)
+        events = label_log.select_starting_events(matched, whole)
+        whole = add_labels(whole, choose_current_labels(matched, files, len(whole))["label"])
+    shown = filter_list(
         whole,
         one_per_group=one_per_group,
         new_only=new_only,
@@ -122,17 +122,20 @@ def review(
         top=top or (None if serve else _USUAL_CANDIDATES),
     )
     if serve:
-        from candsift.review.server import listening, review_app
+        from candsift.review.server import make_review_app, start_server
 
-        settings = page_settings(file.stem, len(whole), [], reviewer or getpass.getuser())
+        settings = make_page_settings(file.stem, len(whole), [], reviewer or getpass.getuser())
         token, book = secrets.token_urlsafe(24), label_log.LabelLog(labels[0], events)
-        app = review_app(shown, whole, file, book, settings, token)
-        _serve(listening(app, port), token, labels[0])
+        app = make_review_app(shown, whole, file, book, settings, token)
+        _serve(start_server(app, port), token, labels[0])
         return
-    settings = page_settings(output.stem, len(whole), events, reviewer or "")
-    unreadable += write_review(shown, whole, file, output, settings, worker_count(jobs))
+    settings = make_page_settings(output.stem, len(whole), events, reviewer or "")
+    unreadable += write_review(shown, whole, file, output, settings, count_workers(jobs))
     log.info(
-        "%s: shows %s of %s.", output, f"{len(shown):,}", steps.counted(len(whole), "candidate")
+        "%s: shows %s of %s.",
+        output,
+        f"{len(shown):,}",
+        steps.format_count(len(whole), "candidate"),
     )
     steps.finish(unreadable)
 

@@ -60,7 +60,7 @@ def score(
     from candsift.cli import ranked_view, steps
     from candsift.exports.pics import write_pics
     from candsift.exports.zaplist import write_zaplist
-    from candsift.lists.filters import short_list
+    from candsift.lists.filters import filter_list
 
     ranked_view.check_output_name(output)
     planned = [
@@ -77,7 +77,7 @@ def score(
         label_column=label_column,
         positive=positive,
     )
-    listed = short_list(
+    listed = filter_list(
         ranked,
         one_per_group=one_per_group,
         new_only=new_only,
@@ -97,7 +97,7 @@ def score(
         from candsift.exports.candyjar import add_to_candyjar, write_candyjar
 
         if outputs.is_of_kind(candyjar, outputs.CANDYJAR_TABLE):
-            add_to_candyjar(ranked, candyjar, steps.moved_folders(moved).items(), listed)
+            add_to_candyjar(ranked, candyjar, steps.parse_moved_folders(moved).items(), listed)
         else:
             write_candyjar(listed, candyjar)
     if not output:

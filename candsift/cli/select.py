@@ -47,10 +47,10 @@ def select(
         raise BadParameter("only --selector ga has generations", param_hint="--fitness-plot")
 
     from candsift import outputs
-    from candsift.atomic import replacing
+    from candsift.atomic import replace_atomically
     from candsift.cli import steps
-    from candsift.cores import worker_count
-    from candsift.training.fitting import fit_selector, selected_names
+    from candsift.cores import count_workers
+    from candsift.training.fitting import fit_selector, list_selected_names
 
     steps.check_outputs(
         [(fitness_plot, outputs.PICTURE)], [*(inputs or []), *(labels or [])], force
@@ -72,13 +72,13 @@ def select(
         objective=objective,
         discrete=discrete,
         seed=seed,
-        jobs=worker_count(jobs),
+        jobs=count_workers(jobs),
         verbose=True,
     )
     fitted: Any = fit_selector(data, recipe)
-    chosen = selected_names(fitted, data.features)
+    chosen = list_selected_names(fitted, data.features)
     if fitness_plot:
-        with replacing(fitness_plot) as scratch:
+        with replace_atomically(fitness_plot) as scratch:
             fitted.plot_fitness().figure.savefig(
                 scratch, format="png", metadata={"Software": outputs.PICTURE_SIGNATURE}
             )

@@ -32,12 +32,12 @@ def simulate(
     from candsift import outputs
     from candsift.cli import steps
     from candsift.compiling import announce_first_run
-    from candsift.cores import worker_count
+    from candsift.cores import count_workers
     from candsift.simulation.candidates import Plan, write_simulated
-    from candsift.simulation.survey import random_survey
+    from candsift.simulation.survey import draw_survey
 
     steps.check_outputs([(output / "labels.csv", outputs.SIMULATED_LABELS)], [], force)
     announce_first_run()
-    survey = partial(random_survey, file_format=None if file_format == "both" else file_format)
-    labels = write_simulated(Plan(seed, pulsar_share, survey), count, output, worker_count(jobs))
+    survey = partial(draw_survey, file_format=None if file_format == "both" else file_format)
+    labels = write_simulated(Plan(seed, pulsar_share, survey), count, output, count_workers(jobs))
     log.info("Wrote %s candidates, and %s.", f"{count:,}", labels)

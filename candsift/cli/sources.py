@@ -43,7 +43,7 @@ def sources(
 
     from candsift import outputs
     from candsift.cli import ranked_view, steps
-    from candsift.lists.filters import short_list
+    from candsift.lists.filters import filter_list
     from candsift.lists.sources import list_sources
 
     ranked_view.check_output_name(output)
@@ -56,7 +56,7 @@ def sources(
         positive=positive,
     )
     every = list_sources(ranked.rows)
-    listed = short_list(
+    listed = filter_list(
         every,
         new_only=new_only,
         unflagged=unflagged,
@@ -71,8 +71,8 @@ def sources(
         ranked_view.print_list(listed, lambda: ranked_view.show_sources(listed, top))
     log.info(
         "%s in %s; %s seen at more than one epoch.",
-        steps.counted(len(ranked.rows), "candidate"),
-        steps.counted(len(every), "source"),
+        steps.format_count(len(ranked.rows), "candidate"),
+        steps.format_count(len(every), "source"),
         f"{(every['epochs'] > 1).sum():,}",
     )
     if not ranked.has_catalog:

@@ -11,15 +11,15 @@ from typing import Any
 import polars as pl
 import typer
 
-from candsift.cli.extract import DEFAULT_TABLE, default_inputs
+from candsift.cli.extract import DEFAULT_TABLE, find_default_inputs
 from candsift.errors import CandsiftError, WouldReplaceError
 from candsift.extraction.in_memory import Sample, gather
 from candsift.extraction.workers import Workers, start_workers
-from candsift.labels.files import LabelFile, label_files, labelled_files
+from candsift.labels.files import LabelFile, list_labelled_files, read_label_files
 from candsift.labels.labelled import Labelled, attach_labels
 from candsift.outputs import Kind, check_replaceable
 from candsift.readers.inputs import Inventory
-from candsift.tables.columns import readable_rows
+from candsift.tables.columns import drop_unreadable_rows
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def load_table(
 ) -> tuple[pl.DataFrame, int]:
     """The rows that could be read, and how many inputs were unreadable, missing or out of date."""
     table, doubts = gather(inputs, workers=workers, allow_empty=allow_empty, sample=sample)
-    readable = readable_rows(table)
+    readable = drop_unreadable_rows(table)
     if readable.is_empty() and not (allow_empty and table.is_empty()):
         raise CandsiftError("the input holds no readable candidate")
     return readable, len(table) - len(readable) + doubts
@@ -56,16 +56,16 @@ def load_labelled(
 
     With a `sample`, unlabelled candidates are wanted too, and there need be no labels.
     """
-    folders = moved_folders(moved)
+    folders = parse_moved_folders(moved)
     # Read first, as its faults are best known at once.
-    given = label_files(labels or [], label_column, positive)
+    given = read_label_files(labels or [], label_column, positive)
     if given and not inputs:
         inputs = _labelled_paths(given, folders)
         if not inputs:
             raise CandsiftError(f"{given[0].path}: no candidate in it has a path and a label")
         if sample and os.path.exists(DEFAULT_TABLE):
             log.info("Reading only the labelled files. Name %s to learn from all.", DEFAULT_TABLE)
-    inputs = inputs or default_inputs()
+    inputs = inputs or find_default_inputs()
     files = sample
     if sample and given:
         names = frozenset(map(os.path.basename, _labelled_paths(given, folders)))
@@ -90,10 +90,10 @@ def load_labelled(
 
 
 def _labelled_paths(files: list[LabelFile], folders: dict[str, str]) -> list[str]:
-    return [path for file in files for path in labelled_files(file, folders.items())]
+    return [path for file in files for path in list_labelled_files(file, folders.items())]
 
 
-def moved_folders(given: list[str] | None) -> dict[str, str]:
+def parse_moved_folders(given: list[str] | None) -> dict[str, str]:
     pairs = [text.partition("=") for text in given or []]
     if not all(old and new for old, _, new in pairs):
         raise typer.BadParameter(
@@ -126,13 +126,13 @@ def finish(problems: int) -> None:
     if problems:
         log.warning(
             "%s could not be read, or %s missing or out of date; see above.",
-            counted(problems, "input"),
+            format_count(problems, "input"),
             "is" if problems == 1 else "are",
         )
         raise typer.Exit(SOME_UNREADABLE)
 
 
-def counted(count: int, noun: str) -> str:
+def format_count(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -142,7 +142,7 @@ def print_json(values: Mapping[str, Any]) -> None:
     print(json.dumps(known, indent=2))
 
 
-def metrics_text(columns: Mapping[str, Mapping[str, float]]) -> str:
+def format_metrics(columns: Mapping[str, Mapping[str, float]]) -> str:
     """Sets of metrics side by side, under their names."""
 
     def cell(value: float) -> str:

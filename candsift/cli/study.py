@@ -39,7 +39,7 @@ def study(
     """
     from candsift import provenance
     from candsift.cli import steps
-    from candsift.cores import worker_count
+    from candsift.cores import count_workers
     from candsift.experiments.report import StudyReport, check_folder
     from candsift.experiments.study import run_study
 
@@ -54,9 +54,9 @@ def study(
         group_by=group_by,
     )
     output.mkdir(parents=True, exist_ok=True)  # Better to fail now than after the work.
-    results = run_study(data, repeats=repeats, seed=seed, jobs=worker_count(jobs))
+    results = run_study(data, repeats=repeats, seed=seed, jobs=count_workers(jobs))
     given = inputs or [str(path) for path in labels or []] or [DEFAULT_TABLE]
-    report = StudyReport(results, provenance.named_inputs(given))
+    report = StudyReport(results, provenance.name_inputs(given))
     log.info("Wrote %s.", report.save(output, force=force))
     print(*report.findings, sep="\n")
     steps.finish(unreadable)

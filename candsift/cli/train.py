@@ -60,9 +60,9 @@ def train(
 
     from candsift import outputs
     from candsift.adapting.adapt import adapt as adapt_model
-    from candsift.adapting.hosts import MOST_CANDIDATES, sampled
+    from candsift.adapting.hosts import MOST_CANDIDATES, sample_candidates
     from candsift.cli import steps
-    from candsift.cores import worker_count
+    from candsift.cores import count_workers
     from candsift.extraction.in_memory import Sample
     from candsift.labels.words import UNLABELLED
     from candsift.training import fitting
@@ -79,17 +79,17 @@ def train(
         sample=Sample(MOST_CANDIDATES, seed) if adapt else None,
     )
     if adapt:
-        data = sampled(data, seed)  # The rest is let go before any worker starts.
+        data = sample_candidates(data, seed)  # The rest is let go before any worker starts.
         adapted = adapt_model(data, seed=seed, jobs=jobs)
         model, figures = adapted.model, {"bundled": adapted.before, "adapted": adapted.after}
         title = (
-            f"Out of fold, on {steps.counted(len(data.y), 'candidate')} "
+            f"Out of fold, on {steps.format_count(len(data.y), 'candidate')} "
             f"({np.count_nonzero(data.y != UNLABELLED):,} labelled) "
             f"and {model.training['adapted_injections']:,} simulated pulsars:"
         )
     else:
         model = fitting.train(
-            data, replace(recipe, seed=seed, jobs=worker_count(jobs), verbose=True)
+            data, replace(recipe, seed=seed, jobs=count_workers(jobs), verbose=True)
         )
         figures = {"": model.metrics}
         title = (
@@ -101,7 +101,7 @@ def train(
                 "With only %d pulsars, --adapt is likely to give a better model.", data.y.sum()
             )
     model.save(output)
-    print(title, steps.metrics_text(figures), sep="\n")
+    print(title, steps.format_metrics(figures), sep="\n")
     if adapt and not model.corrections:
         log.info("Adapting does not help here, so %s scores as the bundled model does.", output)
     else:

@@ -9,17 +9,17 @@ from candsift.experiments.published import MEAN, MEASURES
 from candsift.experiments.study import RECALL_GRID, Study
 from candsift.plots.figures import InlineFigure
 from candsift.selection.validation import thinned
-from candsift.tables.columns import feature_matrix
+from candsift.tables.columns import make_feature_matrix
 
 _RED, _BLUE, _PALE_BLUE, _GREY = "#dc2626", "#2563eb", "#93c5fd", "#9aa0aa"
 _MOST_FEATURES = 45
 
 
-def box_plots(study: Study) -> InlineFigure:
+def draw_box_plots(study: Study) -> InlineFigure:
     """Figure 2"""
-    best = set(tables.relief_scores(study)["feature"][:_MOST_FEATURES])
+    best = set(tables.tabulate_relief_scores(study)["feature"][:_MOST_FEATURES])
     names = [name for name in study.data.features if name in best]
-    X = np.ma.masked_invalid(feature_matrix(study.data.table, names))
+    X = np.ma.masked_invalid(make_feature_matrix(study.data.table, names))
     X = (X - X.mean(axis=0)) / X.std(axis=0)
     figure = _figure(4.5)
     axes = figure.subplots()
@@ -42,9 +42,9 @@ def box_plots(study: Study) -> InlineFigure:
     return figure
 
 
-def relief_bars(study: Study) -> InlineFigure:
+def draw_relief_bars(study: Study) -> InlineFigure:
     """Figure 3"""
-    scores = tables.relief_scores(study).head(_MOST_FEATURES)
+    scores = tables.tabulate_relief_scores(study).head(_MOST_FEATURES)
     figure = _figure(4)
     axes = figure.subplots()
     colours = [{0: _GREY, study.repeats: _BLUE}.get(n, _PALE_BLUE) for n in scores["kept"]]
@@ -65,9 +65,9 @@ def relief_bars(study: Study) -> InlineFigure:
     return figure
 
 
-def ablation(study: Study) -> InlineFigure:
+def draw_ablation(study: Study) -> InlineFigure:
     """Figure 4"""
-    means = tables.by_classifier(study, tables.ABLATION).filter(classifier=MEAN)
+    means = tables.tabulate_by_classifier(study, tables.ABLATION).filter(classifier=MEAN)
     figure = _figure(3)
     for axes, name in zip(figure.subplots(1, 4), MEASURES, strict=True):
         spread = 100 * means[f"{name}_sd"].fill_null(0)
@@ -79,11 +79,11 @@ def ablation(study: Study) -> InlineFigure:
     return figure
 
 
-def best_pair(study: Study) -> InlineFigure:
+def draw_best_pair(study: Study) -> InlineFigure:
     """Figure 5"""
-    names = (tables.importance(study)["feature"].to_list() * 2)[:2]
+    names = (tables.tabulate_importance(study)["feature"].to_list() * 2)[:2]
     data = study.data.subset(thinned(np.arange(len(study.data.y)), study.data.y, 20_000, 0))
-    X = feature_matrix(data.table, names)
+    X = make_feature_matrix(data.table, names)
     figure = _figure(5)
     axes = figure.subplots()
     for label, colour in enumerate((_GREY, _RED)):
@@ -100,7 +100,7 @@ def best_pair(study: Study) -> InlineFigure:
     return figure
 
 
-def precision_recall_table(study: Study) -> pl.DataFrame:
+def tabulate_precision_recall(study: Study) -> pl.DataFrame:
     runs = study.runs.filter(method="KFRG").sort("classifier", "split")
     points = runs.select("classifier", recall=pl.lit(RECALL_GRID.tolist()), precision="precisions")
     by_recall = points.explode("recall", "precision").group_by(
@@ -109,10 +109,12 @@ def precision_recall_table(study: Study) -> pl.DataFrame:
     return by_recall.agg(pl.mean("precision"), precision_sd=pl.std("precision"))
 
 
-def precision_recall_curves(study: Study) -> InlineFigure:
+def draw_precision_recall(study: Study) -> InlineFigure:
     figure = _figure(5)
     axes = figure.subplots()
-    for (name,), curve in precision_recall_table(study).group_by("classifier", maintain_order=True):
+    for (name,), curve in tabulate_precision_recall(study).group_by(
+        "classifier", maintain_order=True
+    ):
         recall, mean, sd = (
             curve[key].fill_null(0).to_numpy() for key in ("recall", "precision", "precision_sd")
         )
@@ -123,7 +125,7 @@ def precision_recall_curves(study: Study) -> InlineFigure:
     return figure
 
 
-def fitness(study: Study) -> InlineFigure:
+def draw_fitness(study: Study) -> InlineFigure:
     figure = _figure(3.2)
     for axes, name in zip(figure.subplots(1, 2), ("Hybrid GA", "Hybrid GA (F1)"), strict=True):
         runs = study.selections.filter(selector=name)

@@ -3,14 +3,14 @@
 import polars as pl
 
 from candsift.experiments import tables as tables
-from candsift.experiments.published import MEAN, published_measures
+from candsift.experiments.published import MEAN, tabulate_published_measures
 from candsift.experiments.study import (
     ALL_FEATURES,
     OUR_FEATURES,
     OUR_RULE,
     Study,
-    feature_sets,
-    study_rows,
+    get_row_limit,
+    list_feature_sets,
 )
 from candsift.features.registry import PAPER_FEATURES
 from candsift.selection.kfrg import SIGNIFICANCE
@@ -21,11 +21,11 @@ from candsift.training.resampling import RESAMPLERS
 _FEW_TEST_PULSARS = 50
 
 
-def findings(study: Study) -> list[str]:
+def describe_findings(study: Study) -> list[str]:
     return [*(_kfrg_findings(study) if len(study.runs) else []), _genetic_finding(study)]
 
 
-def departures(study: Study) -> list[str]:
+def describe_departures(study: Study) -> list[str]:
     genetic = (
         "The genetic algorithm's paper gives no settings. Ours are w = 0.95 and 40 generations of "
         "40; the roulette wheel uses fitness above the generation's worst, and the fittest "
@@ -35,10 +35,10 @@ def departures(study: Study) -> list[str]:
 
 
 def _kfrg_findings(study: Study) -> list[str]:
-    kfrg = tables.by_classifier(study, ["KFRG"])
+    kfrg = tables.tabulate_by_classifier(study, ["KFRG"])
     mean, each = kfrg.row(0, named=True), kfrg.slice(1).sort("f1", descending=True)
     spread = "" if mean["f1_sd"] is None else f" ± {100 * mean['f1_sd']:.1f}"
-    oversampling = tables.balancing(study).filter(pl.col("method").is_in(list(RESAMPLERS)))
+    oversampling = tables.tabulate_balancing(study).filter(pl.col("method").is_in(list(RESAMPLERS)))
     sentences = [
         f"KFRG keeps {_size(study, 'KFRG'):.1f} of {len(study.data.features)} features and reaches "
         f"an F1 of {100 * mean['f1']:.1f}{spread}%, averaged over {len(each)} classifiers. "
@@ -46,7 +46,7 @@ def _kfrg_findings(study: Study) -> list[str]:
         f"On HTRU Medlat, the paper reports {mean['f1_paper']:.1%}, "
         f"and {each['f1_paper'].to_numpy().max():.1%} at best.",
         _compared(study, "the filters alone", ["Relief", "KFR"]),
-        _compared(study, "fixed sets", [*feature_sets(study.data.features), ALL_FEATURES]),
+        _compared(study, "fixed sets", [*list_feature_sets(study.data.features), ALL_FEATURES]),
         _compared(study, "the best oversampler", oversampling.sort("f1")["method"][-1:].to_list()),
         _most_chosen(study),
         f"With our stricter rule, it keeps {_size(study, OUR_RULE):.1f} features, and its F1 is "
@@ -66,7 +66,9 @@ def _kfrg_findings(study: Study) -> list[str]:
 
 
 def _compared(study: Study, kind: str, rivals: list[str]) -> str:
-    papers = dict(published_measures().filter(classifier=MEAN).select("method", "f1_paper").rows())
+    papers = dict(
+        tabulate_published_measures().filter(classifier=MEAN).select("method", "f1_paper").rows()
+    )
     clauses = []
     for rival in rivals:
         gain = (
@@ -80,7 +82,9 @@ def _compared(study: Study, kind: str, rivals: list[str]) -> str:
 def _most_chosen(study: Study) -> str:
     """The top two, and any that tie with them."""
     chosen = pl.col("chosen")
-    top = tables.importance(study).filter(chosen > 0, chosen.rank("min", descending=True) <= 2)
+    top = tables.tabulate_importance(study).filter(
+        chosen > 0, chosen.rank("min", descending=True) <= 2
+    )
     counts = ", ".join(f"{name} in {count}" for name, count in top["feature", "chosen"].rows())
     return f"Of {top['out_of'][0]} runs, it chose {counts}. The paper's favourites are L4 and M5."
 
@@ -104,7 +108,7 @@ def _size(study: Study, method: str) -> float:
 
 
 def _genetic_finding(study: Study) -> str:
-    rows = {row["selector"]: row for row in tables.selector_comparison(study).iter_rows(named=True)}
+    rows = {row["selector"]: row for row in tables.compare_selectors(study).iter_rows(named=True)}
     genetic, every = rows["Hybrid GA"], rows[ALL_FEATURES]
     sentence = (
         f"The hybrid genetic algorithm keeps {genetic['size']:.1f} of {every['size']:.0f} "
@@ -136,7 +140,7 @@ def _kfrg_departures(study: Study) -> list[str]:
                 "in meaning between the input's formats."
             )
     thinned = [
-        f"{name} {CLASSIFIERS[name].trial_rows:,} and {study_rows(name):,}"
+        f"{name} {CLASSIFIERS[name].trial_rows:,} and {get_row_limit(name):,}"
         for name in PAPER_CLASSIFIERS
         if CLASSIFIERS[name].trial_rows < 0.7 * len(study.data.y)
     ]

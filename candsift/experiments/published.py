@@ -62,7 +62,7 @@ _MEANS = {
 }
 
 
-def published_measures() -> pl.DataFrame:
+def tabulate_published_measures() -> pl.DataFrame:
     """As fractions, in columns such as `f1_paper`."""
     rows: list[tuple[object, ...]] = [(MEAN, method, *values) for method, values in _MEANS.items()]
     for method, measures in _BY_CLASSIFIER.items():

@@ -10,14 +10,14 @@ import numpy as np
 import polars as pl
 
 from candsift import outputs, provenance
-from candsift.atomic import replacing
+from candsift.atomic import replace_atomically
 from candsift.experiments import figures as figures
 from candsift.experiments import tables as tables
-from candsift.experiments.findings import departures, findings
+from candsift.experiments.findings import describe_departures, describe_findings
 from candsift.experiments.published import MEASURES
 from candsift.experiments.study import Study
-from candsift.pages.sections import Section, check_report_folder, shown
-from candsift.pages.templates import page_text
+from candsift.pages.sections import Section, check_report_folder, render_section
+from candsift.pages.templates import render_page
 from candsift.plots.figures import InlineFigure
 from candsift.tables import write_table
 
@@ -36,7 +36,7 @@ class StudyReport:
 
     def __init__(self, study: Study, input_name: str) -> None:
         self._study, self._input_name = study, input_name
-        self.findings, self.departures = findings(study), departures(study)
+        self.findings, self.departures = describe_findings(study), describe_departures(study)
 
     @property
     def tables(self) -> dict[str, pl.DataFrame]:
@@ -52,7 +52,7 @@ class StudyReport:
         check_folder(folder := Path(folder), force=force)
         for name, runs in self._every_run().items():
             write_table(folder / f"{name}.csv", [runs])
-        with replacing(folder / "report.html") as scratch:
+        with replace_atomically(folder / "report.html") as scratch:
             scratch.write_text(self._page(folder), encoding="utf-8")
         return folder / "report.html"
 
@@ -81,7 +81,7 @@ class StudyReport:
     def _page(self, folder: Path | None) -> str:
         study, data = self._study, self._study.data
         counts = zip(np.bincount(data.y), data.classes, strict=True)
-        return page_text(
+        return render_page(
             Path(__file__).with_name("study.html"),
             findings=self.findings,
             record={
@@ -90,11 +90,11 @@ class StudyReport:
                 "Features": ", ".join(data.features[:100]) + ", …" * (len(data.features) > 100),
                 "Splits": f"{study.repeats}, {'stratified' if data.groups is None else 'grouped'}",
                 "Seed": study.seed,
-                "Version": f"candsift {provenance.version()}",
+                "Version": f"candsift {provenance.get_version()}",
             },
             notes=study.notes,
             departures=self.departures,
-            sections=[shown(section, _cell, folder) for section in self._sections],
+            sections=[render_section(section, _cell, folder) for section in self._sections],
         )
 
 
@@ -104,57 +104,59 @@ def _kfrg_sections(study: Study) -> list[Section]:
             "figure2_box_plots",
             "Figure 2. The features by class",
             "All rows, for illustration only.",
-            figure=figures.box_plots(study),
+            figure=figures.draw_box_plots(study),
         ),
         Section(
             "figure3_relief_scores",
             "Figure 3. K-fold Relief scores",
             "In each split, the greedy step chooses among the features that were kept.",
-            tables.relief_scores(study),
-            figures.relief_bars(study),
+            tables.tabulate_relief_scores(study),
+            figures.draw_relief_bars(study),
         ),
         Section(
             "table3_selected_features",
             "Table 3. The features that KFRG chose",
             "With the number of splits that chose each.",
-            tables.selected_features(study),
+            tables.tabulate_selected_features(study),
         ),
         Section(
             "table4_ablation",
             "Table 4. Relief, K-fold Relief (KFR) and KFRG",
-            table=tables.ablation(study),
+            table=tables.tabulate_ablation(study),
         ),
         Section(
             "figure4_ablation",
             "Figure 4. The same, averaged over classifiers",
-            figure=figures.ablation(study),
+            figure=figures.draw_ablation(study),
         ),
         Section(
-            "table5_feature_sets", "Table 5. Sets of features", table=tables.by_feature_set(study)
+            "table5_feature_sets",
+            "Table 5. Sets of features",
+            table=tables.tabulate_by_feature_set(study),
         ),
         Section(
             "table6_balancing",
             "Table 6. Oversampling against KFRG",
             "Averaged over classifiers. Oversampling alone uses all the features.",
-            tables.balancing(study),
+            tables.tabulate_balancing(study),
         ),
         Section(
             "table7_importance",
             "Table 7. How often KFRG chose each feature",
             "Over all classifiers and splits.",
-            tables.importance(study),
+            tables.tabulate_importance(study),
         ),
         Section(
             "figure5_best_pair",
             "Figure 5. The two features chosen most often",
             "Up to 20,000 rows, for illustration only.",
-            figure=figures.best_pair(study),
+            figure=figures.draw_best_pair(study),
         ),
         Section(
             "precision_recall",
             "Precision against recall, on KFRG's features",
-            table=figures.precision_recall_table(study),
-            figure=figures.precision_recall_curves(study),
+            table=figures.tabulate_precision_recall(study),
+            figure=figures.draw_precision_recall(study),
         ),
     ]
 
@@ -167,13 +169,13 @@ def _genetic_sections(study: Study) -> list[Section]:
             "Naive Bayes on each selector's features. majority_rate is the accuracy of always "
             "naming the commonest class. On their four tables, none of pulsars, Koul and Chhikara "
             "report reductions of 86% to 99.7% for the algorithm, and 53% to 98.4% for Relief.",
-            tables.selector_comparison(study),
+            tables.compare_selectors(study),
         ),
         Section(
             "ga_fitness",
             "Fitness by generation",
             "A line for each split.",
-            figure=figures.fitness(study),
+            figure=figures.draw_fitness(study),
         ),
     ]
 

@@ -17,15 +17,21 @@ from candsift.errors import CandsiftError
 from candsift.extras import require
 from candsift.features.registry import LYON_FEATURES, MORELLO_FEATURES, PAPER_FEATURES
 from candsift.labels.labelled import Labelled
-from candsift.progress import progress
-from candsift.scoring.metrics import metrics, precision_recall
+from candsift.progress import show_progress
+from candsift.scoring.metrics import compute_metrics, compute_precision_recall
 from candsift.selection import NaiveBayes
 from candsift.selection.greedy import GainRule, greedy_selection
 from candsift.selection.kfrg import SIGNIFICANCE
 from candsift.selection.validation import SubsetScorer
-from candsift.tables.columns import feature_matrix
+from candsift.tables.columns import make_feature_matrix
 from candsift.training.classifiers import CLASSIFIERS, PAPER_CLASSIFIERS
-from candsift.training.fitting import chosen_features, fit, fit_selector, folds_of, selected_names
+from candsift.training.fitting import (
+    choose_features,
+    fit,
+    fit_selector,
+    list_selected_names,
+    split_into_folds,
+)
 from candsift.training.recipe import Recipe
 from candsift.training.resampling import RESAMPLERS
 from candsift.training.splits import split_70_30
@@ -85,7 +91,7 @@ def run_study(data: Labelled, *, repeats: int | None = None, seed: int = 0, jobs
 
         def run(description: str, tasks: list[Callable[[], Rows]]) -> pl.DataFrame:
             rows: Rows = []
-            with progress(description, len(tasks), log_every_s=0) as advance:
+            with show_progress(description, len(tasks), log_every_s=0) as advance:
                 for result in parallel(delayed(_on_one_thread)(task) for task in tasks):
                     rows += result
                     advance(1)
@@ -106,7 +112,7 @@ def run_study(data: Labelled, *, repeats: int | None = None, seed: int = 0, jobs
     return study
 
 
-def feature_sets(pool: Sequence[str]) -> dict[str, list[str]]:
+def list_feature_sets(pool: Sequence[str]) -> dict[str, list[str]]:
     """Morello's and Lyon's, each named for those of them that the pool has."""
     sets = {}
     for family in (MORELLO_FEATURES, LYON_FEATURES):
@@ -116,7 +122,7 @@ def feature_sets(pool: Sequence[str]) -> dict[str, list[str]]:
     return sets
 
 
-def study_rows(classifier: str) -> int:
+def get_row_limit(classifier: str) -> int:
     """The most rows that one of the study's hundreds of fits is given."""
     return 3 * CLASSIFIERS[classifier].trial_rows // 2
 
@@ -162,12 +168,12 @@ def _try_selector(split: _Split, name: str) -> Rows:
     """Naive Bayes on the selector's features."""
     train, test, recipe, started = split.train, split.test, _SELECTORS[name], time.perf_counter()
     selector: Any = recipe and fit_selector(train, replace(recipe, seed=split.seed))
-    features = selected_names(selector, train.features) if selector else train.features
+    features = list_selected_names(selector, train.features) if selector else train.features
     if name in ("Relief", "KFR"):
         count = max(round(_KEPT_BY_RELIEF * len(train.features)), 1)
         features = [train.features[place] for place in selector.ranking_[:count]]
-    bayes = NaiveBayes().fit(feature_matrix(train.table, features), train.y)
-    predicted = bayes.predict(feature_matrix(test.table, features))
+    bayes = NaiveBayes().fit(make_feature_matrix(train.table, features), train.y)
+    predicted = bayes.predict(make_feature_matrix(test.table, features))
     average = "binary" if train.is_pulsar_data else "macro"
     row = {
         "split": split.number,
@@ -194,7 +200,7 @@ def _try_classifier(
     further: list[str],
 ) -> Rows:
     train, test = split.train, split.test
-    recipe = Recipe(classifier, folds=3, most_rows=study_rows(classifier), seed=split.seed)
+    recipe = Recipe(classifier, folds=3, most_rows=get_row_limit(classifier), seed=split.seed)
     # With this many rows, two folds place a threshold as well as three.
     final = replace(recipe, folds=2) if len(train.y) + len(test.y) > _LARGE_TABLE_ROWS else recipe
 
@@ -202,16 +208,16 @@ def _try_classifier(
     def tested(features: frozenset[str], resampler: str) -> dict[str, Any]:
         fitted = fit(train, sorted(features), replace(final, resampler=resampler))
         scores = fitted.score(test)
-        recalls, precisions = precision_recall(test.y == 1, scores)
+        recalls, precisions = compute_precision_recall(test.y == 1, scores)
         curve = precisions[np.searchsorted(recalls, RECALL_GRID - 1e-12)]
-        return metrics(test.y, scores, fitted.threshold) | {"precisions": curve.tolist()}
+        return compute_metrics(test.y, scores, fitted.threshold) | {"precisions": curve.tolist()}
 
     subsets = subsets | _greedy_subsets(train, subsets["KFR"], recipe)
-    subsets |= {ALL_FEATURES: train.features} | feature_sets(train.features)
+    subsets |= {ALL_FEATURES: train.features} | list_feature_sets(train.features)
     if further:
         richer = replace(train, features=train.features + further)
         subsets |= {
-            OUR_FEATURES: chosen_features(richer, recipe),
+            OUR_FEATURES: choose_features(richer, recipe),
             ALL_OUR_FEATURES: richer.features,
         }
     methods = [(name, features, "none") for name, features in subsets.items()]
@@ -227,8 +233,11 @@ def _try_classifier(
 
 def _greedy_subsets(train: Labelled, pool: list[str], recipe: Recipe) -> dict[str, list[str]]:
     """By the paper's rule and by ours. The two mostly try the same subsets, so they share fits."""
-    kind, X = CLASSIFIERS[str(recipe.classifier)], feature_matrix(train.table, pool).astype(float)
-    folds, seed = folds_of(train, recipe), recipe.seed
+    kind, X = (
+        CLASSIFIERS[str(recipe.classifier)],
+        make_feature_matrix(train.table, pool).astype(float),
+    )
+    folds, seed = split_into_folds(train, recipe), recipe.seed
     scorer = SubsetScorer(kind.trial(seed), X, train.y, folds, "f1", kind.trial_rows, seed)
     search = partial(greedy_selection, scorer, recipe.maxlen, trial_of=cache(scorer.trial))
     rules = {"KFRG": GainRule(), OUR_RULE: GainRule(significance=SIGNIFICANCE)}

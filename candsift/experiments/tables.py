@@ -13,7 +13,7 @@ from candsift.experiments.study import (
     OUR_FEATURES,
     OUR_RULE,
     Study,
-    feature_sets,
+    list_feature_sets,
 )
 from candsift.training.classifiers import PAPER_CLASSIFIERS
 from candsift.training.resampling import RESAMPLERS
@@ -21,7 +21,7 @@ from candsift.training.resampling import RESAMPLERS
 ABLATION = ("Relief", "KFR", "KFRG")
 
 
-def selected_features(study: Study) -> pl.DataFrame:
+def tabulate_selected_features(study: Study) -> pl.DataFrame:
     """Table 3"""
     rows = []
     for method in ("KFRG", OUR_RULE, OUR_FEATURES):
@@ -43,37 +43,39 @@ def selected_features(study: Study) -> pl.DataFrame:
     return pl.DataFrame(rows)
 
 
-def ablation(study: Study) -> pl.DataFrame:
+def tabulate_ablation(study: Study) -> pl.DataFrame:
     """Table 4"""
-    return by_classifier(study, (*ABLATION, OUR_RULE))
+    return tabulate_by_classifier(study, (*ABLATION, OUR_RULE))
 
 
-def by_feature_set(study: Study) -> pl.DataFrame:
+def tabulate_by_feature_set(study: Study) -> pl.DataFrame:
     """Table 5"""
-    sets = (*feature_sets(study.data.features), ALL_FEATURES)
-    return by_classifier(study, (*sets, "KFRG", ALL_OUR_FEATURES, OUR_FEATURES))
+    sets = (*list_feature_sets(study.data.features), ALL_FEATURES)
+    return tabulate_by_classifier(study, (*sets, "KFRG", ALL_OUR_FEATURES, OUR_FEATURES))
 
 
-def balancing(study: Study) -> pl.DataFrame:
+def tabulate_balancing(study: Study) -> pl.DataFrame:
     """Table 6"""
-    table = by_classifier(study, (*RESAMPLERS, "KFRG", "KFRG-SMOTE"))
+    table = tabulate_by_classifier(study, (*RESAMPLERS, "KFRG", "KFRG-SMOTE"))
     return table.filter(classifier=MEAN).drop("classifier")
 
 
-def by_classifier(study: Study, methods: Sequence[str]) -> pl.DataFrame:
+def tabulate_by_classifier(study: Study, methods: Sequence[str]) -> pl.DataFrame:
     """The classifiers' mean with each method, and then each classifier."""
     runs = study.runs.filter(pl.col("method").is_in(methods)).select(
         "split", "classifier", "method", *MEASURES
     )
     means = runs.group_by("split", "method").agg(pl.mean(*MEASURES), classifier=pl.lit(MEAN))
     table = _spread(pl.concat([runs, means], how="diagonal"), ["classifier", "method"], MEASURES)
-    return table.join(published.published_measures(), ["classifier", "method"], "left").sort(
+    return table.join(
+        published.tabulate_published_measures(), ["classifier", "method"], "left"
+    ).sort(
         pl.col("classifier").cast(pl.Enum([MEAN, *PAPER_CLASSIFIERS])),
         pl.col("method").cast(pl.Enum(methods)),
     )
 
 
-def importance(study: Study) -> pl.DataFrame:
+def tabulate_importance(study: Study) -> pl.DataFrame:
     """Table 7"""
     subsets = study.runs.filter(method="KFRG")["features"]
     counts = Counter(feature for subset in subsets for feature in subset)
@@ -89,7 +91,7 @@ def importance(study: Study) -> pl.DataFrame:
     ).sort("chosen", descending=True, maintain_order=True)
 
 
-def relief_scores(study: Study) -> pl.DataFrame:
+def tabulate_relief_scores(study: Study) -> pl.DataFrame:
     """Figure 3's numbers, with the number of splits in which each feature was `kept`."""
     runs = study.selections.filter(selector="KFR")
     scores = runs.select(feature=pl.lit(study.data.features), score="scores").explode(
@@ -100,7 +102,7 @@ def relief_scores(study: Study) -> pl.DataFrame:
     return table.with_columns(kept=pl.Series([kept[name] for name in table["feature"]]))
 
 
-def selector_comparison(study: Study) -> pl.DataFrame:
+def compare_selectors(study: Study) -> pl.DataFrame:
     """The genetic algorithm paper's Tables II, III and VII."""
     measures = ["size", "reduction", "accuracy", "majority_rate", "f1", "seconds"]
     return _spread(study.selections, ["selector"], measures)

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import polars as pl
 
-from candsift.atomic import replacing
+from candsift.atomic import replace_atomically
 from candsift.errors import CandsiftError
 from candsift.exports.candyjar_meta import write_meta_files
-from candsift.exports.candyjar_rows import ID_COLUMN, NOTHING, OUR_COLUMN, candyjar_rows
+from candsift.exports.candyjar_rows import ID_COLUMN, NOTHING, OUR_COLUMN, make_candyjar_rows
 from candsift.tables.candidate_index import CandidateIndex, Moved
-from candsift.tables.columns import ids_in
-from candsift.tables.numerals import number
+from candsift.tables.columns import get_ids
+from candsift.tables.numerals import parse_number
 
 log = logging.getLogger(__name__)
 
@@ -48,8 +48,8 @@ class _Table:
 
 
 def write_candyjar(listed: pl.DataFrame, path: Path) -> None:
-    rows = write_meta_files(candyjar_rows(listed, path), listed, path)
-    with replacing(path) as scratch:
+    rows = write_meta_files(make_candyjar_rows(listed, path), listed, path)
+    with replace_atomically(path) as scratch:
         scratch.write_text(rows.write_csv(quote_style="never"), encoding="utf-8")
 
 
@@ -61,7 +61,7 @@ def add_to_candyjar(
     No one else's value is changed.
     """
     table, index = _read(path), CandidateIndex(ranked, moved)
-    records, ids = table.records(), ids_in(ranked).replace("", NOTHING)
+    records, ids = table.records(), get_ids(ranked).replace("", NOTHING)
     matches = [_candidates_of(record, index, path) for record in records]
     if unmatched := matches.count([]):
         log.warning(
@@ -86,7 +86,7 @@ def add_to_candyjar(
     if len(new):
         table.lines += _new_lines(table, records, new, path)
         log.info("%s: added %s candidates that had no row.", path, f"{len(new):,}")
-    with replacing(path) as scratch:
+    with replace_atomically(path) as scratch:
         texts = (line if isinstance(line, str) else ",".join(line) for line in table.lines)
         scratch.write_text("\n".join(texts) + "\n", encoding="utf-8", errors="surrogateescape")
 
@@ -124,7 +124,9 @@ def _candidates_of(record: dict[str, str], index: CandidateIndex, table: Path) -
     """The rows of the one content that a record means, if there is one."""
     if record.get(ID_COLUMN, NOTHING) not in (NOTHING, ""):
         return index.with_id(record[ID_COLUMN])
-    fits = index.at_path(record["png_path"], table.parent, number(record.get("mjd_start", "")))
+    fits = index.at_path(
+        record["png_path"], table.parent, parse_number(record.get("mjd_start", ""))
+    )
     return fits if index.are_one(fits) else []
 
 
@@ -133,9 +135,9 @@ def _new_lines(
 ) -> list[list[str]]:
     """A pointing that the table has keeps its number, and anyone else's meta file."""
     known = {record.get("utc_start", ""): record for record in records}
-    numbers = [number(record.get("pointing_id", "")) for record in known.values()]
+    numbers = [parse_number(record.get("pointing_id", "")) for record in known.values()]
     first_free = int(max((n for n in numbers if 0 <= n < 2**30), default=-1)) + 1
-    rows = write_meta_files(candyjar_rows(new, path, list(known)), new, path)
+    rows = write_meta_files(make_candyjar_rows(new, path, list(known)), new, path)
     lines = []
     for row in rows.with_columns(pl.col("pointing_id") + first_free).cast(pl.String).to_dicts():
         earlier = known.get(row["utc_start"], {})

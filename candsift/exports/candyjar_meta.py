@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from scipy.spatial import KDTree
 
-from candsift.atomic import replacing
-from candsift.readers.sky import angles, directions, position_from_text, sexagesimal_text
-from candsift.tables.columns import numbers_in
+from candsift.atomic import replace_atomically
+from candsift.readers.sky import format_sexagesimal, parse_position, to_angles, to_unit_vectors
+from candsift.tables.columns import get_numbers
 
 _OURS = "candsift"
 # For drawing a beam that has no neighbour to give it a size.
@@ -21,7 +21,7 @@ def write_meta_files(rows: pl.DataFrame, ranked: pl.DataFrame, table: Path) -> p
     """The rows, each with its `metafile_path`. Beams that an earlier run wrote stay in the file."""
     paths = {}
     band = {
-        name: np.nan_to_num(numbers_in(ranked, name))
+        name: np.nan_to_num(get_numbers(ranked, name))
         for name in ("centre_freq_mhz", "bandwidth_mhz")
     }
     for (utc,), pointing in rows.with_columns(**band).group_by("utc_start"):
@@ -50,16 +50,16 @@ def write_meta_files(rows: pl.DataFrame, ranked: pl.DataFrame, table: Path) -> p
             "beams": dict(sorted(beams.items())),
             "beamshape": json.dumps({"x": radius_deg, "y": radius_deg, "angle": 0.0}),
         }
-        with replacing(path) as scratch:
+        with replace_atomically(path) as scratch:
             scratch.write_text(json.dumps(meta, indent=1), encoding="utf-8")
     return rows.with_columns(metafile_path=pl.col("utc_start").replace(paths))
 
 
 def _centre_and_radius(beams: dict[str, str]) -> tuple[str, float]:
     """The beams' mean position as text, and half the usual distance between neighbours."""
-    places = np.nan_to_num([position_from_text(*text.split(",")[-2:]) for text in beams.values()])
-    points = directions(*np.unique(places, axis=0).T)
-    ra, dec = map(float, angles(points.mean(axis=0)))
+    places = np.nan_to_num([parse_position(*text.split(",")[-2:]) for text in beams.values()])
+    points = to_unit_vectors(*np.unique(places, axis=0).T)
+    ra, dec = map(float, to_angles(points.mean(axis=0)))
     spacing = np.median(KDTree(points).query(points, [2])[0])
     radius_deg = float(np.degrees(spacing) / 2) if len(points) > 1 else _LONE_BEAM_DEG
-    return f"{sexagesimal_text(ra / 15, 2)}, {sexagesimal_text(dec, 2)}", radius_deg
+    return f"{format_sexagesimal(ra / 15, 2)}, {format_sexagesimal(dec, 2)}", radius_deg

@@ -11,18 +11,24 @@ import polars as pl
 
 from candsift import tolerances
 from candsift.candidate import LIGHT_M_PER_S
-from candsift.catalog.barycentre import UNKNOWN_SITE_V_OVER_C, motion
-from candsift.catalog.galaxy import galactic
+from candsift.catalog.barycentre import UNKNOWN_SITE_V_OVER_C, compute_motion
+from candsift.catalog.galaxy import to_galactic
 from candsift.errors import CandsiftError
 from candsift.exports.spin import DAY_S, move_to_middle
-from candsift.readers.names import plot_name
+from candsift.readers.names import make_plot_name
 from candsift.readers.reader import MIDDLE
-from candsift.readers.sky import directions, sexagesimal_text
-from candsift.sifting.detections import observations
-from candsift.tables.candidate_index import mjd_from_text, utc_text
-from candsift.tables.cands import cands_of
-from candsift.tables.columns import ids_in, numbers_in, period_epochs, refined_numbers_in, texts_in
-from candsift.tables.delimited import spreadsheet_safe
+from candsift.readers.sky import format_sexagesimal, to_unit_vectors
+from candsift.sifting.detections import number_observations
+from candsift.tables.candidate_index import format_utc, parse_utc
+from candsift.tables.cands import find_cands_rows
+from candsift.tables.columns import (
+    get_ids,
+    get_numbers,
+    get_period_epochs,
+    get_refined_numbers,
+    get_texts,
+)
+from candsift.tables.delimited import escape_formulas
 
 OUR_COLUMN = "candsift_score"
 ID_COLUMN = "candsift_id"
@@ -35,17 +41,17 @@ _MJD_2000 = 51544.5
 _SIGNIFICANT_ERRORS = 2
 
 
-def candyjar_rows(
+def make_candyjar_rows(
     ranked: pl.DataFrame, table: Path, known_utcs: Sequence[str] = ()
 ) -> pl.DataFrame:
     """All but `metafile_path`. CandyJar fails on an empty number, so an unknown one is 0.
 
     A pointing that starts when one of `known_utcs` does is given that text.
     """
-    ra, dec, cands = _filled(ranked, "ra"), _filled(ranked, "dec"), cands_of(ranked)
-    longitude, latitude = galactic(directions(ra, dec))
+    ra, dec, cands = _filled(ranked, "ra"), _filled(ranked, "dec"), find_cands_rows(ranked)
+    longitude, latitude = to_galactic(to_unit_vectors(ra, dec))
     mjd = np.clip(_filled(ranked, "mjd", _MJD_2000), 15020, 1e5)
-    pointing = observations(mjd) - 1
+    pointing = number_observations(mjd) - 1
     starts = pl.DataFrame({"mjd": mjd, "pointing": pointing}).select(
         pl.min("mjd").over("pointing")
     )["mjd"]
@@ -59,18 +65,18 @@ def candyjar_rows(
             "beam_id": beam_name.str.slice(4).cast(pl.Int64),
             "beam_name": beam_name,
             "source_name": _readable(
-                texts_in(ranked, "known_pulsar").replace("", None).fill_null(cands["source_name"]),
+                get_texts(ranked, "known_pulsar").replace("", None).fill_null(cands["source_name"]),
                 "unknown",
             ).str.replace_all(_UNSAFE_IN_A_COMMAND, "_"),
-            "ra": pl.Series([sexagesimal_text(each / 15, 2) for each in ra], dtype=pl.String),
-            "dec": pl.Series([sexagesimal_text(each, 2) for each in dec], dtype=pl.String),
+            "ra": pl.Series([format_sexagesimal(each / 15, 2) for each in ra], dtype=pl.String),
+            "dec": pl.Series([format_sexagesimal(each, 2) for each in dec], dtype=pl.String),
             "gl": longitude,
             "gb": latitude,
             "mjd_start": mjd,
             "utc_start": pl.Series([utcs[start] for start in starts], dtype=pl.String),
             **{
                 name: np.where(
-                    np.isnan(theirs := numbers_in(cands, _in_cands(name))), values, theirs
+                    np.isnan(theirs := get_numbers(cands, _in_cands(name))), values, theirs
                 )
                 for name, values in own.items()
             },
@@ -82,10 +88,10 @@ def candyjar_rows(
             "candidate_tarball_path": [NOTHING] * len(ranked),
             "tobs": _filled(ranked, "duration_s"),
             OUR_COLUMN: scores,
-            ID_COLUMN: ids_in(ranked).replace("", NOTHING),
+            ID_COLUMN: get_ids(ranked).replace("", NOTHING),
         }
     )
-    return rows.with_columns(spreadsheet_safe(rows.select("source_name", "filterbank_path")))
+    return rows.with_columns(escape_formulas(rows.select("source_name", "filterbank_path")))
 
 
 def _own_values(ranked: pl.DataFrame, mjd: np.ndarray) -> dict[str, np.ndarray]:
@@ -95,21 +101,21 @@ def _own_values(ranked: pl.DataFrame, mjd: np.ndarray) -> dict[str, np.ndarray]:
     the middle of the observation.
     """
     duration_s, unknown = _filled(ranked, "duration_s"), np.zeros(len(ranked))
-    to_middle_s = (MIDDLE - period_epochs(ranked)) * duration_s
+    to_middle_s = (MIDDLE - get_period_epochs(ranked)) * duration_s
     middle_mjd = mjd + duration_s / 2 / DAY_S
     doppler, doppler_error = _doppler(ranked, middle_mjd)
     stored_f0, _, stored_f1, _ = move_to_middle(
-        numbers_in(ranked, "period"),
+        get_numbers(ranked, "period"),
         unknown,
-        numbers_in(ranked, "period_derivative"),
+        get_numbers(ranked, "period_derivative"),
         unknown,
         to_middle_s,
     )
     f0, f0_error, f1, f1_error = move_to_middle(
-        refined_numbers_in(ranked, "period"),
-        numbers_in(ranked, "refined_period_error"),
-        refined_numbers_in(ranked, "period_derivative"),
-        numbers_in(ranked, "refined_period_derivative_error"),
+        get_refined_numbers(ranked, "period"),
+        get_numbers(ranked, "refined_period_error"),
+        get_refined_numbers(ranked, "period_derivative"),
+        get_numbers(ranked, "refined_period_derivative_error"),
         to_middle_s,
     )
     # The buttons move F0 to the start with any F1, but fold with F1 only if it is significant.
@@ -124,11 +130,11 @@ def _own_values(ranked: pl.DataFrame, mjd: np.ndarray) -> dict[str, np.ndarray]:
         "acc_user": -LIGHT_M_PER_S * stored_f1 / stored_f0,
         "acc_opt": -LIGHT_M_PER_S * f1 / f0,
         "acc_opt_err": LIGHT_M_PER_S * f1_error / f0,
-        "dm_user": numbers_in(ranked, "dm"),
-        "dm_opt": refined_numbers_in(ranked, "dm"),
-        "dm_opt_err": numbers_in(ranked, "refined_dm_error"),
+        "dm_user": get_numbers(ranked, "dm"),
+        "dm_opt": get_refined_numbers(ranked, "dm"),
+        "dm_opt_err": get_numbers(ranked, "refined_dm_error"),
         "sn_fft": unknown,
-        "sn_fold": refined_numbers_in(ranked, "snr"),
+        "sn_fold": get_refined_numbers(ranked, "snr"),
         "pepoch": middle_mjd,
         "maxdm_ymw16": unknown,
         "dist_ymw16": unknown,
@@ -139,16 +145,18 @@ def _own_values(ranked: pl.DataFrame, mjd: np.ndarray) -> dict[str, np.ndarray]:
 
 def _doppler(ranked: pl.DataFrame, middle_mjd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's topocentric frequency over its listed one, and the error of that."""
-    is_barycentric = (texts_in(ranked, "period_frame") == "barycentric").to_numpy()
+    is_barycentric = (get_texts(ranked, "period_frame") == "barycentric").to_numpy()
     with np.errstate(all="ignore"):
-        doppler = numbers_in(ranked, "period") / numbers_in(ranked, "topo_period_s")
+        doppler = get_numbers(ranked, "period") / get_numbers(ranked, "topo_period_s")
     is_given = is_barycentric & (np.abs(doppler - 1) < tolerances.MOST_DOPPLER)
     doppler = np.where(is_given, doppler, 1.0)
     # A barycentred time series gives no topocentric period, and a list gives no telescope.
-    beams = np.column_stack([middle_mjd, numbers_in(ranked, "ra"), numbers_in(ranked, "dec")])
+    beams = np.column_stack([middle_mjd, get_numbers(ranked, "ra"), get_numbers(ranked, "dec")])
     is_computed = is_barycentric & ~is_given & np.isfinite(beams).all(axis=1)
     beams, beam_of_row = np.unique(beams[is_computed], axis=0, return_inverse=True)
-    speeds = [motion(mjd, directions(ra, dec)[0], None).v_over_c for mjd, ra, dec in beams]
+    speeds = [
+        compute_motion(mjd, to_unit_vectors(ra, dec)[0], None).v_over_c for mjd, ra, dec in beams
+    ]
     doppler[is_computed] = 1 + np.array(speeds)[beam_of_row]
     return doppler, np.where(is_computed, UNKNOWN_SITE_V_OVER_C, 0.0)
 
@@ -160,11 +168,9 @@ def _in_cands(name: str) -> str:
 
 def _utc_of(mjd: float, known: Sequence[str]) -> str:
     alike = (
-        utc
-        for utc in known
-        if abs(mjd_from_text(utc) - mjd) * 86400 < tolerances.SAME_OBSERVATION_S
+        utc for utc in known if abs(parse_utc(utc) - mjd) * 86400 < tolerances.SAME_OBSERVATION_S
     )
-    return next(alike, None) or utc_text(mjd)
+    return next(alike, None) or format_utc(mjd)
 
 
 def _beam_names(ranked: pl.DataFrame, given: pl.Series, pointing: np.ndarray) -> pl.Series:
@@ -189,7 +195,8 @@ def _plot_paths(candidates: pl.Series, table: Path) -> pl.Series:
     for candidate in candidates:
         is_shared = uses[os.path.basename(candidate).lower()] > 1
         ours = [
-            f"{table.parent}/plots/{plot_name(candidate, crc)}.png" for crc in (True, is_shared)
+            f"{table.parent}/plots/{make_plot_name(candidate, crc)}.png"
+            for crc in (True, is_shared)
         ]
         choices = f"{candidate}.png", f"{os.path.splitext(candidate)[0]}.png", *ours
         plot = os.path.relpath(next(filter(os.path.isfile, choices), ours[-1]), table.parent)
@@ -206,4 +213,4 @@ def _readable(texts: pl.Series, placeholder: str) -> pl.Series:
 
 
 def _filled(ranked: pl.DataFrame, name: str, placeholder: float = 0.0) -> np.ndarray:
-    return np.nan_to_num(numbers_in(ranked, name), nan=placeholder)
+    return np.nan_to_num(get_numbers(ranked, name), nan=placeholder)

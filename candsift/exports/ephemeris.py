@@ -14,7 +14,7 @@ import numpy as np
 
 from candsift import tolerances
 from candsift.candidate import LIGHT_M_PER_S
-from candsift.catalog.barycentre import site_of
+from candsift.catalog.barycentre import find_site
 from candsift.catalog.pulsars import are_one_pulsar
 from candsift.catalog.records import ORBIT_NOTE, PAR_TITLE
 from candsift.errors import CandsiftError, WouldReplaceError
@@ -30,7 +30,7 @@ from candsift.exports.spin import (
 )
 from candsift.features.refined_fold import Refined
 from candsift.readers.reader import MIDDLE, START
-from candsift.readers.sky import sexagesimal_text
+from candsift.readers.sky import format_sexagesimal
 
 # UTC begins in 1960, and ERFA's series end in 2100.
 _FIRST_MJD, _LAST_MJD = 36934, 88069
@@ -66,7 +66,7 @@ class Ephemeris:
     def position_text(self) -> tuple[str, str]:
         """RA and Dec, in sexagesimal."""
         ra, dec = self.observation.position
-        return sexagesimal_text(ra / 15, 3), sexagesimal_text(dec, 2, "+")
+        return format_sexagesimal(ra / 15, 3), format_sexagesimal(dec, 2, "+")
 
 
 def make_ephemeris(
@@ -80,7 +80,7 @@ def make_ephemeris(
         raise CandsiftError("gives no position; give it with --position RA DEC")
     if not _FIRST_MJD < stored.mjd < _LAST_MJD:
         raise CandsiftError("gives no date of observation, so its period cannot be dated")
-    site = site_of(telescope or stored.telescope)
+    site = find_site(telescope or stored.telescope)
     observation = describe_observation(refined, position, site)
 
     topocentric = measure_spin(refined)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from candsift.atomic import replacing
+from candsift.atomic import replace_atomically
 
 
 def write_pics(ranked: pl.DataFrame, path: Path) -> None:
@@ -12,5 +12,5 @@ def write_pics(ranked: pl.DataFrame, path: Path) -> None:
     lines = (
         f"{name} {score or 0:.6f}" for name, score in ranked.select("path", "score").iter_rows()
     )
-    with replacing(path) as scratch:
+    with replace_atomically(path) as scratch:
         scratch.write_text("\n".join(lines), encoding="utf-8")

@@ -7,11 +7,11 @@ from functools import lru_cache
 import numpy as np
 
 from candsift.candidate import LIGHT_M_PER_S, Floats
-from candsift.catalog.barycentre import UNKNOWN_SITE_V_OVER_C, Motion, motion
+from candsift.catalog.barycentre import UNKNOWN_SITE_V_OVER_C, Motion, compute_motion
 from candsift.features.refined_fold import Refined
 from candsift.readers.formats import READERS
 from candsift.readers.reader import MIDDLE
-from candsift.readers.sky import directions
+from candsift.readers.sky import to_unit_vectors
 
 DAY_S = 86400.0
 # The Earth's turning accelerates a telescope by up to this, in m/s².
@@ -68,7 +68,7 @@ class Observation:
 def _motion(
     utc_mjd: float, position: tuple[float, float], site: tuple[float, float] | None
 ) -> Motion:
-    return motion(utc_mjd, directions(*np.array(position))[0], site)
+    return compute_motion(utc_mjd, to_unit_vectors(*np.array(position))[0], site)
 
 
 def describe_observation(

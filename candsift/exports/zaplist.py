@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from candsift.atomic import replacing
+from candsift.atomic import replace_atomically
 from candsift.outputs import ZAPLIST_TITLE
 
 # PRESTO crashes on a list with no frequency in it. It skips one that is above the data's highest.
@@ -19,5 +19,5 @@ def write_zaplist(ranked: pl.DataFrame, path: Path) -> None:
         text += f"# {count} candidates\n{frequency_hz:20.9f} {width_hz:16.9f}\n"
     if lines.is_empty():
         text += _HARMLESS_LINE
-    with replacing(path) as scratch:
+    with replace_atomically(path) as scratch:
         scratch.write_text(text, encoding="ascii")

@@ -11,8 +11,8 @@ import numpy as np
 from candsift.errors import UnreadableError
 from candsift.features.driver import measure
 from candsift.features.registry import MEASURED_COLUMNS
-from candsift.readers.files import content_of, parse_named
-from candsift.readers.stamps import Stamp, real_path_of, stamp_of
+from candsift.readers.files import parse_named, read_content
+from candsift.readers.stamps import Stamp, read_stamp, resolve_real_path
 
 _BYTES_AT_A_TIME, _FILES_AT_A_TIME = 400_000, 16
 _NO_NUMBERS = (math.nan,) * len(MEASURED_COLUMNS)
@@ -41,7 +41,7 @@ class Rows(NamedTuple):
     seconds: float
 
 
-def path_of(item: Item) -> str:
+def get_path(item: Item) -> str:
     return item if isinstance(item, str) else item.path
 
 
@@ -61,9 +61,11 @@ def measure_batch(items: Sequence[Item]) -> Rows:
             stamps.append(member.stamp)
             formats.append("" if isinstance(row, str) else candidate.format)
             ids.append("" if isinstance(row, str) else candidate.id)
-            errors.append(printable(row) if isinstance(row, str) else "")
+            errors.append(make_printable(row) if isinstance(row, str) else "")
             numbers.append(_NO_NUMBERS if isinstance(row, str) else _in_table_order(row))
-    real_paths = [printable(real) if (real := real_path_of(path)) else "" for path in paths]
+    real_paths = [
+        make_printable(real) if (real := resolve_real_path(path)) else "" for path in paths
+    ]
     seconds = time.perf_counter() - started
     return Rows(
         paths, real_paths, ids, formats, errors, np.array(stamps), np.array(numbers, float), seconds
@@ -72,11 +74,11 @@ def measure_batch(items: Sequence[Item]) -> Rows:
 
 def _member(item: Item) -> Member:
     # Stamped before it is read: a file that changes meanwhile is then redone next time.
-    path, stamp, content = (item, stamp_of(item), None) if isinstance(item, str) else item
-    if not path.isascii() and (shown := printable(path)) != path:
+    path, stamp, content = (item, read_stamp(item), None) if isinstance(item, str) else item
+    if not path.isascii() and (shown := make_printable(path)) != path:
         return Member(shown, stamp, UnreadableError("has a name that is not UTF-8; rename it"))
     if content is None:
-        content = _attempt(content_of, path)
+        content = _attempt(read_content, path)
     return Member(path, stamp, UnreadableError(content) if isinstance(content, str) else content)
 
 
@@ -101,5 +103,5 @@ def _attempt(stage: Callable[..., Any], *arguments: Any) -> Any:
         return f"could not be measured ({type(error).__name__}: {error})"
 
 
-def printable(text: str) -> str:
+def make_printable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode().replace("\0", "")

@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 
 from candsift.candidate import Candidate, Cube
-from candsift.compiling import announce_first_run, is_first_run, keeps_kernels
-from candsift.cores import worker_count
-from candsift.extraction.processes import started
+from candsift.compiling import announce_first_run, can_keep_kernels, is_first_run
+from candsift.cores import count_workers
+from candsift.extraction.processes import start_child_process
 from candsift.features.driver import load_kernel
-from candsift.refining.looks import looks
+from candsift.refining.looks import make_looks
 
 
 def load_kernels() -> None:
@@ -21,8 +21,11 @@ def load_kernels() -> None:
 def compile_once(jobs: int | None) -> None:
     """Otherwise each worker would compile everything, one kernel after another."""
     announce_first_run()
-    if is_first_run() and keeps_kernels() and worker_count(jobs) > 1:
-        for process in [started(_load_features), started(_load_second_look)]:
+    if is_first_run() and can_keep_kernels() and count_workers(jobs) > 1:
+        for process in [
+            start_child_process(_load_features),
+            start_child_process(_load_second_look),
+        ]:
             process.join()
 
 
@@ -31,7 +34,7 @@ def _load_features() -> None:
 
 
 def _load_second_look() -> None:
-    looks(_example())
+    make_looks(_example())
 
 
 def _example() -> Candidate:

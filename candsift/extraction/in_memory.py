@@ -9,20 +9,20 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from candsift.cores import worker_count
+from candsift.cores import count_workers
 from candsift.extraction import merging
 from candsift.extraction.input_rows import (
-    items_of,
-    measured_frames,
-    nothing_in,
+    list_items,
+    make_no_input_error,
+    measure_frames,
+    read_input_tables,
     report_gaps,
     report_passed_over,
-    tables_of,
 )
 from candsift.extraction.stored_tables import StoredTable
 from candsift.extraction.workers import ThisProcess, Workers, start_workers
 from candsift.readers.inputs import Inputs, Inventory, find_inputs
-from candsift.tables.columns import FORMER_PATH, SCHEMA, label_columns, stacked
+from candsift.tables.columns import FORMER_PATH, SCHEMA, find_label_columns, stack_tables
 
 log = logging.getLogger(__name__)
 
@@ -86,15 +86,15 @@ def gather(
         )
         inventory.files = sample.of(inventory.files)
     with closing(workers or _workers_for(inventory, jobs, scheduler)) as running:
-        stored = list(tables_of(inventory, only_ours=False))
+        stored = list(read_input_tables(inventory, only_ours=False))
         fresh = (
-            list(measured_frames(items_of(inventory, None, None), inventory, running, None))
+            list(measure_frames(list_items(inventory, None, None), inventory, running, None))
             if inventory.has_candidates
             else []
         )
     report_passed_over(inventory)
     if not (stored or fresh or allow_empty):
-        raise nothing_in(inventory)
+        raise make_no_input_error(inventory)
     table, has_changed = _joined(stored, fresh or [pl.DataFrame(schema=SCHEMA)] * (not stored))
     if has_changed.any():
         log.warning(
@@ -110,14 +110,14 @@ def _joined(
     stored: list[StoredTable], fresh: list[pl.DataFrame]
 ) -> tuple[pl.DataFrame, np.ndarray]:
     """One row for each content at each place, and which rows are behind their files."""
-    table = stacked([*(each.rows for each in stored), *fresh])
+    table = stack_tables([*(each.rows for each in stored), *fresh])
     padding = np.zeros(sum(map(len, fresh)), bool)
     is_gone = np.concatenate([*(each.is_gone for each in stored), padding])
     has_changed = np.concatenate([*(each.has_changed for each in stored), padding])
     # Repeats with labels are left for `attach_labels`, which refuses those that disagree.
     may_repeat = len(stored) + bool(fresh) > 1 or FORMER_PATH in table.columns
-    if may_repeat and "path" in table.columns and not label_columns(table.columns):
-        keys = merging.with_content(merging.keys_of(table)).with_row_index("number")
+    if may_repeat and "path" in table.columns and not find_label_columns(table.columns):
+        keys = merging.add_content_key(merging.extract_keys(table)).with_row_index("number")
         # A row that a user has edited is no longer that of its file.
         content = pl.col("content") + pl.col("likeness").cast(pl.String)
         keys = keys.with_columns(content, is_gone=is_gone, has_changed=has_changed)
@@ -126,7 +126,7 @@ def _joined(
         keys = keys.filter(
             ~is_named | (pl.struct("place", "content").is_last_distinct() & ~is_mended)
         )
-        keys = merging.without_moved(keys, pl.col("is_gone") | pl.col("has_changed"))
+        keys = merging.drop_moved_rows(keys, pl.col("is_gone") | pl.col("has_changed"))
         # Where a name was used again and both candidates are here, nothing is out of date.
         has_changed = keys.select(pl.col("has_changed").all().over("place")).to_series().to_numpy()
         table = table if len(keys) == len(table) else table[keys["number"]]
@@ -137,6 +137,6 @@ def _workers_for(inventory: Inventory, jobs: int | None, scheduler: str | None) 
     is_large = len(inventory.files) >= _FILES_WORTH_WORKERS or bool(inventory.containers)
     # A worker of the caller's own pool may start none.
     may_fork = not multiprocessing.current_process().daemon
-    if scheduler or (is_large and may_fork and worker_count(jobs) > 1):
+    if scheduler or (is_large and may_fork and count_workers(jobs) > 1):
         return start_workers(inventory.files + inventory.containers, jobs, scheduler)
     return ThisProcess()

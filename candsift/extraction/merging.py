@@ -5,31 +5,33 @@ from collections.abc import Callable
 
 import polars as pl
 
-from candsift.readers.files import content_of
+from candsift.readers.files import read_content
 from candsift.readers.moves import Sought
-from candsift.readers.names import identity
-from candsift.readers.stamps import NO_STAMP, stamp_of
-from candsift.tables.columns import ids_in, numbers_in, texts_in
+from candsift.readers.names import resolve_folder
+from candsift.readers.stamps import NO_STAMP, read_stamp
+from candsift.tables.columns import get_ids, get_numbers, get_texts
 
 _ALIKE = ("period", "dm", "L2")
 KEY_COLUMNS = ("path", "id", "error", "file_bytes", *_ALIKE)
 
 
-def keys_of(rows: pl.DataFrame) -> pl.DataFrame:
+def extract_keys(rows: pl.DataFrame) -> pl.DataFrame:
     """All that merging needs of each row."""
-    measured = pl.DataFrame({name: numbers_in(rows, name) for name in _ALIKE})
+    measured = pl.DataFrame({name: get_numbers(rows, name) for name in _ALIKE})
     return pl.DataFrame(
         {
-            "place": pl.Series(map(identity, texts_in(rows, "path").to_list()), dtype=pl.String),
-            "id": ids_in(rows),
+            "place": pl.Series(
+                map(resolve_folder, get_texts(rows, "path").to_list()), dtype=pl.String
+            ),
+            "id": get_ids(rows),
             "likeness": measured.select(pl.all().round_sig_figs(8)).hash_rows(),
-            "has_failed": texts_in(rows, "error") != "",
-            "was_absent": numbers_in(rows, "file_bytes") < 0,
+            "has_failed": get_texts(rows, "error") != "",
+            "was_absent": get_numbers(rows, "file_bytes") < 0,
         }
     )
 
 
-def with_content(keys: pl.DataFrame) -> pl.DataFrame:
+def add_content_key(keys: pl.DataFrame) -> pl.DataFrame:
     """Add `content`, which rows of one candidate share; null for a file that could not be read.
 
     A row from before there were IDs is known by its measurements.
@@ -40,14 +42,14 @@ def with_content(keys: pl.DataFrame) -> pl.DataFrame:
     return keys.with_columns(content=pl.when(~pl.col("has_failed")).then(own))
 
 
-def without_moved(keys: pl.DataFrame, has_left: pl.Expr) -> pl.DataFrame:
+def drop_moved_rows(keys: pl.DataFrame, has_left: pl.Expr) -> pl.DataFrame:
     """Drop a row whose file has left its place, if another row has that content where it is."""
     keys = keys.with_columns(has_left=has_left)
     is_elsewhere = ~pl.col("has_left").all().over("content") & pl.col("content").is_not_null()
     return keys.filter(~(pl.col("has_left") & is_elsewhere))
 
 
-def standing(
+def choose_rows_to_keep(
     keys: pl.DataFrame, unseen: dict[str, int], was_sought: Callable[[str], bool]
 ) -> pl.Series:
     """The numbers of the rows that a table keeps, of its old ones followed by a run's new ones.
@@ -70,15 +72,15 @@ def standing(
         for path, own_id in twins.select("place", "id").iter_rows()
         if path in unseen and _has_left(path, own_id, unseen[path])
     ]
-    return without_moved(keys, pl.col("is_old") & pl.col("place").is_in(left))["number"]
+    return drop_moved_rows(keys, pl.col("is_old") & pl.col("place").is_in(left))["number"]
 
 
 def _has_left(path: str, own_id: str, hashed_stamp: int) -> bool:
-    stamp = stamp_of(path)
+    stamp = read_stamp(path)
     if stamp == NO_STAMP or hash(stamp) == hashed_stamp or not own_id:
         return stamp == NO_STAMP
-    return not Sought(path, id=own_id).is_in(content_of(path))
+    return not Sought(path, id=own_id).is_in(read_content(path))
 
 
 def _is_there(path: str) -> bool:
-    return os.path.lexists(path) or stamp_of(path) != NO_STAMP
+    return os.path.lexists(path) or read_stamp(path) != NO_STAMP

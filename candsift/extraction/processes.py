@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 
-def started(work: Callable[..., None], *arguments: Any) -> Any:
+def start_child_process(work: Callable[..., None], *arguments: Any) -> Any:
     # A fork starts in milliseconds, and asks for no `if __name__` guard in the user's script.
     context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     process = context.Process(target=_as_worker, args=(work, *arguments), daemon=True)

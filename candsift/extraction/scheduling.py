@@ -7,9 +7,9 @@ from concurrent.futures import Future
 from contextlib import suppress
 
 from candsift.errors import UnreadableError
-from candsift.extraction.batches import Item, Member, Rows, measure_batch, path_of
+from candsift.extraction.batches import Item, Member, Rows, get_path, measure_batch
 from candsift.extraction.workers import Workers
-from candsift.readers.stamps import stamp_of
+from candsift.readers.stamps import read_stamp
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ _MOST_BATCH_BYTES = 8 << 20
 _TRIES_ALONE = 2
 
 
-def measured(items: Iterable[Item], workers: Workers) -> Iterator[Rows]:
+def measure_in_order(items: Iterable[Item], workers: Workers) -> Iterator[Rows]:
     """Every item's row, in the items' order, with only a few batches in hand at once."""
     source, size = iter(items), 4
     pending: deque[tuple[list[Item], Future[Rows]]] = deque()
@@ -58,4 +58,4 @@ def _alone(item: Item, workers: Workers) -> Rows:
         with suppress(*workers.deaths):
             return workers.submit([item]).result()
     cause = "killed the worker that read it (out of memory, or a crash)"
-    return measure_batch([Member(path := path_of(item), stamp_of(path), UnreadableError(cause))])
+    return measure_batch([Member(path := get_path(item), read_stamp(path), UnreadableError(cause))])

@@ -34,18 +34,18 @@ class Shard(NamedTuple):
         return f"{self.number}/{self.total}:{sum(map(_crc_of_name, paths)) % 2**32:08x}"
 
 
-def record_from_name(table: str) -> str:
+def parse_record_from_name(table: str) -> str:
     """For a table that keeps none: one of version 1, or a CSV with no rows."""
     match = re.search(r"\.(\d+)-of-([1-9]\d*)\.\w+$", table)
     return f"{match[1]}/{match[2]}:" if match else ""
 
 
-def joined(records: Iterable[str]) -> str:
+def merge_records(records: Iterable[str]) -> str:
     """The latest record of each shard."""
     return " ".join({_shard_of(each): each for each in " ".join(records).split()}.values())
 
 
-def gaps(records: Iterable[str]) -> list[str]:
+def describe_gaps(records: Iterable[str]) -> list[str]:
     """What keeps these shards from adding up to whole inputs, in words."""
     runs: defaultdict[tuple[int, str], set[int]] = defaultdict(set)
     each_record = re.findall(r"(\d+)/([1-9]\d*):(\w*)", " ".join(records))

@@ -16,15 +16,15 @@ from pathlib import Path
 
 import polars as pl
 
-from candsift.atomic import replacing
+from candsift.atomic import replace_atomically
 from candsift.errors import CandsiftError
 from candsift.extraction import merging
 from candsift.extraction.users_columns import UsersColumns
 from candsift.features.registry import FEATURE_VERSION
-from candsift.readers.names import identity
+from candsift.readers.names import resolve_folder
 from candsift.readers.stamps import NO_STAMP, Stamp
 from candsift.tables import write_table
-from candsift.tables.columns import SCHEMA, with_every_column
+from candsift.tables.columns import SCHEMA, add_missing_columns
 from candsift.tables.files import HDF5_ENDINGS
 
 log = logging.getLogger(__name__)
@@ -33,13 +33,13 @@ _SAVE_EVERY_S = 1.0
 _KEYS = ["path", "feature_version", "missing_columns", "error", "id", *Stamp._fields]
 
 
-def parts_folder(table: Path) -> Path:
+def get_parts_folder(table: Path) -> Path:
     return table.with_name(f"{table.name}.parts")
 
 
 class Store:
     def __init__(self, path: Path, afresh: bool) -> None:
-        self._path, self._folder = path, parts_folder(path)
+        self._path, self._folder = path, get_parts_folder(path)
         self._parts = sorted(self._folder.glob("[0-9]*.arrow"))
         self._unsaved: list[pl.DataFrame] = []
         self._saved_at = time.monotonic()
@@ -48,9 +48,9 @@ class Store:
         self._has_old_rows &= not afresh
         self.shards = ""
         if self._has_old_rows:
-            from candsift.tables.hdf5 import hdf5_shards
+            from candsift.tables.hdf5 import read_hdf5_shards
 
-            self.shards = hdf5_shards(path)
+            self.shards = read_hdf5_shards(path)
         self.replaces_a_table = path.exists() and not self._has_old_rows
         self.resumed = bool(self._parts)
         self.changed = self.unchanged = 0
@@ -63,14 +63,14 @@ class Store:
                 self._has_failures |= bool(error)
                 if not error:
                     is_current = version == FEATURE_VERSION and own_id and not missing
-                    self._stamps[identity(name)] = hash(tuple(stamp)) if is_current else 0
+                    self._stamps[resolve_folder(name)] = hash(tuple(stamp)) if is_current else 0
 
     def might_have(self, path: str) -> bool:
-        return bool(self._stamps) and identity(path) in self._stamps
+        return bool(self._stamps) and resolve_folder(path) in self._stamps
 
     def has_current(self, path: str, stamp: Stamp) -> bool:
         """Whether the file is stored as it now is. Ask once for each file."""
-        stored = self._stamps.pop(identity(path), None)
+        stored = self._stamps.pop(resolve_folder(path), None)
         is_same = stored == hash(stamp) and stamp != NO_STAMP
         self.unchanged += is_same
         self.changed += stored is not None and not is_same
@@ -86,7 +86,7 @@ class Store:
             number = int(self._parts[-1].stem) + 1 if self._parts else 0
             part = self._folder / f"{number:09d}.arrow"
             rows, self._unsaved = pl.concat(self._unsaved, how="diagonal_relaxed"), []
-            with replacing(part) as scratch:
+            with replace_atomically(part) as scratch:
                 scratch.write_bytes(rows.rechunk().write_ipc(None).getbuffer())
             self._parts.append(part)
         self._saved_at = time.monotonic()
@@ -108,14 +108,16 @@ class Store:
     def _standing_rows(self, was_sought: Callable[[str], bool]) -> tuple[pl.Series, pl.Series]:
         """Each stored row's content, and whether the row belongs in the table."""
         chunks = self._chunks(merging.KEY_COLUMNS.__contains__)
-        keys = merging.with_content(pl.concat(map(merging.keys_of, chunks)))
+        keys = merging.add_content_key(pl.concat(map(merging.extract_keys, chunks)))
         keys = keys.with_row_index("number").with_columns(
             is_old=pl.col("number") < self._n_old_rows
         )
         contents, numbers = keys["content"].hash() * keys["content"].is_not_null(), keys["number"]
         if not self._adds_to_table:  # What an earlier command left unfinished does not belong.
             keys = keys.filter(~(pl.col("is_old") & pl.col("place").is_in(list(self._stamps))))
-        is_kept = numbers.is_in(merging.standing(keys, self._stamps, was_sought).implode())
+        is_kept = numbers.is_in(
+            merging.choose_rows_to_keep(keys, self._stamps, was_sought).implode()
+        )
         self._stamps = {}
         return contents, is_kept
 
@@ -142,21 +144,21 @@ class Store:
     def _chunks(self, is_wanted: Callable[[str], bool] = bool) -> Iterator[pl.DataFrame]:
         """Every stored row, with every column. Those that are not wanted may be left empty."""
         if self._has_old_rows:
-            from candsift.tables.hdf5 import hdf5_chunks
+            from candsift.tables.hdf5 import read_hdf5_chunks
 
-            yield from map(with_every_column, hdf5_chunks(self._path, is_wanted))
+            yield from map(add_missing_columns, read_hdf5_chunks(self._path, is_wanted))
         for part in self._parts:
-            yield with_every_column(pl.read_ipc(part.read_bytes()))
+            yield add_missing_columns(pl.read_ipc(part.read_bytes()))
         yield pl.concat([pl.DataFrame(schema=SCHEMA), *self._unsaved], how="diagonal_relaxed")
 
 
 @contextmanager
-def storing(path: Path, *, afresh: bool = False) -> Iterator[Store]:
+def open_store(path: Path, *, afresh: bool = False) -> Iterator[Store]:
     """A store that no other job writes meanwhile. Until its `finish`, rows added are never lost."""
     path = Path(os.path.realpath(path))
-    with _locked(parts_folder(path), path):
+    with _locked(get_parts_folder(path), path):
         scratch = f".{glob.escape(path.name[-100:])}.*.tmp"
-        for left_by_a_kill in [*path.parent.glob(scratch), *parts_folder(path).glob(".*.tmp")]:
+        for left_by_a_kill in [*path.parent.glob(scratch), *get_parts_folder(path).glob(".*.tmp")]:
             left_by_a_kill.unlink()
         store = Store(path, afresh)
         try:

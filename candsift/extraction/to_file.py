@@ -16,23 +16,23 @@ from candsift.errors import CandsiftError
 from candsift.extraction import shards
 from candsift.extraction.batches import Item, Member
 from candsift.extraction.input_rows import (
-    items_of,
-    measured_frames,
-    nothing_in,
+    list_items,
+    make_no_input_error,
+    measure_frames,
+    read_input_tables,
     report_gaps,
     report_passed_over,
-    tables_of,
 )
 from candsift.extraction.shards import Shard
-from candsift.extraction.store import Store, storing
+from candsift.extraction.store import Store, open_store
 from candsift.extraction.stored_tables import StoredTable
 from candsift.extraction.workers import Workers, start_workers
-from candsift.readers.files import contents
-from candsift.readers.inputs import Inputs, Inventory, find_inputs, listed
-from candsift.readers.names import has_candidate_ending, identity
-from candsift.readers.stamps import stamp_of
-from candsift.tables.columns import FORMER_PATH, ids_in, texts_in, with_every_column
-from candsift.tables.files import writer_for
+from candsift.readers.files import read_contents
+from candsift.readers.inputs import Inputs, Inventory, find_inputs, list_inputs
+from candsift.readers.names import has_candidate_extension, resolve_folder
+from candsift.readers.stamps import read_stamp
+from candsift.tables.columns import FORMER_PATH, add_missing_columns, get_ids, get_texts
+from candsift.tables.files import choose_writer
 
 
 @dataclass(frozen=True)
@@ -71,16 +71,16 @@ def extract_to_file(
 
     Only `force` lets it replace a file that is not a feature table.
     """
-    given, output = listed(inputs), Path(output)
+    given, output = list_inputs(inputs), Path(output)
     shard = Shard.parse(shard) if isinstance(shard, str) else shard
     with closing(workers or start_workers(given, jobs, scheduler)) as workers:
-        writer_for(output)
+        choose_writer(output)
         afresh = outputs.check_replaceable(output, outputs.FEATURE_TABLE, force=force)
         inventory = find_inputs(given)
-        with storing(output, afresh=afresh) as store:
+        with open_store(output, afresh=afresh) as store:
             records, stale, extracted, unreadable = _copy_tables(inventory, store, output)
-            items = chain(_again(stale), items_of(inventory, store, shard))
-            for frame in measured_frames(
+            items = chain(_again(stale), list_items(inventory, store, shard))
+            for frame in measure_frames(
                 items, inventory, workers, store, is_counted=not (shard or stale)
             ):
                 failed = int((frame["error"] != "").sum())
@@ -89,7 +89,7 @@ def extract_to_file(
             report_passed_over(inventory)
             has_rows = bool(extracted or store.unchanged)
             if not (has_rows or unreadable or shard or records or allow_empty):
-                raise nothing_in(inventory)
+                raise make_no_input_error(inventory)
             if unreadable and not has_rows and store.replaces_a_table:
                 store.discard()
                 raise CandsiftError(f"nothing could be read, so {output} was left as it was")
@@ -99,21 +99,26 @@ def extract_to_file(
                 records.append(shard.record([*inventory.files, *inventory.containers]))
             inventory.files.clear()
             # A run over the whole input leaves no shard missing.
-            kept = shards.joined([store.shards, *records]) if records else ""
+            kept = shards.merge_records([store.shards, *records]) if records else ""
             store.finish(_sought_by(inventory, shard), kept)
     return Summary(extracted, store.unchanged, store.changed, unreadable, store.resumed, gaps)
 
 
 def _copy_tables(inventory: Inventory, store: Store, output: Path) -> _Copied:
-    records, stale, failures, tables = [], [], [], list(tables_of(inventory, only_ours=True))
+    records, stale, failures, tables = (
+        [],
+        [],
+        [],
+        list(read_input_tables(inventory, only_ours=True)),
+    )
     if len(tables) > 1:
         _refuse_reused_names(tables)
     for table in tables:
-        rows = with_every_column(table.rows.drop(FORMER_PATH, strict=False))
+        rows = add_missing_columns(table.rows.drop(FORMER_PATH, strict=False))
         store.add(rows)
-        has_failed = (texts_in(rows, "error") != "").to_numpy()
+        has_failed = (get_texts(rows, "error") != "").to_numpy()
         lacks = (
-            (texts_in(rows, "missing_columns") != "") | (texts_in(rows, "id") == "")
+            (get_texts(rows, "missing_columns") != "") | (get_texts(rows, "id") == "")
         ).to_numpy()
         # A copy of a table keeps the candidates that it had, whatever is now under their names.
         is_refreshed = output.exists() and output.samefile(table.path)
@@ -127,7 +132,7 @@ def _copy_tables(inventory: Inventory, store: Store, output: Path) -> _Copied:
 
 def _refuse_reused_names(tables: list[StoredTable]) -> None:
     places = pl.concat(
-        each.rows.select("path", ids_in(each.rows), table=pl.lit(each.path)) for each in tables
+        each.rows.select("path", get_ids(each.rows), table=pl.lit(each.path)) for each in tables
     )
     places = places.filter(pl.col("id") != "").unique(["path", "id"])
     reused = places.filter(pl.col("path").is_duplicated())
@@ -142,7 +147,7 @@ def _again(paths: list[str]) -> Iterator[Item]:
     """A container is gone through once for all its members."""
     packed = [path for path in paths if not os.path.isfile(path)]
     yield from sorted(set(paths) - set(packed))
-    yield from (Member(path, stamp_of(path), content) for path, content in contents(packed))
+    yield from (Member(path, read_stamp(path), content) for path, content in read_contents(packed))
 
 
 def _is_worth_a_row(frame: pl.DataFrame) -> list[bool]:
@@ -154,11 +159,11 @@ def _is_worth_a_row(frame: pl.DataFrame) -> list[bool]:
 
 
 def _sought_by(inventory: Inventory, shard: Shard | None) -> Callable[[str], bool]:
-    roots = tuple(identity(path + "/.")[:-1] for path in inventory.folders)
-    roots += tuple(identity(path) + "/" for path in inventory.containers)
+    roots = tuple(resolve_folder(path + "/.")[:-1] for path in inventory.folders)
+    roots += tuple(resolve_folder(path) + "/" for path in inventory.containers)
 
     def was_sought(path: str) -> bool:
-        is_shared_out = has_candidate_ending(path) and shard and not shard.includes(path)
+        is_shared_out = has_candidate_extension(path) and shard and not shard.includes(path)
         return (path + "/").startswith(roots) and not is_shared_out
 
     return was_sought

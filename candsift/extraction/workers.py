@@ -10,12 +10,12 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any, Protocol
 
-from candsift.cores import worker_count
+from candsift.cores import count_workers
 from candsift.extraction.batches import Item, Rows, measure_batch
 from candsift.extraction.cluster import DaskCluster
 from candsift.extraction.first_run import compile_once, load_kernels
-from candsift.extraction.processes import started
-from candsift.readers.names import has_candidate_ending
+from candsift.extraction.processes import start_child_process
+from candsift.readers.names import has_candidate_extension
 
 _FILES_WORTH_A_WORKER = 8
 
@@ -36,9 +36,9 @@ def start_workers(inputs: Sequence[str], jobs: int | None, scheduler: str | None
     if scheduler:
         return DaskCluster(scheduler)
     is_few = len(inputs) < _FILES_WORTH_A_WORKER and all(map(os.path.isfile, inputs))
-    if is_few and all(map(has_candidate_ending, inputs)):
+    if is_few and all(map(has_candidate_extension, inputs)):
         return LocalProcesses(1, jobs, warm=True)
-    return LocalProcesses(worker_count(jobs), jobs, warm=not is_few)
+    return LocalProcesses(count_workers(jobs), jobs, warm=not is_few)
 
 
 class ThisProcess:
@@ -105,7 +105,7 @@ class LocalProcesses:
     def _start(self, warm: bool) -> Connection:
         ours, theirs = multiprocessing.Pipe()
         with theirs:
-            self._processes.append(started(_serve, theirs, warm))
+            self._processes.append(start_child_process(_serve, theirs, warm))
         return ours
 
 

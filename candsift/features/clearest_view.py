@@ -8,9 +8,9 @@ from numpy import uintp
 
 from candsift.candidate import Floats
 from candsift.compiling import step
-from candsift.features.pulse import Pulse, pulse_in_sum
+from candsift.features.pulse import Pulse, find_pulse_in_sum
 from candsift.features.rows import LiveRows
-from candsift.statistics import extremes, fill_running_sums, median_of_positive
+from candsift.statistics import fill_running_sums, find_extremes, median_of_positive
 
 _ENOUGH_ROWS_FOR_NOISE = 8
 _LOUD_ROW = 2.0
@@ -27,7 +27,7 @@ def _quieter_weights(rows: LiveRows) -> Floats:
     for row in range(len(weights)):
         weights[row] = rows.sds[row] * rows.ranges[row]
     usual = median_of_positive(weights)
-    if len(weights) < 3 or extremes(weights)[1] <= _LOUD_ROW * usual:
+    if len(weights) < 3 or find_extremes(weights)[1] <= _LOUD_ROW * usual:
         return weights[:0]
     for row in range(len(weights)):
         weights[row] = rows.ranges[row] * min(usual / weights[row], 1.0)
@@ -55,26 +55,26 @@ def _without_baseline(rows: LiveRows) -> LiveRows:
 @step
 def _best_pulse(subints: LiveRows, subbands: LiveRows, use_time: bool) -> Pulse:
     rows = subints if use_time else subbands
-    pulse, weights = pulse_in_sum(rows, rows.ranges), _quieter_weights(rows)
+    pulse, weights = find_pulse_in_sum(rows, rows.ranges), _quieter_weights(rows)
     if len(weights):
-        quieted = pulse_in_sum(rows, weights)
+        quieted = find_pulse_in_sum(rows, weights)
         pulse = quieted if quieted.steady_snr > pulse.steady_snr else pulse
     # A loud sub-band is in every sub-integration, so only the sub-bands can be rid of it.
     weights = _quieter_weights(subbands)
     if use_time and len(weights):
-        quieted = pulse_in_sum(subbands, weights)
+        quieted = find_pulse_in_sum(subbands, weights)
         to_beat = quieted.steady_snr / _CLEAR_GAIN
         # Sub-bands hide red noise, so the gain must hold against their own plain sum too.
         if (
             to_beat > pulse.steady_snr
-            and to_beat > pulse_in_sum(subbands, subbands.ranges).steady_snr
+            and to_beat > find_pulse_in_sum(subbands, subbands.ranges).steady_snr
         ):
             return quieted
     return pulse
 
 
 @step
-def clearest_view(
+def find_clearest_view(
     subints: LiveRows, subbands: LiveRows, prefer_bands: bool
 ) -> tuple[Pulse, LiveRows, LiveRows]:
     """The pulse, and the rows that show it best. One of the two sets has two or more rows."""

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from candsift.candidate import Candidate, Floats
-from candsift.compiling import all_of, kernel
-from candsift.dispersion import channel_smearing_s, delays_per_dm
+from candsift.compiling import combine_steps, kernel
+from candsift.dispersion import compute_channel_smearing_s, compute_delays_per_dm
 from candsift.errors import UnreadableError
-from candsift.features.clearest_view import clearest_view
-from candsift.features.dm_curve import dispersion_from_curve
+from candsift.features.clearest_view import find_clearest_view
+from candsift.features.dm_curve import measure_dispersion_from_curve
 from candsift.features.pulse import Pulse
 from candsift.features.registry import (
     BOTH_FOLDS_FEATURES,
@@ -19,21 +19,24 @@ from candsift.features.registry import (
     OF_THE_SECOND_LOOK,
     OF_THE_STORED_FOLD,
 )
-from candsift.features.rows import live_rows
+from candsift.features.rows import select_unmasked_rows
 from candsift.features.second_look import (
     MeasuredLook,
     SecondLook,
-    as_stored,
-    better_look,
+    choose_better_look,
+    compute_refined_values,
     has_lost_the_pulse,
-    refined_values,
+    keep_stored_fold,
 )
 from candsift.features.view import View
-from candsift.features.window import Window, best_window
+from candsift.features.window import Window, find_best_window
 from candsift.refining.folding import NOWHERE
-from candsift.refining.looks import UNKNOWN, Cleaning, Look, looks
+from candsift.refining.looks import UNKNOWN, Cleaning, Look, make_looks
 
-_stored_fold_features, _both_folds_features = all_of(OF_THE_STORED_FOLD), all_of(OF_BOTH_FOLDS)
+_stored_fold_features, _both_folds_features = (
+    combine_steps(OF_THE_STORED_FOLD),
+    combine_steps(OF_BOTH_FOLDS),
+)
 _STORED_FOLD_NAMES = [name for family in OF_THE_STORED_FOLD.values() for name in family]
 _REFINED_NAMES = [f"refined_{name}" for name in BOTH_FOLDS_FEATURES]
 _NOT_MEASURED = (math.nan,) * len(_STORED_FOLD_NAMES)
@@ -55,15 +58,15 @@ def examine(candidate: Candidate) -> tuple[dict[str, float], Look]:
         raise UnreadableError("has a flat profile")
     plain, *cleaned = (
         stored._replace(look=look) if look.is_as_stored else _measured(candidate, look)[0]
-        for look in looks(candidate)
+        for look in make_looks(candidate)
     )
     if plain.snr == -math.inf or has_lost_the_pulse(plain, stored):
-        plain = as_stored(stored, plain.look.sweep_turns)
+        plain = keep_stored_fold(stored, plain.look.sweep_turns)
     # Cleaning can leave nothing at all.
     cleanest = cleaned[0] if cleaned and cleaned[0].snr > -math.inf else plain
-    refined = plain if cleanest is plain else better_look(plain, cleanest)
+    refined = plain if cleanest is plain else choose_better_look(plain, cleanest)
     second = SecondLook(
-        candidate, stored.snr, refined, cleanest, refined_values(candidate, refined)
+        candidate, stored.snr, refined, cleanest, compute_refined_values(candidate, refined)
     )
 
     numbers = _header_numbers(candidate, stored.snr) | second.values | stored.features
@@ -159,7 +162,7 @@ def _measured(
     )
     features = dict(zip(BOTH_FOLDS_FEATURES, values, strict=True))
     if len(candidate.dm_curve) and not len(candidate.subbands) and snr > -math.inf:
-        features |= dispersion_from_curve(candidate, snr, features["duty_cycle"])._asdict()
+        features |= measure_dispersion_from_curve(candidate, snr, features["duty_cycle"])._asdict()
     return MeasuredLook(look, snr, features), stored_only
 
 
@@ -181,17 +184,17 @@ def _features(
     is_stored: bool,
 ) -> tuple[float, tuple[float, ...], tuple[float, ...]]:
     n_bins = len(profile_bins)
-    profile = live_rows(profile_bins.reshape(1, n_bins))
-    subints, subbands = live_rows(subint_rows), live_rows(subband_rows)
+    profile = select_unmasked_rows(profile_bins.reshape(1, n_bins))
+    subints, subbands = select_unmasked_rows(subint_rows), select_unmasked_rows(subband_rows)
     if len(profile.sds) == 0:
         return _FLAT
     has_rows = max(len(subints.sds), len(subbands.sds)) > 1
     window = Window(profile_bins, 0, 0.0, 0.0)
     if is_stored or not has_rows:
-        window = best_window(profile.centred[0])
+        window = find_best_window(profile.centred[0])
 
     if has_rows:
-        pulse, clear_subints, clear_subbands = clearest_view(subints, subbands, prefer_bands)
+        pulse, clear_subints, clear_subbands = find_clearest_view(subints, subbands, prefer_bands)
     else:
         pulse = Pulse(window.marks, 0, window.width, 1, window.snr, window.snr, 1.0, 1.0)
         clear_subints, clear_subbands = subints, subbands
@@ -205,11 +208,11 @@ def _features(
         pulse=pulse,
         clear_subints=clear_subints,
         clear_subbands=clear_subbands,
-        delays_bins=delays_per_dm(freqs_mhz, top_mhz, n_bins / period_s),
+        delays_bins=compute_delays_per_dm(freqs_mhz, top_mhz, n_bins / period_s),
         period_s=period_s,
         dm=dm,
         is_radio=is_radio,
-        smearing_s=channel_smearing_s(dm, channel_width_mhz, centre_mhz),
+        smearing_s=compute_channel_smearing_s(dm, channel_width_mhz, centre_mhz),
         sample_time_s=sample_time_s,
         profile_variance=profile_variance,
     )

@@ -7,7 +7,7 @@ import numpy as np
 from candsift.compiling import step
 from candsift.features.rows import LiveRows
 from candsift.features.view import View
-from candsift.features.window import Window, excess_and_variance
+from candsift.features.window import Window, compute_excess_and_variance
 
 
 class Morello(NamedTuple):
@@ -40,7 +40,9 @@ def _persistence(subints: LiveRows, window: Window) -> float:
             inside += value
             inside_power += value * value
         power = subints.sds[row] * subints.sds[row] * n_bins
-        excess, variance = excess_and_variance(inside, inside_power, power, window.width, n_bins)
+        excess, variance = compute_excess_and_variance(
+            inside, inside_power, power, window.width, n_bins
+        )
         s = excess / np.sqrt(variance * window.width) / benchmark
         result += 1 - np.exp(-s) if s >= 0 else s
     return result / n_rows

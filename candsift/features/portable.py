@@ -11,11 +11,11 @@ from numpy import uintp
 
 from candsift.candidate import Floats
 from candsift.compiling import step
-from candsift.dispersion import whole_bins
-from candsift.features.pulse import Pulse, block_sums
+from candsift.dispersion import round_to_bin
+from candsift.features.pulse import Pulse, sum_blocks
 from candsift.features.rows import LiveRows
 from candsift.features.view import View
-from candsift.statistics import dot, fill_running_sums, highest_window
+from candsift.statistics import dot, fill_running_sums, find_highest_window
 
 _BLOCKS = 8
 _FEWEST_ROWS = 3
@@ -93,10 +93,10 @@ def _snr_and_coverage(rows: LiveRows, pulse: Pulse) -> tuple[float, float]:
 def _steadiness(rows: LiveRows, pulse: Pulse) -> float:
     """The pulse's height at one phase, over its height were each block free to take its best."""
     n_blocks = min(len(rows.sds), _BLOCKS)
-    sums, whole = block_sums(rows, _equal_noise_weights(rows), n_blocks)
+    sums, whole = sum_blocks(rows, _equal_noise_weights(rows), n_blocks)
     free = 0.0
     for block in range(n_blocks):
-        free += highest_window(sums[block], pulse.width)
+        free += find_highest_window(sums[block], pulse.width)
     return (whole[pulse.start + pulse.width] - whole[pulse.start]) / free
 
 
@@ -113,18 +113,18 @@ def _height_when_delayed(subbands: LiveRows, delays_bins: Floats, dm: float, wid
     n_rows, n_bins = subbands.centred.shape
     wound, sums = np.zeros(2 * n_bins), np.empty(2 * n_bins)
     for row in range(n_rows):
-        shift = whole_bins(dm * delays_bins[subbands.places[row]], n_bins)
+        shift = round_to_bin(dm * delays_bins[subbands.places[row]], n_bins)
         weight = 1 / subbands.sds[row]
         for i in range(n_bins):
             wound[uintp(shift + i)] += weight * subbands.centred[row, i]
     for i in range(n_bins):
         wound[i] += wound[uintp(n_bins + i)]
     fill_running_sums(wound[:n_bins], sums)
-    return highest_window(sums, width)
+    return find_highest_window(sums, width)
 
 
 @step
-def strength_features(view: View) -> Strength:
+def measure_strength(view: View) -> Strength:
     pulse = view.pulse
     in_time, in_band = _presence(view.clear_subints, pulse), _presence(view.clear_subbands, pulse)
     weakest_snr = pulse.steady_snr
@@ -145,7 +145,7 @@ def strength_features(view: View) -> Strength:
 
 
 @step
-def dispersion_features(view: View) -> Dispersion:
+def measure_dispersion(view: View) -> Dispersion:
     """The pulse's height at DM 0 over its height at the best DM; the S/N by which DM 0 is
     therefore ruled out; the delay across the live band, in pulse widths; and the share of its
     height that it loses at the DMs that smear it by three widths."""
@@ -176,7 +176,7 @@ def dispersion_features(view: View) -> Dispersion:
 
 
 @step
-def shape_features(view: View) -> Shape:
+def measure_shape(view: View) -> Shape:
     duty_cycle = view.pulse.width / len(view.pulse.template)
     smearing_s, sample_time_s = view.smearing_s, view.sample_time_s
     resolution_s = np.sqrt(smearing_s * smearing_s + sample_time_s * sample_time_s)

@@ -15,10 +15,10 @@ from candsift.compiling import step
 from candsift.features.rows import LiveRows
 from candsift.statistics import (
     dot,
-    extremes,
     fill_running_sums,
-    first_place,
-    highest_window,
+    find_extremes,
+    find_first_index,
+    find_highest_window,
     mark_window,
     total,
 )
@@ -49,7 +49,7 @@ class Pulse(NamedTuple):
 
 
 @step
-def block_sums(rows: LiveRows, weights: Floats, n_blocks: int) -> tuple[Floats, Floats]:
+def sum_blocks(rows: LiveRows, weights: Floats, n_blocks: int) -> tuple[Floats, Floats]:
     """Running sums of blocks of adjacent weighted rows, and of all the rows together."""
     n_rows, n_bins = rows.centred.shape
     sums, whole_sums = np.empty((n_blocks, 2 * n_bins)), np.empty(2 * n_bins)
@@ -90,7 +90,7 @@ def _noise_by_octave(sums: Floats, whole: Floats, n_rows: int) -> Floats:
     n_blocks, n_bins = sums.shape[0], sums.shape[1] // 2
     noise, scatter = np.empty(int(np.log2(n_bins + 0.5))), np.empty(n_bins)
     # The floor is for noiseless and coarsely quantised data.
-    peak = highest_window(whole, 1)
+    peak = find_highest_window(whole, 1)
     highest = 1e-9 * peak * peak
     for block in range(n_blocks):
         share = ((block + 1) * n_rows // n_blocks - block * n_rows // n_blocks) / n_rows
@@ -125,7 +125,7 @@ def _best_width(sums: Floats, noise: Floats, longest_correlation: float) -> int:
     best, best_width, width = -np.inf, 1, 1
     while True:
         variance = _noise_at(noise, min(float(width), longest_correlation))
-        snr = highest_window(sums, width) / np.sqrt(variance * width * (1 - width / n_bins))
+        snr = find_highest_window(sums, width) / np.sqrt(variance * width * (1 - width / n_bins))
         if snr > best:
             best, best_width = snr, width
         if width == n_bins // 2:
@@ -158,10 +158,10 @@ def _mark_peaks(sums: Floats, width: int, variance: float, marks: Floats) -> tup
     windows = np.empty(n_bins)
     for i in range(n_bins):
         windows[i] = sums[uintp(i + width)] - sums[i]
-    lowest, top = extremes(windows)
-    first_start, peaks, on_pulse_sum = first_place(windows, top), 0, 0.0
+    lowest, top = find_extremes(windows)
+    first_start, peaks, on_pulse_sum = find_first_index(windows, top), 0, 0.0
     for count in range(1, _MOST_WINDOWS + 1):
-        window, on_pulse_bins = extremes(windows)[1], count * width
+        window, on_pulse_bins = find_extremes(windows)[1], count * width
         on_pulse_sum += window
         # The profile's mean is 0, so the off-pulse bins sum to minus the on-pulse ones.
         baseline = -on_pulse_sum / (n_bins - on_pulse_bins) * width
@@ -173,7 +173,7 @@ def _mark_peaks(sums: Floats, width: int, variance: float, marks: Floats) -> tup
         )
         if not is_part_of_the_pulse:
             break
-        start = first_place(windows, window)
+        start = find_first_index(windows, window)
         if height >= _SEPARATE_PEAK_SHARE * top_height and _stands_apart(marks, start, width):
             peaks += 1
         mark_window(marks, start, width)
@@ -190,11 +190,11 @@ def _mean_run(marks: Floats) -> float:
 
 
 @step
-def pulse_in_sum(rows: LiveRows, weights: Floats) -> Pulse:
+def find_pulse_in_sum(rows: LiveRows, weights: Floats) -> Pulse:
     """The pulse in the weighted sum of two or more rows."""
     n_rows, n_bins = rows.centred.shape
     n_blocks = min(n_rows, _MOST_NOISE_ROWS)
-    sums, profile_sums = block_sums(rows, weights, n_blocks)
+    sums, profile_sums = sum_blocks(rows, weights, n_blocks)
     noise = _noise_by_octave(sums, profile_sums, n_rows)
     longest_correlation = max(n_bins / 8, 3.0)
     width = _best_width(profile_sums, noise, longest_correlation)

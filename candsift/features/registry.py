@@ -7,13 +7,13 @@ from typing import Any
 from candsift.features.lyon import Lyon, lyon_features
 from candsift.features.morello import Morello, morello_features
 from candsift.features.portable import (
-    dispersion_features,
     log_noise_excess,
     log_period,
-    shape_features,
-    strength_features,
+    measure_dispersion,
+    measure_shape,
+    measure_strength,
 )
-from candsift.features.second_look import SecondLook, second_look_features
+from candsift.features.second_look import SecondLook, measure_second_look
 from candsift.features.tan import Tan, tan_features
 from candsift.features.view import View
 
@@ -68,7 +68,7 @@ OF_THE_STORED_FOLD: dict[Callable[[View], Any], dict[str, Feature]] = {
 }
 # These are measured on the refined fold too, with `refined_` before their names.
 OF_BOTH_FOLDS: dict[Callable[[View], Any], dict[str, Feature]] = {
-    strength_features: {
+    measure_strength: {
         "log_snr": Feature(
             "S/N of all peaks, allowing for correlated bins", "weak signal", "strong signal"
         ),
@@ -102,7 +102,7 @@ OF_BOTH_FOLDS: dict[Callable[[View], Any], dict[str, Feature]] = {
             "phase steadiness in frequency", "sub-bands do not line up", "sub-bands line up"
         ),
     },
-    dispersion_features: {
+    measure_dispersion: {
         "zero_dm_ratio": Feature(
             "pulse height at DM 0 over that at the best DM", "vanishes at DM 0", "as strong at DM 0"
         ),
@@ -121,7 +121,7 @@ OF_BOTH_FOLDS: dict[Callable[[View], Any], dict[str, Feature]] = {
             "noise over that of the fold's own statistics", "quiet data", "noisy data"
         )
     },
-    shape_features: {
+    measure_shape: {
         "duty_cycle": Feature(
             "width of the strongest peak, in turns", "narrow pulse", "wide pulse"
         ),
@@ -136,7 +136,7 @@ OF_BOTH_FOLDS: dict[Callable[[View], Any], dict[str, Feature]] = {
 }
 # These are plain functions of the second look as a whole.
 OF_THE_SECOND_LOOK: dict[Callable[[SecondLook], Any], dict[str, Feature]] = {
-    second_look_features: {
+    measure_second_look: {
         "log_cleaned_snr": Feature(
             "least S/N once all is cleaned", "gone once cleaned", "survives cleaning"
         ),

@@ -8,7 +8,7 @@ from candsift.candidate import Floats
 from candsift.compiling import step
 from candsift.statistics import (
     MASKED_FRACTION_OF_RANGE,
-    extremes,
+    find_extremes,
     median_of_positive,
     zero_rounding_ripple,
 )
@@ -26,11 +26,11 @@ class LiveRows(NamedTuple):
 
 
 @step
-def live_rows(rows: Floats) -> LiveRows:
+def select_unmasked_rows(rows: Floats) -> LiveRows:
     n_rows, n_bins = rows.shape
     lows, ranges = np.empty(n_rows), np.empty(n_rows)
     for row in range(n_rows):
-        low, high = extremes(rows[row])
+        low, high = find_extremes(rows[row])
         lows[row], ranges[row] = low, high - low
     zero_rounding_ripple(ranges, lows)
     least_range = MASKED_FRACTION_OF_RANGE * median_of_positive(ranges)

@@ -35,7 +35,7 @@ class SecondLook(NamedTuple):
     cleaned: MeasuredLook
     """The most cleaned look, whether or not it is the refined one."""
     values: dict[str, float]
-    """`refined_values`"""
+    """`compute_refined_values`"""
 
 
 class SecondLookFeatures(NamedTuple):
@@ -50,7 +50,7 @@ class SecondLookFeatures(NamedTuple):
     log_timing_scatter: float
 
 
-def better_look(plain: MeasuredLook, cleaned: MeasuredLook) -> MeasuredLook:
+def choose_better_look(plain: MeasuredLook, cleaned: MeasuredLook) -> MeasuredLook:
     """Cleaning takes flux from a pulsar of low DM, or one that scintillates, so it must earn its
     place: by a stronger pulse, or by another signal than the interference that was there."""
     strength = cleaned.features["log_weakest_snr"]
@@ -71,7 +71,7 @@ def has_lost_the_pulse(plain: MeasuredLook, stored: MeasuredLook) -> bool:
     return is_seen and is_weaker and plain.snr < _LOST_SHARE * stored.snr
 
 
-def as_stored(stored: MeasuredLook, sweep_turns: float) -> MeasuredLook:
+def keep_stored_fold(stored: MeasuredLook, sweep_turns: float) -> MeasuredLook:
     """With errors of half a pulse width from end to end, which is all that can be said of it."""
     half = stored.features["duty_cycle"] / 2
     errors = half, 4 * half, math.inf, half / sweep_turns if sweep_turns else math.inf
@@ -84,7 +84,7 @@ def _are_apart(plain: MeasuredLook, cleaned: MeasuredLook, which: int, turns_a_u
     return is_resolved and apart > _APART_ERRORS * cleaned.look.errors[which]
 
 
-def refined_values(candidate: Candidate, refined: MeasuredLook) -> dict[str, float]:
+def compute_refined_values(candidate: Candidate, refined: MeasuredLook) -> dict[str, float]:
     """The refined columns. The period is in the frame, and at the epoch, of the stored one."""
     drift, curve, _, dm_offset = refined.look.offsets
     drift_error, curve_error, _, dm_error = refined.look.errors
@@ -119,7 +119,7 @@ def refined_values(candidate: Candidate, refined: MeasuredLook) -> dict[str, flo
     }
 
 
-def second_look_features(second: SecondLook) -> SecondLookFeatures:
+def measure_second_look(second: SecondLook) -> SecondLookFeatures:
     candidate, values, look = second.candidate, second.values, second.refined.look
     width_turns, snr = second.refined.features["duty_cycle"], max(second.refined.snr, 0.0)
     n_subints, n_subbands = len(candidate.subints), len(candidate.subbands) or 1

@@ -7,7 +7,7 @@ from numpy import uintp
 
 from candsift.candidate import Floats
 from candsift.compiling import step
-from candsift.statistics import extremes, fill_running_sums, first_place, mark_window
+from candsift.statistics import fill_running_sums, find_extremes, find_first_index, mark_window
 
 # In 8-bit files, a bright pulsar's off-pulse bins can all be equal.
 _LEAST_SD = 0.001
@@ -33,7 +33,7 @@ class Window(NamedTuple):
 
 
 @step
-def excess_and_variance(
+def compute_excess_and_variance(
     inside: float, inside_power: float, power: float, width: int, n_bins: int
 ) -> tuple[float, float]:
     """Σ(x − μ) inside a window and σ² outside it, from sums over a row whose mean is 0."""
@@ -64,9 +64,9 @@ def _fill_squared_snrs(sums: _Sums, width: int, squared_snrs: Floats) -> float:
         end = uintp(start + width)
         inside = sums.values[end] - sums.values[start]
         inside_power = sums.squares[end] - sums.squares[start]
-        excess, variance = excess_and_variance(inside, inside_power, power, width, n_bins)
+        excess, variance = compute_excess_and_variance(inside, inside_power, power, width, n_bins)
         squared_snrs[start] = excess * abs(excess) / (variance * width)
-    return extremes(squared_snrs)[1]
+    return find_extremes(squared_snrs)[1]
 
 
 @step
@@ -80,14 +80,14 @@ def _could_reach(sums: _Sums, narrowest: int, widest: int, squared_snr: float) -
         near, far = uintp(start + narrowest), uintp(start + widest)
         inside = sums.values[far] - sums.values[start]
         inside_power = sums.squares[far] - sums.squares[start]
-        variance = excess_and_variance(inside, inside_power, power, widest, n_bins)[1]
+        variance = compute_excess_and_variance(inside, inside_power, power, widest, n_bins)[1]
         most_inside = sums.values[near] - sums.values[start] + sums.rises[far] - sums.rises[near]
         rivals += most_inside * abs(most_inside) > _ROUNDING_MARGIN * bar * variance
     return rivals > 0
 
 
 @step
-def best_window(profile: Floats) -> Window:
+def find_best_window(profile: Floats) -> Window:
     """The highest window S/N of a centred profile, over all places and widths up to half a turn.
 
     The widths 1, 4, 9, … set a bar, and those between are tried only where they could reach it.
@@ -105,7 +105,7 @@ def best_window(profile: Floats) -> Window:
                 if highest > best:
                     best, best_start, best_width = (
                         highest,
-                        first_place(squared_snrs, highest),
+                        find_first_index(squared_snrs, highest),
                         width,
                     )
     marks = np.zeros(n_bins)

@@ -12,8 +12,8 @@ from pathlib import Path
 import polars as pl
 
 from candsift.errors import CandsiftError
-from candsift.labels.words import DISPUTED, meaning
-from candsift.tables.columns import plain, texts_in
+from candsift.labels.words import DISPUTED, interpret_label
+from candsift.tables.columns import get_texts, normalise_name
 
 log = logging.getLogger(__name__)
 
@@ -21,15 +21,15 @@ EVENT_COLUMNS = ("time", "reviewer", "comment")
 _REVIEWER = pl.col("reviewer").str.to_lowercase()
 
 
-def with_event_columns(table: pl.DataFrame, source: Path) -> pl.DataFrame:
+def add_event_columns(table: pl.DataFrame, source: Path) -> pl.DataFrame:
     """As text, with times in the one form that sorts."""
-    given = {plain(name): name for name in table.columns}
+    given = {normalise_name(name): name for name in table.columns}
     texts = {
-        name: texts_in(table, given.get(name, name)).str.strip_chars() for name in EVENT_COLUMNS
+        name: get_texts(table, given.get(name, name)).str.strip_chars() for name in EVENT_COLUMNS
     }
     # The mark that kept a spreadsheet from running the text.
     texts = {name: each.str.replace(r"^'([=+\-@])", "$1") for name, each in texts.items()}
-    times = {text: standard_time(text) for text in texts["time"].unique()}
+    times = {text: standardise_time(text) for text in texts["time"].unique()}
     if "labels_version" in table.columns and (
         wrong := [text for text in times if text and not times[text]]
     ):
@@ -39,7 +39,7 @@ def with_event_columns(table: pl.DataFrame, source: Path) -> pl.DataFrame:
     return table.with_columns(**texts | {"time": texts["time"].replace(times)})
 
 
-def standard_time(text: str) -> str:
+def standardise_time(text: str) -> str:
     """In UTC to the millisecond, or "" for what is no time."""
     try:
         time = datetime.fromisoformat(text)
@@ -49,7 +49,7 @@ def standard_time(text: str) -> str:
     return time.isoformat(timespec="milliseconds") + "Z"
 
 
-def latest(events: pl.DataFrame, key: str) -> pl.DataFrame:
+def keep_latest(events: pl.DataFrame, key: str) -> pl.DataFrame:
     """Each reviewer's standing event, for each value of the key."""
     ordered = events.sort("time", pl.col("label").fill_null(""), "comment", maintain_order=True)
     standing = ordered.filter(pl.struct(key, _REVIEWER).is_last_distinct())
@@ -57,9 +57,9 @@ def latest(events: pl.DataFrame, key: str) -> pl.DataFrame:
     return standing.filter(~is_bare | (pl.col("time") == "").all().over(key))
 
 
-def settled(events: pl.DataFrame, source: str) -> pl.DataFrame:
+def merge_reviewers(events: pl.DataFrame, source: str) -> pl.DataFrame:
     """One row for each `candidate` that has a verdict. It is DISPUTED if reviewers differ."""
-    verdicts = {label: meaning(label) for label in events["label"].drop_nulls().unique()}
+    verdicts = {label: interpret_label(label) for label in events["label"].drop_nulls().unique()}
     verdict = pl.col("label").replace_strict(verdicts, default=None, return_dtype=pl.String)
     is_untimed = (pl.col("time") == "").all().over("candidate", _REVIEWER)
     clashes = events.filter(is_untimed & (verdict.n_unique().over("candidate", _REVIEWER) > 1))
@@ -69,7 +69,7 @@ def settled(events: pl.DataFrame, source: str) -> pl.DataFrame:
             f"{source}: contradictory labels: {one['path'][0] or one['id'][0]} is both "
             + " and ".join(one["label"].unique(maintain_order=True)[:2])
         )
-    standing = latest(events, "candidate").filter(verdict.is_not_null())
+    standing = keep_latest(events, "candidate").filter(verdict.is_not_null())
     is_disputed = verdict.n_unique().over("candidate") > 1
     if len(disputed := standing.filter(is_disputed)):
         one = disputed.filter(candidate=disputed["candidate"][0])

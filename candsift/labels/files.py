@@ -9,19 +9,25 @@ from typing import NamedTuple
 import polars as pl
 
 from candsift.errors import CandsiftError
-from candsift.labels.events import settled, with_event_columns
-from candsift.labels.words import NONPULSAR, PULSAR, check_sense, choose_label_column, meaning
+from candsift.labels.events import add_event_columns, merge_reviewers
+from candsift.labels.words import (
+    NONPULSAR,
+    PULSAR,
+    check_sense,
+    choose_label_column,
+    interpret_label,
+)
 from candsift.readers.formats import ENDINGS, SHARED_ENDINGS
 from candsift.readers.moves import Moves, Sought
-from candsift.readers.stamps import NO_STAMP, stamp_of
+from candsift.readers.stamps import NO_STAMP, read_stamp
 from candsift.tables.candidate_index import (
     CandidateIndex,
     Moved,
-    mjd_from_text,
-    whole_path,
-    without_picture_ending,
+    parse_utc,
+    resolve_listed_path,
+    strip_image_extension,
 )
-from candsift.tables.columns import ids_in, numbers_in, plain, texts_in
+from candsift.tables.columns import get_ids, get_numbers, get_texts, normalise_name
 from candsift.tables.files import read_table
 
 log = logging.getLogger(__name__)
@@ -42,16 +48,16 @@ def read_labels(
     path: Path, label_column: str | None = None, positive: str | None = None
 ) -> LabelFile:
     table = read_table(path)
-    if (numbers_in(table, "labels_version") > LABELS_VERSION).any():
+    if (get_numbers(table, "labels_version") > LABELS_VERSION).any():
         raise CandsiftError(f"{path}: was written by a newer candsift; upgrade to read it")
     if "path" not in table.columns and table.columns[:1] == ["column_1"]:
         table = table.rename({"column_1": "path"})
-    if "labels_version" in table.columns and plain(label_column or "") not in map(
-        plain, table.columns
+    if "labels_version" in table.columns and normalise_name(label_column or "") not in map(
+        normalise_name, table.columns
     ):
         label_column = None  # It is for another of the files given.
     name = choose_label_column(table, label_column, str(path))
-    ids, paths = ids_in(table), texts_in(table, "path")
+    ids, paths = get_ids(table), get_texts(table, "path")
     if name in (None, "path", "id") or not ("path" in table.columns or (ids != "").any()):
         raise CandsiftError(
             f"{path}: needs the columns path and label; it has {', '.join(table.columns[:12])}"
@@ -60,24 +66,24 @@ def read_labels(
     check_sense(table[name], positive, str(path))
     log.info("Labels: column %s of %s.", name, path)
     table = table.with_columns(id=ids, path=paths, label=pl.col(name).cast(pl.String))
-    table = with_event_columns(table, path)
+    table = add_event_columns(table, path)
     return LabelFile(path, table.filter((pl.col("path") != "") | (pl.col("id") != "")))
 
 
-def labelled_files(file: LabelFile, moved: Moved = ()) -> list[str]:
+def list_labelled_files(file: LabelFile, moved: Moved = ()) -> list[str]:
     """The files that have a verdict, for when the user names no candidates."""
     path, labels = file
     files, moves = [], Moves(path)
     for own_id, given, label in labels.select("id", "path", "label").iter_rows():
-        if meaning(label) is not None and given:
-            bare = without_picture_ending(whole_path(given, path.parent, moved))
+        if interpret_label(label) is not None and given:
+            bare = strip_image_extension(resolve_listed_path(given, path.parent, moved))
             choices = (bare, *(f"{bare}.{ending}" for ending in ENDINGS + SHARED_ENDINGS))
-            place = next((each for each in choices if stamp_of(each) != NO_STAMP), None)
+            place = next((each for each in choices if read_stamp(each) != NO_STAMP), None)
             files.append(place or moves.new_path(Sought(bare, id=own_id)) or bare)
     return files
 
 
-def label_files(
+def read_label_files(
     files: LabelFiles, label_column: str | None = None, positive: str | None = None
 ) -> list[LabelFile]:
     several = [files] if isinstance(files, str | Path | LabelFile) else files
@@ -87,15 +93,20 @@ def label_files(
     ]
 
 
-def labels_to_show(
+def read_labels_to_show(
     paths: Sequence[Path], label_column: str | None, positive: str | None
 ) -> list[LabelFile]:
     """A list shows labels as words, so those that need `positive` are put into our own."""
-    files = label_files(paths, label_column, positive)
+    files = read_label_files(paths, label_column, positive)
     if positive is None:
         return files
-    given = {label for file in files for label in file.rows["label"].unique() if meaning(label)}
-    words = {label: PULSAR if meaning(label) == meaning(positive) else NONPULSAR for label in given}
+    given = {
+        label for file in files for label in file.rows["label"].unique() if interpret_label(label)
+    }
+    words = {
+        label: PULSAR if interpret_label(label) == interpret_label(positive) else NONPULSAR
+        for label in given
+    }
     return [
         file
         if "labels_version" in file.rows.columns
@@ -104,25 +115,29 @@ def labels_to_show(
     ]
 
 
-def labels_of(
+def match_labels(
     files: LabelFiles, table: pl.DataFrame, moved: Moved = (), *, must_match: bool = True
 ) -> pl.DataFrame:
     """For each candidate, the row of the label files that stands; nulls where there is none."""
-    files = label_files(files)
-    return standing_labels(
-        matched_events(files, table, moved, must_match=must_match), files, len(table)
+    files = read_label_files(files)
+    return choose_current_labels(
+        match_events(files, table, moved, must_match=must_match), files, len(table)
     )
 
 
-def standing_labels(events: pl.DataFrame, files: Sequence[LabelFile], count: int) -> pl.DataFrame:
-    """The same, from the `matched_events` of `count` candidates."""
-    standing = settled(events.drop_nulls("candidate"), ", ".join(str(file.path) for file in files))
+def choose_current_labels(
+    events: pl.DataFrame, files: Sequence[LabelFile], count: int
+) -> pl.DataFrame:
+    """The same, from the `match_events` of `count` candidates."""
+    standing = merge_reviewers(
+        events.drop_nulls("candidate"), ", ".join(str(file.path) for file in files)
+    )
     places = pl.repeat(None, count, dtype=pl.UInt32, eager=True)
     places.scatter(standing["candidate"], pl.int_range(len(standing), eager=True))
     return standing.drop("candidate").select(pl.all().gather(places))
 
 
-def matched_events(
+def match_events(
     files: Sequence[LabelFile], table: pl.DataFrame, moved: Moved = (), *, must_match: bool = True
 ) -> pl.DataFrame:
     """The files' rows that say anything, once for each `candidate` that they mean, or with null."""
@@ -144,17 +159,17 @@ def _matched(
     """Also the ID and the path of each label that matches nothing."""
     path, labels = file
     has_verdict = pl.Series(
-        [meaning(label) is not None for label in labels["label"]], dtype=pl.Boolean
+        [interpret_label(label) is not None for label in labels["label"]], dtype=pl.Boolean
     )
     # With a time, no verdict takes back an earlier one.
     labels = labels.filter(has_verdict | (pl.col("time") != ""))
-    mjds = map(mjd_from_text, texts_in(labels, "utc"))
+    mjds = map(parse_utc, get_texts(labels, "utc"))
     meant: list[Sequence[int | None]] = []
     strays = []
     for own_id, given, mjd in zip(labels["id"], labels["path"], mjds, strict=True):
         places = index.with_id(own_id) if own_id else index.at_path(given, path.parent, mjd)
         if not index.are_one(places):
-            first, second = texts_in(table, "path").gather(places[:2])
+            first, second = get_texts(table, "path").gather(places[:2])
             raise CandsiftError(
                 f"{path}: {given} could be {first} or {second}; "
                 "give its id, or its path relative to the label file"

@@ -13,14 +13,14 @@ from candsift.labels import files as label_files
 from candsift.labels import words as label_words
 from candsift.tables.columns import (
     FORMER_PATH,
-    bookkeeping_columns,
-    feature_columns,
-    feature_matrix,
-    ids_in,
-    numbers_in,
-    plain,
-    readable_rows,
-    texts_in,
+    drop_unreadable_rows,
+    find_bookkeeping_columns,
+    find_feature_columns,
+    get_ids,
+    get_numbers,
+    get_texts,
+    make_feature_matrix,
+    normalise_name,
 )
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class Labelled:
 
     @property
     def X(self) -> np.ndarray:
-        return feature_matrix(self.table, self.features)
+        return make_feature_matrix(self.table, self.features)
 
     @property
     def is_pulsar_data(self) -> bool:
@@ -75,8 +75,8 @@ class Labelled:
             raise CandsiftError(f"{self.source}: the table has no numeric feature that varies")
 
 
-def unlabelled(table: pl.DataFrame, source: str = "the input") -> Labelled:
-    table = readable_rows(table)
+def make_unlabelled(table: pl.DataFrame, source: str = "the input") -> Labelled:
+    table = drop_unreadable_rows(table)
     if table.is_empty():
         raise CandsiftError(f"{source}: has no readable candidates")
     y = np.full(len(table), label_words.UNLABELLED)
@@ -99,27 +99,27 @@ def attach_labels(
     `moved` gives, for a folder that the label file names, where it now is. With `keep_unlabelled`,
     rows with no verdict stay, and there need be no labels at all.
     """
-    bare = unlabelled(table, source)
+    bare = make_unlabelled(table, source)
     table = bare.table
     column, grouping = None, table
     if label_file:
         if "path" not in table.columns:
             raise CandsiftError(f"{source}: has no column of file names to match the labels to")
-        files = label_files.label_files(label_file, label_column, positive)
-        given = label_files.labels_of(files, table, (moved or {}).items())
-        words = [label_words.meaning(label) for label in given["label"]]
+        files = label_files.read_label_files(label_file, label_column, positive)
+        given = label_files.match_labels(files, table, (moved or {}).items())
+        words = [label_words.interpret_label(label) for label in given["label"]]
         source = ", ".join(str(file.path) for file in files)
         grouping = table.with_columns(given.drop("path", "id"))
     elif column := label_words.choose_label_column(table, label_column, source):
         label_words.check_sense(table[column], positive, source)
         log.info("Labels: column %s of %s.", column, source)
-        words = label_words.column_labels(table, column, source)
+        words = label_words.read_column_labels(table, column, source)
         words = _once_per_file(table, words, source)
     else:
         as_stored = (
-            texts_in(table, FORMER_PATH).replace("", None).fill_null(texts_in(table, "path"))
+            get_texts(table, FORMER_PATH).replace("", None).fill_null(get_texts(table, "path"))
         )
-        words = label_words.folder_labels(as_stored.to_list())
+        words = label_words.infer_folder_labels(as_stored.to_list())
         if not any(words) and keep_unlabelled:
             return bare
         if not any(words):
@@ -128,7 +128,7 @@ def attach_labels(
                 "or folders named pulsars/ and RFI/"
             )
         log.info("Labels: the folders' names.")
-    y, classes = label_words.class_numbers(words, positive, source)
+    y, classes = label_words.number_classes(words, positive, source)
     groups, group_column = _groups(grouping, group_by, source) if group_by else (None, None)
     data = Labelled(table, [], y, classes, groups, source)
     if keep_unlabelled:
@@ -136,12 +136,16 @@ def attach_labels(
     if left_out := np.count_nonzero(y == label_words.UNLABELLED):
         log.info("Left out %s candidates with no label, or an unsure one.", f"{left_out:,}")
         data = data.subset(np.flatnonzero(y != label_words.UNLABELLED))
-    if passed_over := [n for n in bookkeeping_columns(table) if n not in (column, group_column)]:
+    if passed_over := [
+        n for n in find_bookkeeping_columns(table) if n not in (column, group_column)
+    ]:
         log.warning(
             "Not used as features, being named like an ID, time or position: %s.",
             ", ".join(passed_over),
         )
-    names = [name for name in feature_columns(data.table) if name not in (column, group_column)]
+    names = [
+        name for name in find_feature_columns(data.table) if name not in (column, group_column)
+    ]
     return replace(data, features=_usable(data.table, names))
 
 
@@ -151,7 +155,7 @@ def _once_per_file(table: pl.DataFrame, words: list[str | None], source: str) ->
         return words
     first: dict[tuple[str, str], str] = {}
     for row, (path, own_id, word) in enumerate(
-        zip(table["path"], ids_in(table), words, strict=True)
+        zip(table["path"], get_ids(table), words, strict=True)
     ):
         if path and word:
             if first.get(key := (path, own_id), word) != word:
@@ -167,9 +171,9 @@ def _usable(table: pl.DataFrame, names: list[str]) -> list[str]:
     if "format" in table.columns and table["format"].n_unique() > 1:
         names = [name for name in names if name not in FORMAT_BOUND_FEATURES]
         log.info("Left out L5 to L8, which differ in meaning between the input's formats.")
-    if huge := [name for name in names if (np.abs(numbers_in(table, name)) > _FLOAT32_MAX).any()]:
+    if huge := [name for name in names if (np.abs(get_numbers(table, name)) > _FLOAT32_MAX).any()]:
         log.warning("Values beyond ±3.4e38 count as missing, in: %s.", ", ".join(huge))
-    values = (feature_matrix(table, [name]) for name in names)
+    values = (make_feature_matrix(table, [name]) for name in names)
     return [name for name, own in zip(names, values, strict=True) if _varies(own[~np.isnan(own)])]
 
 
@@ -179,7 +183,9 @@ def _varies(values: np.ndarray) -> bool:
 
 def _groups(table: pl.DataFrame, wanted: str, source: str) -> tuple[np.ndarray, str | None]:
     """Group numbers, and the column that they came from."""
-    column = next((name for name in table.columns if plain(name) == plain(wanted)), None)
+    column = next(
+        (name for name in table.columns if normalise_name(name) == normalise_name(wanted)), None
+    )
     key: pl.Expr
     if column:
         key = pl.col(column)

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from candsift.errors import CandsiftError
-from candsift.readers.names import common_length
+from candsift.readers.names import count_common_parts
 from candsift.tables.cells import MISSING
-from candsift.tables.columns import SCHEMA, label_columns, own_columns, plain
-from candsift.tables.numerals import with_decimal_points
+from candsift.tables.columns import SCHEMA, find_label_columns, find_own_columns, normalise_name
+from candsift.tables.numerals import replace_decimal_commas
 
 PULSAR, NONPULSAR = "pulsar", "nonpulsar"
 DISPUTED = "disputed"
@@ -30,33 +30,33 @@ _OTHER_QUESTIONS = re.compile(r"(is|has|was)_(?!(a_)?(pulsar|psr|real|good|true|
 _MOST_CLASSES = 30
 
 
-def word_patterns() -> dict[str, object]:
-    """What `meaning` goes by, for the review page."""
+def get_word_patterns() -> dict[str, object]:
+    """What `interpret_label` goes by, for the review page."""
     patterns = {PULSAR: _PULSAR_WORDS, NONPULSAR: _OTHER_WORDS, "": _NO_VERDICT_WORDS}
     return {"missing": MISSING, "patterns": {name: each.pattern for name, each in patterns.items()}}
 
 
-def meaning(label: object) -> str | None:
+def interpret_label(label: object) -> str | None:
     """PULSAR, NONPULSAR, None where there is no verdict, or else the label in a standard form."""
     text = "" if label is None else str(label).strip().strip("'\"").lower()
     word = re.sub(r"[\W_]", "", text)
     if text in MISSING or _NO_VERDICT_WORDS.fullmatch(word):
         return None
-    if whole := re.fullmatch(r"([-+]?\d+)(\.0*)?", with_decimal_points(text)):
+    if whole := re.fullmatch(r"([-+]?\d+)(\.0*)?", replace_decimal_commas(text)):
         text = str(int(whole[1]))
     if text == "1" or _PULSAR_WORDS.fullmatch(word):
         return PULSAR
     return NONPULSAR if text == "0" or _OTHER_WORDS.fullmatch(word) else text
 
 
-def folder_labels(paths: Sequence[str]) -> list[str | None]:
+def infer_folder_labels(paths: Sequence[str]) -> list[str | None]:
     """For each file, the meaning of the nearest folder named like `pulsars` or `RFI`.
 
     Folders that hold all the files, as /data/pulsar/ might, label none of them.
     """
     folders = [os.path.dirname(path or "") for path in paths]
     parts = {folder: folder.split(os.sep) for folder in set(folders)}
-    shared = common_length(list(parts.values()))
+    shared = count_common_parts(list(parts.values()))
     for first in (shared, shared - 1):
         by_folder = {folder: _nearest_label(names[first:]) for folder, names in parts.items()}
         if any(by_folder.values()):
@@ -65,7 +65,9 @@ def folder_labels(paths: Sequence[str]) -> list[str | None]:
 
 
 def _nearest_label(folders: list[str]) -> str | None:
-    words = (meaning(name) for name in reversed(folders) if len(name) > 2 and not name.isdigit())
+    words = (
+        interpret_label(name) for name in reversed(folders) if len(name) > 2 and not name.isdigit()
+    )
     return next((word for word in words if word in (PULSAR, NONPULSAR)), None)
 
 
@@ -74,9 +76,9 @@ def choose_label_column(table: pl.DataFrame, wanted: str | None, source: str) ->
     names = table.columns
     if wanted is None:
         return _evident_column(table, source)
-    by_name = {plain(name): name for name in names}
-    if plain(wanted) in by_name and not wanted.startswith("-"):
-        return by_name[plain(wanted)]
+    by_name = {normalise_name(name): name for name in names}
+    if normalise_name(wanted) in by_name and not wanted.startswith("-"):
+        return by_name[normalise_name(wanted)]
     number = {"first": "1", "0": "1", "last": "-1"}.get(wanted.lower(), wanted)
     if re.fullmatch(r"-?[1-9]\d*", number) and abs(int(number)) <= len(names):
         return names[int(number) - (int(number) > 0)]
@@ -84,12 +86,14 @@ def choose_label_column(table: pl.DataFrame, wanted: str | None, source: str) ->
 
 
 def _evident_column(table: pl.DataFrame, source: str) -> str | None:
-    ours = own_columns(table.columns)
+    ours = find_own_columns(table.columns)
     if "label_note" in ours and "label" in table.columns and not _has_any(table["label"]):
         ours.add("label")  # A ranked list has the column, for anyone to fill in.
     theirs = [name for name in table.columns if name not in ours]
-    named = label_columns(theirs)
-    choices = [name for name in named if plain(name) in ("label", "classification")] or named
+    named = find_label_columns(theirs)
+    choices = [
+        name for name in named if normalise_name(name) in ("label", "classification")
+    ] or named
     if not choices and ours & {"score", "feature_version", "labels_version"}:
         choices = [
             name for name in theirs if _could_be_labels(table[name]) and _has_any(table[name])
@@ -108,7 +112,7 @@ def _evident_column(table: pl.DataFrame, source: str) -> str | None:
 
 def check_sense(column: pl.Series, positive: str | None, source: str) -> None:
     """A yes or a 1 means a pulsar, unless the column's name says that it means something else."""
-    name = plain(column.name)
+    name = normalise_name(column.name)
     is_contrary = _CONTRARY_NAMES.search(name) or _OTHER_QUESTIONS.fullmatch(name)
     words = {str(value).strip().lower() for value in column.drop_nulls().unique()}
     if positive is None and is_contrary and any(map(_YES_OR_NO.fullmatch, words)):
@@ -118,7 +122,7 @@ def check_sense(column: pl.Series, positive: str | None, source: str) -> None:
         )
 
 
-def column_labels(table: pl.DataFrame, name: str, source: str) -> list[str | None]:
+def read_column_labels(table: pl.DataFrame, name: str, source: str) -> list[str | None]:
     """A column's labels by their meaning. Refuses a column that holds measurements."""
     column = table[name]
     if not _could_be_labels(column):
@@ -132,21 +136,23 @@ def column_labels(table: pl.DataFrame, name: str, source: str) -> list[str | Non
 
 
 def _meanings(column: pl.Series) -> list[str | None]:
-    meanings = {value: meaning(value) for value in column.drop_nulls().unique() if value == value}
+    meanings = {
+        value: interpret_label(value) for value in column.drop_nulls().unique() if value == value
+    }
     return [meanings.get(value) for value in column]
 
 
 def _has_any(column: pl.Series) -> bool:
-    return any(map(meaning, column.drop_nulls().unique()))
+    return any(map(interpret_label, column.drop_nulls().unique()))
 
 
 def _are_verdicts(column: pl.Series) -> bool:
     if not _could_be_labels(column):
         return False
-    return set(map(meaning, column.drop_nulls().unique())) - {None} == {PULSAR, NONPULSAR}
+    return set(map(interpret_label, column.drop_nulls().unique())) - {None} == {PULSAR, NONPULSAR}
 
 
-def class_numbers(
+def number_classes(
     labels: Sequence[str | None], positive: str | None, source: str
 ) -> tuple[np.ndarray, tuple[str, ...]]:
     """A class number for each label, and the classes' names. A pulsar's number is 1."""
@@ -154,9 +160,9 @@ def class_numbers(
     if not counts:
         raise CandsiftError(f"{source}: no candidate has a label; every one is empty or unknown")
     if positive is not None:
-        if meaning(positive) not in counts:
+        if interpret_label(positive) not in counts:
             raise CandsiftError(f"{source}: no label is {positive!r}; they are {_some(counts)}")
-        numbers = {label: int(label == meaning(positive)) for label in counts}
+        numbers = {label: int(label == interpret_label(positive)) for label in counts}
     elif set(counts) <= {PULSAR, NONPULSAR} or set(counts) == {PULSAR, "-1"}:
         numbers = {label: int(label == PULSAR) for label in counts}
     else:

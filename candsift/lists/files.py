@@ -6,11 +6,11 @@ from typing import IO
 
 import polars as pl
 
-from candsift.atomic import replacing
+from candsift.atomic import replace_atomically
 from candsift.errors import CandsiftError
-from candsift.lists.joining import best_first
-from candsift.readers.names import has_candidate_ending
-from candsift.tables.columns import RANKED_COLUMNS, SOURCE_COLUMNS, texts_in
+from candsift.lists.joining import sort_best_first
+from candsift.readers.names import has_candidate_extension
+from candsift.tables.columns import RANKED_COLUMNS, SOURCE_COLUMNS, get_texts
 from candsift.tables.delimited import write_delimited
 
 _NUMBERS = ("rank", "score", "period", "dm", "snr", "group", "group_best", "group_size")
@@ -28,12 +28,12 @@ _NOT_WRITTEN = (
 
 
 def can_write(path: Path) -> bool:
-    return not has_candidate_ending(str(path)) and path.suffix.lower() not in _NOT_WRITTEN
+    return not has_candidate_extension(str(path)) and path.suffix.lower() not in _NOT_WRITTEN
 
 
 def write_ranked(ranked: pl.DataFrame, path: Path) -> None:
     """In the format of its ending; CSV for any other."""
-    with replacing(path) as scratch, scratch.open("wb") as stream:
+    with replace_atomically(path) as scratch, scratch.open("wb") as stream:
         if write := _WRITERS.get(path.suffix.lower()):
             write(ranked, stream)
         else:
@@ -45,7 +45,7 @@ def with_header(table: pl.DataFrame) -> pl.DataFrame:
     for header in (RANKED_COLUMNS, SOURCE_COLUMNS):
         # An empty column is left out as it is read, so each is named by its number.
         names = {f"column_{number}": name for number, name in enumerate(header, 1)}
-        verdicts = texts_in(table, f"column_{header.index('verdict') + 1}")
+        verdicts = get_texts(table, f"column_{header.index('verdict') + 1}")
         if "path" in table.columns and len(table) and verdicts.is_in(["pulsar", "nonpulsar"]).all():
             return table.rename(names, strict=False)
     return table
@@ -55,7 +55,7 @@ def is_ranked(table: pl.DataFrame) -> bool:
     return {"path", "score"} <= set(table.columns)
 
 
-def checked_ranked(table: pl.DataFrame, source: Path) -> pl.DataFrame:
+def parse_ranked(table: pl.DataFrame, source: Path) -> pl.DataFrame:
     """Its candidates, best first, however the list has been sorted."""
     table = with_header(table)
     if not is_ranked(table):
@@ -63,9 +63,11 @@ def checked_ranked(table: pl.DataFrame, source: Path) -> pl.DataFrame:
             f"{source}: is not a ranked list, whose header has the columns path and score; "
             "make one with: candsift score INPUT -o ranked.csv"
         )
-    if not (is_named := texts_in(table, "path") != "").all():
+    if not (is_named := get_texts(table, "path") != "").all():
         table = table.filter(is_named)
     if table.is_empty():
         raise CandsiftError(f"{source}: lists no candidate files")
     numbers = pl.col(name for name in _NUMBERS if name in table.columns)
-    return best_first(table.with_columns(numbers.cast(pl.Float64, strict=False).fill_nan(None)))
+    return sort_best_first(
+        table.with_columns(numbers.cast(pl.Float64, strict=False).fill_nan(None))
+    )

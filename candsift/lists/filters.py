@@ -6,7 +6,7 @@ import polars as pl
 
 from candsift.errors import CandsiftError
 from candsift.sifting.source_labels import was_looked_at
-from candsift.tables.columns import texts_in
+from candsift.tables.columns import get_texts
 
 RFI_FLAGS = ("multibeam_rfi", "mains", "recurring_rfi", "birdie")
 FLAGS = (*RFI_FLAGS, "beyond_galaxy", "unfamiliar")
@@ -17,7 +17,7 @@ def is_flagged_rfi() -> pl.Expr:
     return pl.col("flags").str.contains_any(list(RFI_FLAGS)).fill_null(False)
 
 
-def short_list(
+def filter_list(
     ranked: pl.DataFrame,
     *,
     one_per_group: bool = False,
@@ -34,7 +34,7 @@ def short_list(
     if min_score is not None:
         ranked = ranked.filter(pl.col("score") >= min_score)
     if new_only:
-        ranked = ranked.filter(texts_in(ranked, "known_pulsar") == "")
+        ranked = ranked.filter(get_texts(ranked, "known_pulsar") == "")
     if unflagged:
         ranked = ranked.filter(_passing(ranked, ~is_flagged_rfi()))
     if unlabelled:
@@ -51,16 +51,16 @@ def short_list(
 
 def _passing(ranked: pl.DataFrame, test: pl.Expr) -> pl.Series:
     """A list that was read from a file can lack a column of text, or have nulls in it."""
-    texts = pl.DataFrame([texts_in(ranked, name) for name in set(test.meta.root_names())])
+    texts = pl.DataFrame([get_texts(ranked, name) for name in set(test.meta.root_names())])
     return texts.select(test).to_series()
 
 
 def _is_of_source(ranked: pl.DataFrame, wanted: str) -> pl.Series:
     """By its name or, failing that, by a name that it had, its B name, or a candidate's ID."""
     for column in ("source", "source_aliases", "known_alias", "id"):
-        names = texts_in(ranked, column).str.to_lowercase().str.split(";")
+        names = get_texts(ranked, column).str.to_lowercase().str.split(";")
         if wanted.strip() and (is_it := names.list.contains(wanted.strip().lower())).any():
-            if len(sources := texts_in(ranked, "source").filter(is_it).unique().sort()) > 1:
+            if len(sources := get_texts(ranked, "source").filter(is_it).unique().sort()) > 1:
                 raise CandsiftError(f"{wanted} could be {' or '.join(sources[:10])}")
             return is_it
     raise CandsiftError(

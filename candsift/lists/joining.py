@@ -14,10 +14,10 @@ import polars as pl
 
 from candsift import tolerances
 from candsift.candidate import Floats
-from candsift.readers.sky import directions
-from candsift.sifting.detections import observations
+from candsift.readers.sky import to_unit_vectors
+from candsift.sifting.detections import number_observations
 from candsift.sifting.source_names import SHORT_NAME_PATTERN
-from candsift.tables.columns import ids_in, numbers_in, refined_numbers_in, texts_in
+from candsift.tables.columns import get_ids, get_numbers, get_refined_numbers, get_texts
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ COMPARED_COLUMNS = (
     *("refined_period", "refined_dm", "refined_dm_error", "source", "source_chance"),
     *("source_aliases", "group", "group_best", "group_size", "group_harmonic"),
 )
-"""What `as_one_list` goes by, of the columns that a list has."""
+"""What `join_lists` goes by, of the columns that a list has."""
 
 _LIST, _WAS_JOINED = "__list", "__was_joined"
 # No group of one list is this many times wider than the tolerances below.
@@ -41,20 +41,20 @@ _MOST_SOURCE_HARMONIC = 3
 _MOST_SIGNALS_A_KEY = 100
 
 
-def best_first(ranked: pl.DataFrame) -> pl.DataFrame:
+def sort_best_first(ranked: pl.DataFrame) -> pl.DataFrame:
     """However the list has been sorted. Joined lists repeat ranks, so the score comes first."""
-    keys = pl.DataFrame({name: numbers_in(ranked, name) for name in ("score", "rank")})
+    keys = pl.DataFrame({name: get_numbers(ranked, name) for name in ("score", "rank")})
     by_score = pl.arg_sort_by(-pl.col("score"), "rank", nulls_last=True, maintain_order=True)
     order = keys.fill_nan(None).select(by_score).to_series()
     return ranked if order.is_sorted() else ranked[order]
 
 
-def as_one_list(lists: Sequence[pl.DataFrame]) -> pl.DataFrame:
+def join_lists(lists: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Best first, and such that a rank, a group or a source's name means one thing.
 
     One list that shows no sign of having been joined keeps all its values.
     """
-    lists = [best_first(each) for each in lists]
+    lists = [sort_best_first(each) for each in lists]
     were_joined = [_was_joined(each) for each in lists]
     if were_joined == [False]:
         return lists[0]
@@ -63,7 +63,7 @@ def as_one_list(lists: Sequence[pl.DataFrame]) -> pl.DataFrame:
         each.with_columns(pl.lit(number).alias(_LIST), pl.lit(was_joined).alias(_WAS_JOINED))
         for number, (each, was_joined) in enumerate(zip(lists, were_joined, strict=True))
     )
-    rows = best_first(pl.concat(marked, how="diagonal_relaxed"))
+    rows = sort_best_first(pl.concat(marked, how="diagonal_relaxed"))
     is_copy = ~_keys(rows, "path", "id", "source", "rank", "group", "score").is_first_distinct()
     rows = rows.filter(~is_copy)
     signals = _Signals.of(rows)
@@ -73,7 +73,7 @@ def as_one_list(lists: Sequence[pl.DataFrame]) -> pl.DataFrame:
     if "group" in rows.columns:
         numbers = pl.Series(groups).rank("dense")
         rows = rows.with_columns(group=pl.when(pl.col("group").is_not_null()).then(numbers))
-    starts = pl.DataFrame({"start": signals.observation, "rank": numbers_in(rows, "rank")})
+    starts = pl.DataFrame({"start": signals.observation, "rank": get_numbers(rows, "rank")})
     is_split = starts.select(pl.struct("start", "rank").is_duplicated().any().over("start"))
     rows = rows.with_columns(is_split.to_series().alias(IS_POINTING_SPLIT))
     return rows.drop(_LIST, _WAS_JOINED, "rank", strict=False).with_row_index("rank", 1)
@@ -93,19 +93,19 @@ class _Signals(NamedTuple):
 
     @classmethod
     def of(cls, rows: pl.DataFrame) -> Self:
-        harmonics = texts_in(rows, "group_harmonic").replace("", "1/1")
+        harmonics = get_texts(rows, "group_harmonic").replace("", "1/1")
         terms = harmonics.str.split_exact("/", 1).struct.unnest().cast(pl.Float64, strict=False)
         a, b = terms.to_numpy().T
         with np.errstate(all="ignore"):
-            fundamental_hz = b / a / refined_numbers_in(rows, "period")
+            fundamental_hz = b / a / get_refined_numbers(rows, "period")
         return cls(
             fundamental_hz,
-            refined_numbers_in(rows, "dm"),
-            np.nan_to_num(numbers_in(rows, "refined_dm_error")),
-            directions(numbers_in(rows, "ra"), numbers_in(rows, "dec")),
-            observations(numbers_in(rows, "mjd")),
-            (texts_in(rows, "verdict") == "pulsar").to_numpy(),
-            texts_in(rows, "known_pulsar"),
+            get_refined_numbers(rows, "dm"),
+            np.nan_to_num(get_numbers(rows, "refined_dm_error")),
+            to_unit_vectors(get_numbers(rows, "ra"), get_numbers(rows, "dec")),
+            number_observations(get_numbers(rows, "mjd")),
+            (get_texts(rows, "verdict") == "pulsar").to_numpy(),
+            get_texts(rows, "known_pulsar"),
         )
 
     def differ(
@@ -148,14 +148,14 @@ class _Signals(NamedTuple):
 
 def _was_joined(rows: pl.DataFrame) -> bool:
     """Whether these rows, which are best first, hold anything that one list could not."""
-    ranks = numbers_in(rows, "rank")[~np.isnan(numbers_in(rows, "score"))]
+    ranks = get_numbers(rows, "rank")[~np.isnan(get_numbers(rows, "score"))]
     if (np.diff(ranks[~np.isnan(ranks)]) <= 0).any():
         return True
     return _has_mixed_groups(rows) or _has_mixed_sources(rows)
 
 
 def _has_mixed_groups(rows: pl.DataFrame) -> bool:
-    groups = pl.Series(numbers_in(rows, "group"), nan_to_null=True)
+    groups = pl.Series(get_numbers(rows, "group"), nan_to_null=True)
     rows = rows.filter(groups.is_duplicated() & groups.is_not_null())
     if rows.is_empty():
         return False
@@ -169,10 +169,10 @@ def _has_mixed_groups(rows: pl.DataFrame) -> bool:
 
 def _has_mixed_sources(rows: pl.DataFrame) -> bool:
     """In one list, a group that shares another's short name has a `source_chance`."""
-    rows = rows.filter(_has_short_name(rows) & np.isnan(numbers_in(rows, "source_chance")))
+    rows = rows.filter(_has_short_name(rows) & np.isnan(get_numbers(rows, "source_chance")))
     if rows.is_empty():
         return False
-    firsts, groups = _first_rows(_keys(rows, "source")), numbers_in(rows, "group")
+    firsts, groups = _first_rows(_keys(rows, "source")), get_numbers(rows, "group")
     others = np.flatnonzero((groups != groups[firsts]) & (firsts != np.arange(len(rows))))
     signals = _Signals.of(rows)
     return bool(signals.differ(others, firsts[others], most_harmonic=_MOST_SOURCE_HARMONIC).any())
@@ -181,7 +181,7 @@ def _has_mixed_sources(rows: pl.DataFrame) -> bool:
 def _groups(rows: pl.DataFrame, signals: _Signals) -> np.ndarray:
     """For each row, the first row of its group."""
     was_joined = rows[_WAS_JOINED].to_numpy()
-    has_group = ~np.isnan(numbers_in(rows, "group"))
+    has_group = ~np.isnan(get_numbers(rows, "group"))
 
     def belongs(these: np.ndarray, firsts: np.ndarray) -> np.ndarray:
         return ~was_joined[these] | signals.agree(these, firsts)
@@ -198,11 +198,11 @@ def _groups(rows: pl.DataFrame, signals: _Signals) -> np.ndarray:
 
 def _is_overfull(rows: pl.DataFrame, groups: np.ndarray) -> np.ndarray:
     """Whether each row's group has more rows than its size, or two bests, or one rank twice."""
-    ranks = pl.DataFrame({"group": groups, "rank": numbers_in(rows, "rank")}).fill_nan(None)
+    ranks = pl.DataFrame({"group": groups, "rank": get_numbers(rows, "rank")}).fill_nan(None)
     is_repeat = (ranks.hash_rows().is_duplicated() & ranks["rank"].is_not_null()).to_numpy()
     return (
-        (np.bincount(groups)[groups] > numbers_in(rows, "group_size"))
-        | (np.bincount(groups, numbers_in(rows, "group_best") == 1)[groups] > 1)
+        (np.bincount(groups)[groups] > get_numbers(rows, "group_size"))
+        | (np.bincount(groups, get_numbers(rows, "group_best") == 1)[groups] > 1)
         | (np.bincount(groups, is_repeat)[groups] > 0)
     )
 
@@ -223,11 +223,11 @@ def _with_sources_apart(rows: pl.DataFrame, signals: _Signals, groups: np.ndarra
     sources = _claim(names, heads, belongs)[wholes]
     parts = pl.DataFrame(
         {
-            "name": texts_in(rows, "source"),
-            "aliases": texts_in(rows, "source_aliases").replace("", None),
+            "name": get_texts(rows, "source"),
+            "aliases": get_texts(rows, "source_aliases").replace("", None),
             "is_short": _has_short_name(rows),
             "first": sources,
-            "letters": ids_in(rows).gather(sources).str.tail(6).replace("", None),
+            "letters": get_ids(rows).gather(sources).str.tail(6).replace("", None),
         }
     )
     is_shared = pl.col("is_short") & (pl.col("first").n_unique().over("name") > 1)
@@ -264,7 +264,7 @@ def _claim(
 
 def _has_short_name(rows: pl.DataFrame) -> np.ndarray:
     """A catalogue's name, or one with letters of an ID, means the same in every list."""
-    return texts_in(rows, "source").str.contains(f"^{SHORT_NAME_PATTERN}$").to_numpy()
+    return get_texts(rows, "source").str.contains(f"^{SHORT_NAME_PATTERN}$").to_numpy()
 
 
 def _keys(rows: pl.DataFrame, *names: str) -> pl.Series:

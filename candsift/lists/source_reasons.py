@@ -16,7 +16,7 @@ from candsift.sifting.measurements import Measurements
 _bundled_model = cache(load_model)
 
 
-def reason_for(content: Candidate | UnreadableError, row: Mapping[str, Any]) -> str:
+def find_reason(content: Candidate | UnreadableError, row: Mapping[str, Any]) -> str:
     """The row's own. A source with none gets the bundled model's, if that has the same verdict."""
     is_source = bool(row.get("detections"))
     if row.get("reason") or not is_source or isinstance(content, UnreadableError):

@@ -4,20 +4,20 @@ import numpy as np
 import polars as pl
 
 from candsift import tolerances
-from candsift.catalog.galaxy import galactic
+from candsift.catalog.galaxy import to_galactic
 from candsift.errors import CandsiftError
 from candsift.lists.filters import is_flagged_rfi
-from candsift.lists.joining import as_one_list
-from candsift.readers.sky import angles, directions
-from candsift.scoring.graph import log_odds
-from candsift.sifting.detections import observations
+from candsift.lists.joining import join_lists
+from candsift.readers.sky import to_angles, to_unit_vectors
+from candsift.scoring.graph import to_log_odds
+from candsift.sifting.detections import number_observations
 from candsift.tables.columns import (
     RANKED_TEXTS,
     SOURCE_COLUMNS,
-    numbers_in,
-    refined_numbers_in,
-    texts_in,
-    with_refined_values,
+    get_numbers,
+    get_refined_numbers,
+    get_texts,
+    use_refined_values,
 )
 
 _OF_THE_BEST = (
@@ -34,7 +34,7 @@ def list_sources(ranked: pl.DataFrame) -> pl.DataFrame:
     """Best first. A source's `score` is its best detection's, raised if it was seen again."""
     if "source" not in ranked.columns:
         raise CandsiftError("the list has no column source; rank its candidates again")
-    rows = _detections(as_one_list([ranked]))
+    rows = _detections(join_lists([ranked]))
     is_alone = ~pl.col("source").is_duplicated()
     # Most of a million sources are one detection, and need no grouping.
     sources = pl.concat(
@@ -42,9 +42,11 @@ def list_sources(ranked: pl.DataFrame) -> pl.DataFrame:
     )
     del rows
     place = sources.select("x", "y", "z").to_numpy()
-    (ra, dec), (longitude, latitude) = angles(place), galactic(place)
-    best, evidence = numbers_in(sources, "best_score"), sources["evidence"].to_numpy()
-    raised = np.minimum(1 / (1 + np.exp(-log_odds(best) - evidence)), tolerances.MOST_RAISED_SCORE)
+    (ra, dec), (longitude, latitude) = to_angles(place), to_galactic(place)
+    best, evidence = get_numbers(sources, "best_score"), sources["evidence"].to_numpy()
+    raised = np.minimum(
+        1 / (1 + np.exp(-to_log_odds(best) - evidence)), tolerances.MOST_RAISED_SCORE
+    )
     sources = sources.with_columns(
         score=np.where(evidence > 0, np.maximum(best, raised), best).round(6),
         ra=ra.round(6),
@@ -58,24 +60,24 @@ def list_sources(ranked: pl.DataFrame) -> pl.DataFrame:
     return sources.with_row_index("rank", 1).select(SOURCE_COLUMNS)
 
 
-def best_detections_first(ranked: pl.DataFrame) -> pl.DataFrame:
+def sort_best_detections_first(ranked: pl.DataFrame) -> pl.DataFrame:
     """Likely pulsars before the rest, then fundamentals before harmonics, then by S/N."""
-    is_pulsar = (texts_in(ranked, "verdict") == "pulsar").to_numpy()
-    keys = -refined_numbers_in(ranked, "snr"), -numbers_in(ranked, "group_best"), ~is_pulsar
+    is_pulsar = (get_texts(ranked, "verdict") == "pulsar").to_numpy()
+    keys = -get_refined_numbers(ranked, "snr"), -get_numbers(ranked, "group_best"), ~is_pulsar
     return ranked[np.lexsort(keys)]
 
 
 def _detections(ranked: pl.DataFrame) -> pl.DataFrame:
     """With the refined values, and each source's best fundamental first."""
-    x, y, z = directions(numbers_in(ranked, "ra"), numbers_in(ranked, "dec")).T
-    rows = with_refined_values(ranked).with_columns(
-        epoch=observations(numbers_in(ranked, "mjd")), x=x, y=y, z=z
+    x, y, z = to_unit_vectors(get_numbers(ranked, "ra"), get_numbers(ranked, "dec")).T
+    rows = use_refined_values(ranked).with_columns(
+        epoch=number_observations(get_numbers(ranked, "mjd")), x=x, y=y, z=z
     )
     # A list that was read from a file has nulls for empty texts, and empty columns of any type.
     names = (*_OF_THE_BEST, *_GATHERED)
-    return best_detections_first(
+    return sort_best_detections_first(
         rows.select(
-            texts_in(rows, name) if name in RANKED_TEXTS else pl.col(name).cast(pl.Float64)
+            get_texts(rows, name) if name in RANKED_TEXTS else pl.col(name).cast(pl.Float64)
             for name in names
         )
     )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from candsift import outputs
-from candsift.atomic import replacing
+from candsift.atomic import replace_atomically
 from candsift.plots.figures import InlineFigure
 from candsift.tables import write_table
 
@@ -41,7 +41,7 @@ def check_report_folder(
                 outputs.check_replaceable(path, someone_elses, force=force)
 
 
-def shown(section: Section, cell: Cell, folder: Path | None) -> dict[str, Any]:
+def render_section(section: Section, cell: Cell, folder: Path | None) -> dict[str, Any]:
     """What the page shows of it. Given a folder, its files are written there."""
     page: dict[str, Any] = {"title": section.title, "caption": section.caption}
     page |= dict.fromkeys(("file", "image", "rows"))
@@ -49,7 +49,7 @@ def shown(section: Section, cell: Cell, folder: Path | None) -> dict[str, Any]:
         png = section.figure.png()
         page["image"] = base64.b64encode(png).decode()
         if folder:
-            with replacing(folder / f"{section.name}.png") as scratch:
+            with replace_atomically(folder / f"{section.name}.png") as scratch:
                 scratch.write_bytes(png)
     if (table := section.table) is None:
         return page

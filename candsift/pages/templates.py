@@ -6,19 +6,19 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from candsift.atomic import replacing
+from candsift.atomic import replace_atomically
 
 _SHARED_FILES = Path(__file__).parent / "static"
 
 
 def write_page(path: Path, template: Path, **values: Any) -> None:
     """Render the template, and replace the file at `path` with the result."""
-    text = page_text(template, **values)
-    with replacing(path) as scratch:
+    text = render_page(template, **values)
+    with replace_atomically(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
 
 
-def page_text(template: Path, **values: Any) -> str:
+def render_page(template: Path, **values: Any) -> str:
     """Return the template's HTML, with these values escaped.
 
     A template can extend a file that is beside it or in `pages/static`, or inline one with

@@ -7,8 +7,8 @@ import polars as pl
 
 from candsift.candidate import Floats
 from candsift.lists.joining import IS_POINTING_SPLIT
-from candsift.sifting.detections import observations
-from candsift.tables.columns import numbers_in, refined_numbers_in, texts_in
+from candsift.sifting.detections import number_observations
+from candsift.tables.columns import get_numbers, get_refined_numbers, get_texts
 
 
 class Beams(NamedTuple):
@@ -22,11 +22,11 @@ class Beams(NamedTuple):
 class BeamMaps:
     def __init__(self, ranked: pl.DataFrame) -> None:
         names = ("ra", "dec", "mjd", "group", IS_POINTING_SPLIT)
-        rows = pl.DataFrame({name: numbers_in(ranked, name) for name in names})
+        rows = pl.DataFrame({name: get_numbers(ranked, name) for name in names})
         self._rows = rows.with_columns(
-            snr=refined_numbers_in(ranked, "snr"),
-            harmonic=texts_in(ranked, "group_harmonic"),
-            observation=observations(numbers_in(ranked, "mjd")),
+            snr=get_refined_numbers(ranked, "snr"),
+            harmonic=get_texts(ranked, "group_harmonic"),
+            observation=number_observations(get_numbers(ranked, "mjd")),
         )
 
     def of(self, row: int) -> Beams | None:

@@ -6,10 +6,10 @@ from typing import Any
 
 from candsift.candidate import Candidate
 from candsift.features.refined_fold import Refined
-from candsift.readers.sky import sexagesimal_text
+from candsift.readers.sky import format_sexagesimal
 
 
-def signal_values(refined: Refined, ranked: Mapping[str, Any]) -> dict[str, str]:
+def describe_signal(refined: Refined, ranked: Mapping[str, Any]) -> dict[str, str]:
     """`ranked` is its row of a ranked list, or empty."""
     candidate, numbers, known = refined.stored, refined.numbers, ranked.get("known_pulsar")
     frame = "barycentric" if candidate.barycentric else "topocentric"
@@ -40,13 +40,13 @@ def signal_values(refined: Refined, ranked: Mapping[str, Any]) -> dict[str, str]
     )
 
 
-def observation_values(candidate: Candidate) -> dict[str, str]:
+def describe_observation(candidate: Candidate) -> dict[str, str]:
     shape = f"{len(candidate.subints)} × {len(candidate.subbands) or 1} × {len(candidate.profile)}"
     return _given_only(
         {
             "RA, Dec": not math.isnan(candidate.ra)
-            and f"{sexagesimal_text(candidate.ra / 15, 2)} "
-            f"{sexagesimal_text(candidate.dec, 1, '+')}",
+            and f"{format_sexagesimal(candidate.ra / 15, 2)} "
+            f"{format_sexagesimal(candidate.dec, 1, '+')}",
             "Start": _given(candidate.mjd, "MJD {:.6f}"),
             "Length": _given(candidate.duration_s, "{:.1f} s")
             + _given(1e6 * candidate.sample_time_s, " in {:.4g} µs samples"),

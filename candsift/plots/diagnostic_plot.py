@@ -13,15 +13,15 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.image import imsave
 from matplotlib.ticker import MaxNLocator
 
-from candsift.atomic import replacing
+from candsift.atomic import replace_atomically
 from candsift.candidate import Candidate, Floats
 from candsift.features.refined_fold import Refined, refine
-from candsift.lists.source_reasons import reason_for
+from candsift.lists.source_reasons import find_reason
 from candsift.outputs import PICTURE_SIGNATURE
 from candsift.plots.beam_map import Beams
-from candsift.plots.captions import observation_values, signal_values
+from candsift.plots.captions import describe_observation, describe_signal
 from candsift.plots.figures import InlineFigure
-from candsift.plots.panels import panels, spin_plane, spin_reach
+from candsift.plots.panels import compute_panels, compute_spin_plane, compute_spin_range
 
 _GREYS = colormaps["gray_r"].with_extremes(bad="#dbe7f3")
 _INK, _MARK, _STORED = "#111111", "#c2410c", "#9ca3af"
@@ -30,17 +30,17 @@ _MOST_NUMBERED_BEAMS = 19
 _VERDICT_COLOURS = {"pulsar": "#166534", "nonpulsar": "#555555"}
 
 
-def sheet_figure(refined: Refined, ranked: Mapping[str, Any]) -> InlineFigure:
+def draw_diagnostic_plot(refined: Refined, ranked: Mapping[str, Any]) -> InlineFigure:
     """`ranked` is its row of a ranked list."""
     (sheet := _Sheet()).show(refined, ranked)
     return sheet.figure
 
 
-def write_sheet(candidate: Candidate, ranked: Mapping[str, Any], path: Path) -> None:
+def write_diagnostic_plot(candidate: Candidate, ranked: Mapping[str, Any], path: Path) -> None:
     sheet = _reused_sheet()
     sheet.show(refine(candidate), ranked)
     sheet.canvas.draw()
-    with replacing(path) as scratch:
+    with replace_atomically(path) as scratch:
         pixels = np.asarray(sheet.canvas.buffer_rgba())
         imsave(
             scratch,
@@ -98,7 +98,7 @@ class _Sheet:
         self.no_bands = figure.text(0.59, 0.4, "", color="#555555", horizontalalignment="center")
 
     def show(self, refined: Refined, ranked: Mapping[str, Any]) -> None:
-        fold, shown = refined.fold, panels(refined, most_rows=256, most_bins=256)
+        fold, shown = refined.fold, compute_panels(refined, most_rows=256, most_bins=256)
         phases = (np.arange(2 * len(shown.profile)) + 0.5) / len(shown.profile)
         self.stored_profile.set_data(
             phases[: 2 * len(shown.stored_profile)], np.tile(shown.stored_profile, 2)
@@ -126,8 +126,8 @@ class _Sheet:
         for axes in (self.period, self.plane):
             axes.set_visible(len(shown.subints) > 2 and fold.duration_s > 0)
         plane, (micros, derivative) = (
-            spin_plane(shown, with_derivative=True),
-            spin_reach(fold, shown),
+            compute_spin_plane(shown, with_derivative=True),
+            compute_spin_range(fold, shown),
         )
         self._line(
             self.period, np.linspace(-micros, micros, plane.shape[1]), plane[len(plane) // 2]
@@ -171,13 +171,13 @@ class _Sheet:
         source = f"  ({ranked['source']})" if ranked.get("source") else ""
         self.title.set_text((Path(ranked["path"]).name + source)[-105:])
         score, verdict = ranked.get("score"), ranked.get("verdict")
-        reason = reason_for(refined.stored, ranked)
+        reason = find_reason(refined.stored, ranked)
         text = "Not scored" if score is None else f"Score {score:.3f}: {verdict}"
         self.verdict.set(
             text=textwrap.fill(text + (f" ({reason})" if reason else ""), _LINE_LETTERS),
             color=_VERDICT_COLOURS.get(str(verdict), _INK),
         )
-        columns = signal_values(refined, ranked), observation_values(refined.stored)
+        columns = describe_signal(refined, ranked), describe_observation(refined.stored)
         for header, values in zip(self.header, columns, strict=True):
             lines = (f"{name}: {value}".replace("; ", ";\n    ") for name, value in values.items())
             texts = [line[:68] for line in "\n".join(lines).splitlines()]

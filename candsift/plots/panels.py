@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from candsift.candidate import Candidate, Floats
-from candsift.dispersion import DISPERSION_S_MHZ2
+from candsift.dispersion import compute_delay_s
 from candsift.features.refined_fold import Refined
 from candsift.readers.formats import READERS
 from candsift.statistics import zero_rounding_ripple
@@ -42,7 +42,7 @@ class Panels:
     """The drift over the observation out to which other periods are tried."""
 
 
-def panels(refined: Refined, most_rows: int, most_bins: int) -> Panels:
+def compute_panels(refined: Refined, most_rows: int, most_bins: int) -> Panels:
     fold = refined.fold
     shift = _to_the_middle(fold.profile)
     by_freq = fold.subbands[np.argsort(fold.subband_freqs_mhz, kind="stable")]
@@ -80,7 +80,7 @@ def panels(refined: Refined, most_rows: int, most_bins: int) -> Panels:
     )
 
 
-def spin_plane(shown: Panels, *, with_derivative: bool) -> Floats:
+def compute_spin_plane(shown: Panels, *, with_derivative: bool) -> Floats:
     """[Ṗ, P]: the profile's power at other spins, over its power at the best."""
     n_rows, n_harmonics = shown.spectra.shape
     times = (np.arange(n_rows) + 0.5) / n_rows - 0.5
@@ -95,8 +95,8 @@ def spin_plane(shown: Panels, *, with_derivative: bool) -> Floats:
     return power.T / (power[len(turns) // 2, curves.shape[1] // 2] or 1)
 
 
-def spin_reach(candidate: Candidate, shown: Panels) -> tuple[float, float]:
-    """The half-widths of `spin_plane`: in microseconds, and in s/s."""
+def compute_spin_range(candidate: Candidate, shown: Panels) -> tuple[float, float]:
+    """The half-widths of `compute_spin_plane`: in microseconds, and in s/s."""
     seconds = shown.reach_turns * candidate.period**2 / shown.duration
     return 1e6 * seconds, 8 * seconds / shown.duration
 
@@ -141,7 +141,8 @@ def _dm_curve(refined: Refined) -> tuple[Floats, Floats, str]:
         min(*ends, max(fold.dm - reach, 0)), max(*ends, fold.dm + reach), _DM_TRIALS
     )
     trials = np.sort(np.append(trials, fold.dm))
-    lags = DISPERSION_S_MHZ2 * np.outer(trials - fold.dm, fold.subband_freqs_mhz**-2) / fold.period
+    delays_s = compute_delay_s(1.0, fold.subband_freqs_mhz, np.inf)
+    lags = np.outer(trials - fold.dm, delays_s) / fold.period
     turn = np.exp(2j * np.pi * lags)
     factors, power = np.ones_like(turn), np.zeros(len(trials))
     most = int(np.clip(1 / refined.numbers["refined_duty_cycle"], 2, _MOST_HARMONICS))

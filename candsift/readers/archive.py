@@ -7,7 +7,12 @@ import numpy as np
 
 from candsift.candidate import Candidate, Cube, Floats
 from candsift.compiling import kernel
-from candsift.dispersion import DISPERSION_S_MHZ2, delays_per_dm, power_against_dm
+from candsift.dispersion import (
+    DISPERSION_S_MHZ2,
+    compute_delay_s,
+    compute_delays_per_dm,
+    compute_power_against_dm,
+)
 from candsift.errors import UnreadableError
 from candsift.readers import limits
 from candsift.readers.masks import find_masked_cells
@@ -61,7 +66,7 @@ def check_shape(n_rows: int, n_bands: int, n_bins: int) -> None:
     limits.check_fold_size(n_rows, n_bands, n_bins, _dm_trial_count(n_bands, n_bins))
 
 
-def candidate_of(archive: Archive, file_format: str) -> Candidate:
+def build_candidate(archive: Archive, file_format: str) -> Candidate:
     periods, dm = archive.periods_s, archive.dm
     _, n_bands, n_bins = archive.intensity.cells.shape
     has_bands, period = n_bands > 1, float(periods.mean())
@@ -83,7 +88,7 @@ def candidate_of(archive: Archive, file_format: str) -> Candidate:
     cells[is_masked] = 0  # The Fourier transform of any other constant has rounding errors.
 
     def lags_turns(freqs_mhz: Floats, dm: float) -> Floats:
-        lags_s = DISPERSION_S_MHZ2 * dm * (freqs_mhz**-2 - np.float64(reference_mhz) ** -2)
+        lags_s = compute_delay_s(dm, freqs_mhz, np.float64(reference_mhz))
         return np.nan_to_num(lags_s / periods[:, None], posinf=0, neginf=0)
 
     is_dispersed = not archive.is_dedispersed and np.ptp(archive.freqs_mhz) > 0
@@ -109,11 +114,11 @@ def candidate_of(archive: Archive, file_format: str) -> Candidate:
 
     profile, dm_trials, dm_curve = subints.sum(axis=0), np.empty(0), np.empty(0)
     if has_bands and not is_dm_lost:
-        dm_step = _DM_STEP_BINS * freqs.min() ** 2 * period / (DISPERSION_S_MHZ2 * n_bins)
+        dm_step = _DM_STEP_BINS * (period / n_bins) / compute_delay_s(1.0, freqs.min(), np.inf)
         steps = np.arange(_dm_trial_count(n_bands, n_bins))
         dm_trials = max(dm - len(steps) // 2 * dm_step, 0) + dm_step * steps
-        delays_bins = DISPERSION_S_MHZ2 * (freqs**-2 - freqs.max() ** -2) * (n_bins / period)
-        dm_curve = power_against_dm(subbands, delays_bins, dm_trials - dm) / (
+        delays_bins = compute_delay_s(1.0, freqs, freqs.max()) * (n_bins / period)
+        dm_curve = compute_power_against_dm(subbands, delays_bins, dm_trials - dm) / (
             variance * (n_bins - 1)
         )
     span_s = float(archive.mjds[-1] - archive.mjds[0]) * 86400
@@ -149,7 +154,7 @@ def _find_dm(subbands: Floats, freqs_mhz: Floats, period_s: float) -> float:
     The trials are a bin apart across the band, up to a turn between neighbouring sub-bands.
     """
     n_bands, n_bins = subbands.shape
-    delays_bins = delays_per_dm(freqs_mhz, freqs_mhz.max(), n_bins / period_s)
+    delays_bins = compute_delays_per_dm(freqs_mhz, freqs_mhz.max(), n_bins / period_s)
     if not 0 < delays_bins.max() < math.inf:
         return math.nan
     count = min(subbands.size, limits.MAX_DM_TRIALS, limits.MAX_DM_CURVE_SUMS // subbands.size)
@@ -160,7 +165,7 @@ def _find_dm(subbands: Floats, freqs_mhz: Floats, period_s: float) -> float:
     is_live = np.ptp(subbands, axis=1) > 0
     levelled = np.zeros((n_bands, n_bins))
     levelled[is_live] = centred[is_live] / centred[is_live].std(axis=1, keepdims=True)
-    return float(trials[power_against_dm(levelled, delays_bins, trials).argmax()])
+    return float(trials[compute_power_against_dm(levelled, delays_bins, trials).argmax()])
 
 
 def _dm_trial_count(n_bands: int, n_bins: int) -> int:

@@ -25,7 +25,7 @@ def is_compressed(start: bytes) -> bool:
     return start.startswith(_MAGICS)
 
 
-def inflated(data: bytes) -> bytes:
+def decompress(data: bytes) -> bytes:
     if not data.startswith(_MAGICS):
         return data
     kind, new_stream = next(how for magic, how in _BY_MAGIC.items() if data.startswith(magic))

@@ -45,7 +45,7 @@ def is_container(path: str) -> bool:
         return False
 
 
-def container_of(path: str) -> str | None:
+def find_container(path: str) -> str | None:
     """The file that a member's path passes through, if any."""
     while (parent := os.path.dirname(path)) != path:
         path = parent
@@ -54,7 +54,7 @@ def container_of(path: str) -> str | None:
     return None
 
 
-def members(
+def read_members(
     path: str, wanted: Callable[[str], bool], passed_over: Counter[str] | None = None
 ) -> Iterator[Member]:
     """The path and content of each wanted candidate. Damage is given under the container's path.
@@ -87,9 +87,9 @@ def _members(
             uses[name] += 1
             path = name if uses[name] == 1 else f"{name}#{uses[name]}"
             try:
-                if names.has_container_ending(name):
+                if names.has_container_extension(name):
                     yield from _nested(path, entry, wanted, passed_over, depth)
-                elif passed_over is None or names.has_candidate_ending(name):
+                elif passed_over is None or names.has_candidate_extension(name):
                     if wanted(path):
                         yield path, _opened(entry, limits.MAX_FILE_BYTES).read()
                 elif entry.link_to:

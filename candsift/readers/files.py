@@ -21,7 +21,7 @@ def read(path: str | os.PathLike[str]) -> Candidate:
     Raises UnreadableError, which names the file and the cause.
     """
     name = os.fspath(path)
-    return parse_named(name, content_of(name))
+    return parse_named(name, read_content(name))
 
 
 def parse_named(path: str, content: bytes | UnreadableError) -> Candidate:
@@ -33,27 +33,27 @@ def parse_named(path: str, content: bytes | UnreadableError) -> Candidate:
         raise UnreadableError(error.cause, path) from error
 
 
-def content_of(path: str) -> bytes | UnreadableError:
+def read_content(path: str) -> bytes | UnreadableError:
     try:
-        return file_bytes(path)
+        return read_file_bytes(path)
     except UnreadableError:
-        return next(contents([path]))[1]
+        return next(read_contents([path]))[1]
 
 
-def contents(paths: Iterable[str]) -> Iterator[containers.Member]:
+def read_contents(paths: Iterable[str]) -> Iterator[containers.Member]:
     """Each path's bytes, or why there are none. Members of tars come last."""
     packed: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for path in paths:
         try:
-            yield path, file_bytes(path)
+            yield path, read_file_bytes(path)
         except UnreadableError as error:
-            if tar := containers.container_of(path):
+            if tar := containers.find_container(path):
                 packed[tar][tar + os.path.normpath(path[len(tar) :])] = path
             else:
                 yield path, error
     for tar, wanted in packed.items():
         causes: dict[str, str] = {}
-        for member, content in containers.members(tar, wanted.__contains__):
+        for member, content in containers.read_members(tar, wanted.__contains__):
             if member not in wanted:
                 inside = [path for path in wanted if path.startswith(member + "/")]
                 causes = dict.fromkeys(inside, f"lies in a file that {content!s}") | causes
@@ -65,7 +65,7 @@ def contents(paths: Iterable[str]) -> Iterator[containers.Member]:
             yield path, UnreadableError(causes.get(member, f"is not in {tar}"))
 
 
-def file_bytes(path: str) -> bytes:
+def read_file_bytes(path: str) -> bytes:
     try:
         descriptor = os.open(path, _OPEN_FLAGS)
         try:

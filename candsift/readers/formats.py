@@ -8,7 +8,7 @@ import xxhash
 from candsift.candidate import Candidate
 from candsift.errors import UnreadableError
 from candsift.readers import limits
-from candsift.readers.compression import inflated, is_compressed
+from candsift.readers.compression import decompress, is_compressed
 from candsift.readers.reader import Reader
 
 # A format's module is named here and nowhere else. The last two have no magic number.
@@ -23,7 +23,7 @@ ID_PATTERN = r"^c[0-9a-f]{20}$"
 
 def parse(data: bytes) -> Candidate:
     """The candidate in a file's content. Raises UnreadableError with the cause."""
-    data = inflated(data)
+    data = decompress(data)
     if reader := reader_of(data):
         candidate = _checked(reader.parse(data))
         object.__setattr__(candidate, "id", fingerprint(data))  # `replace` would cost 8 µs.

@@ -39,20 +39,20 @@ Sorted = Iterator[tuple[list[str], str]]
 def find_inputs(inputs: Inputs) -> Inventory:
     """Each input is a file, a folder, a pattern, `@list.txt`, or `-` for standard input."""
     inventory, seen = Inventory(), set()
-    for given in _with_lists_read(listed(inputs)):
-        path = names.absolute(given)
+    for given in _with_lists_read(list_inputs(inputs)):
+        path = names.make_absolute(given)
         if not os.path.lexists(path) and (matches := sorted(glob.glob(given, recursive=True))):
-            paths = _matched(given, list(map(names.absolute, matches)), inventory)
+            paths = _matched(given, list(map(names.make_absolute, matches)), inventory)
         else:
             paths = _named(path, inventory)
         for kind, each in paths:
-            if (key := names.identity(each)) not in seen:
+            if (key := names.resolve_folder(each)) not in seen:
                 seen.add(key)
                 kind.append(each)
     return inventory
 
 
-def listed(inputs: Inputs) -> list[str]:
+def list_inputs(inputs: Inputs) -> list[str]:
     several = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     return [os.fspath(each) for each in several]
 
@@ -102,12 +102,12 @@ def _matched(pattern: str, matches: list[str], inventory: Inventory) -> Sorted:
 
 def _list_for(path: str, inventory: Inventory) -> list[str]:
     """Where a named file belongs. Whatever is nothing else goes to the readers, which say why."""
-    if names.has_candidate_ending(path) or not os.path.isfile(path):
+    if names.has_candidate_extension(path) or not os.path.isfile(path):
         return inventory.files
     start = _start_of(path)
     if start.startswith((b"\x89HDF", b"PAR1")):
         return inventory.tables
-    if names.has_container_ending(path) or containers.is_container(path):
+    if names.has_container_extension(path) or containers.is_container(path):
         return inventory.containers
     if names.is_candidate_by_content(path, start):
         return inventory.files
@@ -137,9 +137,9 @@ def _walk(top: str, inventory: Inventory) -> Sorted:
 
 def _among(paths: Iterable[str], inventory: Inventory) -> Sorted:
     for path in paths:
-        if names.has_candidate_ending(path):
+        if names.has_candidate_extension(path):
             yield inventory.files, path
-        elif names.has_container_ending(path):
+        elif names.has_container_extension(path):
             yield inventory.containers, path
         elif names.is_side_file(path):
             continue

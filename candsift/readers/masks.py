@@ -15,7 +15,7 @@ from candsift.statistics import (
     MASKED_FRACTION_OF_RANGE,
     RANGE_IN_SIGMAS,
     ROUNDING_FRACTION_OF_LEVEL,
-    extremes,
+    find_extremes,
     median_of_positive,
 )
 
@@ -108,7 +108,7 @@ def _find_masked(
             # Two bins show that most cells are live, which saves reading the whole cube.
             ranges[cell] = abs(cells[subint, band, n_bins // 2] - first)
             if ranges[cell] <= rounding or ranges[cell] < padding or has_no_variance[subint, band]:
-                low, high = extremes(cells[subint, band])
+                low, high = find_extremes(cells[subint, band])
                 ranges[cell] = high - low
                 is_constant[cell] = ranges[cell] <= rounding or has_no_variance[subint, band]
                 is_padded[cell] = ranges[cell] < padding and not is_constant[cell]
@@ -125,7 +125,7 @@ def _find_masked(
     for cell in range(count):
         if not (is_constant[cell] or is_padded[cell]):
             if n_live % stride == 0:
-                low, high = extremes(cells[cell // n_bands, cell % n_bands])
+                low, high = find_extremes(cells[cell // n_bands, cell % n_bands])
                 live_ranges[cell] = high - low
             n_live += 1
     # With no live cell to compare with, this is 0 and only flat cells are masked.

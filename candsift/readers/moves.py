@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from candsift.candidate import Candidate
 from candsift.errors import UnreadableError
-from candsift.readers.compression import inflated
-from candsift.readers.files import content_of
+from candsift.readers.compression import decompress
+from candsift.readers.files import read_content
 from candsift.readers.formats import fingerprint, parse
-from candsift.readers.stamps import NO_STAMP, stamp_of
+from candsift.readers.stamps import NO_STAMP, read_stamp
 
 # Files that are gone for good must not each cost a search.
 _FAILURES_A_FOLDER, _FAILURES_IN_ALL = 3, 300
@@ -38,7 +38,9 @@ class Sought(NamedTuple):
             if isinstance(content, UnreadableError):
                 return False
             return (
-                fingerprint(inflated(content)) == self.id if self.id else self.is_it(parse(content))
+                fingerprint(decompress(content)) == self.id
+                if self.id
+                else self.is_it(parse(content))
             )
         except UnreadableError:
             return False
@@ -69,7 +71,7 @@ class Moves:
     def new_path(self, sought: Sought, size_and_time: tuple[int, ...] = ()) -> str | None:
         """A file in an expected place that has this size and modified time need not be read."""
         for place in self._expected(sought):
-            stamp = stamp_of(place)
+            stamp = read_stamp(place)
             # Reading one member means going through its tar, so it is checked with the rest.
             is_checked_later = not size_and_time and not os.path.isfile(place)
             if stamp != NO_STAMP and (
@@ -95,9 +97,9 @@ class Moves:
         """Each folder above the file could now be the table's folder, or one above that."""
         for end in (place for place, letter in enumerate(path) if letter == "/"):
             for anchor in self._anchors:
-                if anchor != path[:end] and stamp_of(anchor + path[end:]) != NO_STAMP:
+                if anchor != path[:end] and read_stamp(anchor + path[end:]) != NO_STAMP:
                     yield path[: end + 1], anchor + "/"
 
 
 def _has_content_of(place: str, sought: Sought) -> bool:
-    return sought.is_in(content_of(place))
+    return sought.is_in(read_content(place))

@@ -37,11 +37,11 @@ _CONTAINER = re.compile(rf"\.(tar{_PACKED}|(tgz|tbz2?|txz|zip)\Z)", re.IGNORECAS
 _ENDING = re.compile(rf"\.[^./]{{1,{_LONGEST_ENDING}}}{_PACKED}", re.IGNORECASE)
 
 
-def has_candidate_ending(path: str) -> bool:
+def has_candidate_extension(path: str) -> bool:
     return _CANDIDATE.search(path[-_LONGEST_ENDING:]) is not None and not _is_apple_double(path)
 
 
-def has_container_ending(path: str) -> bool:
+def has_container_extension(path: str) -> bool:
     return _CONTAINER.search(path[-_LONGEST_ENDING:]) is not None and not _is_apple_double(path)
 
 
@@ -71,12 +71,12 @@ def note_passed_over(path: str, counts: Counter[str]) -> None:
         counts[match[0] if match else "with no ending"] += 1
 
 
-def plot_name(path: str, is_shared: bool) -> str:
+def make_plot_name(path: str, is_shared: bool) -> str:
     """What `plot` calls a candidate's picture, less .png. `is_shared` if another has its name."""
     return os.path.basename(path) + f".{zlib.crc32(path.encode()):08x}" * is_shared
 
 
-def absolute(path: str) -> str:
+def make_absolute(path: str) -> str:
     """A path that finds the file from any folder, and keeps the names that the user chose."""
     if ".." not in path:
         return os.path.abspath(path)
@@ -84,7 +84,7 @@ def absolute(path: str) -> str:
     return os.path.abspath(os.path.join(os.path.realpath(folder), name))
 
 
-def identity(path: str) -> str:
+def resolve_folder(path: str) -> str:
     """The same for every way of reaching one name in one folder.
 
     A link to a file is not followed: it has a name, and perhaps a label, of its own.
@@ -94,7 +94,7 @@ def identity(path: str) -> str:
     return path if real == folder else real + os.sep + name
 
 
-def common_length(paths: Iterable[Sequence[str]]) -> int:
+def count_common_parts(paths: Iterable[Sequence[str]]) -> int:
     """How many leading parts all the paths share."""
     return sum(1 for _ in takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False)))
 

@@ -8,13 +8,19 @@ from numpy import uintp
 
 from candsift.candidate import Candidate, Cube, Floats
 from candsift.compiling import exact_step, kernel, step
-from candsift.dispersion import delays_per_dm, power_against_dm, whole_bins
+from candsift.dispersion import compute_delays_per_dm, compute_power_against_dm, round_to_bin
 from candsift.errors import UnreadableError
 from candsift.readers import limits
 from candsift.readers.masks import find_masked_cells, flatten_cells
-from candsift.readers.pfd_header import STATS_PER_CELL, Header, Values, byte_order, read_header
+from candsift.readers.pfd_header import (
+    STATS_PER_CELL,
+    Header,
+    Values,
+    detect_byte_order,
+    read_header,
+)
 from candsift.readers.reader import START, Reader
-from candsift.readers.sky import position_from_text
+from candsift.readers.sky import parse_position
 from candsift.statistics import MASKED_FRACTION_OF_RANGE
 
 _SAMPLES, _PROFILE_MEAN, _PROFILE_VARIANCE = 0, 4, 5
@@ -40,11 +46,11 @@ class _Aligned(NamedTuple):
 
 
 def _recognises(data: bytes) -> bool:
-    return byte_order(data) is not None
+    return detect_byte_order(data) is not None
 
 
 def _parse(data: bytes) -> Candidate:
-    header = read_header(data, byte_order(data) or "<")
+    header = read_header(data, detect_byte_order(data) or "<")
     counts, values = header.counts, header.values
     doubles = np.frombuffer(data, header.byte_order + "f8", offset=header.arrays_start)
     if not doubles.dtype.isnative:
@@ -101,14 +107,14 @@ def _parse(data: bytes) -> Candidate:
         values.sample_time_s,
         best_period or period if is_radio else math.inf,
     )
-    dm_curve = power_against_dm(
+    dm_curve = compute_power_against_dm(
         aligned.folded_subbands, aligned.delays_bins, dm_trials, aligned.level
     )
     with np.errstate(all="ignore"):
         dm_curve *= aligned.per_variance
     duration_s = aligned.samples * values.sample_time_s
     stored_spin = _about_the_middle(frequency_offsets, duration_s)
-    ra, dec = position_from_text(header.ra_hms, header.dec_dms)
+    ra, dec = parse_position(header.ra_hms, header.dec_dms)
     centre = values.lowest_channel_mhz + (bandwidth - values.channel_width_mhz) / 2
     return Candidate(
         format=READER.name,
@@ -242,7 +248,7 @@ def _unwound(wound: Floats, earlier: Floats) -> Floats:
     n_rows, n_bins = wound.shape[0], wound.shape[1] // 2
     rows = np.empty((n_rows, n_bins))
     for row in range(n_rows):
-        shift = whole_bins(earlier[row], n_bins)
+        shift = round_to_bin(earlier[row], n_bins)
         for i in range(n_bins):
             rows[row, i] = wound[row, uintp(shift + i)]
     return rows
@@ -264,17 +270,17 @@ def _align(
     freqs, dispersion, undrift = np.empty(n_bands), np.empty(n_bands), np.empty(n_subints)
     for band in range(n_bands):
         freqs[band] = first_and_step_mhz[0] + band * first_and_step_mhz[1]
-    delays = delays_per_dm(freqs, freqs[n_bands - 1], fold_hz * n_bins)
+    delays = compute_delays_per_dm(freqs, freqs[n_bands - 1], fold_hz * n_bins)
     band_starts = np.empty(n_bands, np.int64)
     for band in range(n_bands):
-        dispersion[band] = whole_bins(dm * delays[band], n_bins)
-        band_starts[band] = whole_bins(-dispersion[band], n_bins)
+        dispersion[band] = round_to_bin(dm * delays[band], n_bins)
+        band_starts[band] = round_to_bin(-dispersion[band], n_bins)
 
     by_subint, by_band = np.zeros((n_subints, 2 * n_bins)), np.zeros((n_bands, 2 * n_bins))
     subint_s = sample_time_s * stats[0, 0, _SAMPLES]
     drifts = np.empty(n_subints, np.int64)
     for subint in range(n_subints):
-        drifts[subint] = whole_bins(
+        drifts[subint] = round_to_bin(
             _drift_bins(frequency_offsets, subint, subint_s, n_bins), n_bins
         )
         undrift[subint] = -drifts[subint]

@@ -69,7 +69,7 @@ class Header(NamedTuple):
     arrays_start: int
 
 
-def byte_order(data: bytes) -> str | None:
+def detect_byte_order(data: bytes) -> str | None:
     """ "<" or ">" where the data start as a .pfd does, else None."""
     if len(data) >= _STRINGS_START + 4:
         for order in "<>":

@@ -12,7 +12,7 @@ from candsift.candidate import Candidate, Floats
 from candsift.errors import UnreadableError
 from candsift.readers import limits
 from candsift.readers.reader import MIDDLE, Reader
-from candsift.readers.sky import known_position
+from candsift.readers.sky import validate_position
 
 Element: TypeAlias = etree._Element
 
@@ -70,7 +70,7 @@ def _candidate(root: Element) -> Candidate:
     centre, band = _number(head, "CentreFreq"), _number(head, "BandWidth")
     is_htru = abs(band) == 400 and 1300 < centre < 1400
     bary_period, topo_period = _number(best, "BaryPeriod"), _number(best, "TopoPeriod")
-    ra, dec = known_position(_number(head, "RA"), _number(head, "Dec"))
+    ra, dec = validate_position(_number(head, "RA"), _number(head, "Dec"))
     return Candidate(
         format=READER.name,
         profile=profile,

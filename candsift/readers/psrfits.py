@@ -7,11 +7,11 @@ import numpy as np
 
 from candsift.candidate import Candidate
 from candsift.errors import UnreadableError
-from candsift.readers.archive import Archive, Intensity, candidate_of, check_shape
+from candsift.readers.archive import Archive, Intensity, build_candidate, check_shape
 from candsift.readers.fits_tables import Unit, read_primary, read_units
-from candsift.readers.psrfits_period import ephemeris_value, row_periods
+from candsift.readers.psrfits_period import compute_row_periods, read_ephemeris_value
 from candsift.readers.reader import MIDDLE, Reader
-from candsift.readers.sky import position_from_text
+from candsift.readers.sky import parse_position
 
 _FOLD_MODE = re.compile(rb"OBS_MODE= *'(PSR|FOLD)")
 
@@ -36,7 +36,7 @@ def _parse(data: bytes) -> Candidate:
         raise UnreadableError("is FITS, but has no SUBINT table: not PSRFITS, or cut short")
     try:
         with np.errstate(all="ignore"):
-            return candidate_of(_archive(units), READER.name)
+            return build_candidate(_archive(units), READER.name)
     except (ValueError, TypeError, OverflowError) as error:
         raise UnreadableError(f"has a damaged SUBINT table: {error}") from error
 
@@ -50,7 +50,9 @@ def _archive(units: dict[str, Unit]) -> Archive:
     start_s = primary.number("STT_SMJD", 0) + primary.number("STT_OFFS", 0)
     mjd = primary.number("STT_IMJD", 0) + start_s / 86400
     row_mjds = mjd + rows["OFFS_SUB"].astype(float).reshape(len(rows)) / 86400
-    periods, is_barycentric = row_periods(units, rows, row_mjds, float(freqs[0].mean()), history)
+    periods, is_barycentric = compute_row_periods(
+        units, rows, row_mjds, float(freqs[0].mean()), history
+    )
     return Archive(
         intensity=_total_intensity(table, rows, n_bands),
         freqs_mhz=freqs,
@@ -76,7 +78,7 @@ def _dm(units: dict[str, Unit], history: dict[str, float]) -> float:
     for dm in (in_table, in_history):
         if abs(dm) > 0:
             return dm
-    in_ephemeris = ephemeris_value(units, "DM")
+    in_ephemeris = read_ephemeris_value(units, "DM")
     if abs(in_ephemeris) > 0:
         return in_ephemeris
     # CHAN_DM is what was taken out within each channel, so its 0 says nothing of the source.
@@ -98,9 +100,9 @@ def _last_history(units: dict[str, Unit]) -> dict[str, float]:
 
 
 def _position(primary: Unit) -> tuple[float, float]:
-    position = position_from_text(primary.text("RA"), primary.text("DEC"))
+    position = parse_position(primary.text("RA"), primary.text("DEC"))
     if math.isnan(position[0]) and not primary.text("COORD_MD").upper().startswith(("GAL", "ECL")):
-        return position_from_text(primary.text("STT_CRD1"), primary.text("STT_CRD2"))
+        return parse_position(primary.text("STT_CRD1"), primary.text("STT_CRD2"))
     return position
 
 

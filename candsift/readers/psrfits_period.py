@@ -12,7 +12,7 @@ from candsift.readers.fits_tables import Unit
 _DAY_S = 86400.0
 
 
-def row_periods(
+def compute_row_periods(
     units: dict[str, Unit],
     rows: np.ndarray,
     mjds: Floats,
@@ -39,7 +39,7 @@ def row_periods(
     raise UnreadableError("gives no period: no PERIOD column, polycos, predictor or ephemeris")
 
 
-def ephemeris_value(units: dict[str, Unit], key: str) -> float:
+def read_ephemeris_value(units: dict[str, Unit], key: str) -> float:
     """NaN if there is no ephemeris, or it does not give this key."""
     has_rows = "PSRPARAM" in units and units["PSRPARAM"].count("NAXIS2")
     lines = _lines(units["PSRPARAM"].rows()) if has_rows else []

@@ -13,7 +13,7 @@ from candsift.errors import UnreadableError
 from candsift.readers import limits
 from candsift.readers.masks import find_masked_cells, flatten_cells
 from candsift.readers.reader import MIDDLE, Reader
-from candsift.readers.sky import known_position
+from candsift.readers.sky import validate_position
 from candsift.readers.telescopes import expand_sigproc_id
 
 # A tool that sorts keys puts the type first; riptide itself starts with the parameters.
@@ -45,7 +45,7 @@ def _candidate(stored: dict[str, Any]) -> Candidate:
     subints = flatten_cells(subints[:, None], find_masked_cells(subints[:, None]))[:, 0]
     dm_trials, dm_curve = _dm_curve(stored["peaks"])
     period, position = _number(best, "period"), series.get("skycoord") or {}
-    ra, dec = known_position(_number(position, "rajd"), _number(position, "decjd"))
+    ra, dec = validate_position(_number(position, "rajd"), _number(position, "decjd"))
     # The first of each pair of names is PRESTO's. The second is SIGPROC's, which gives no band.
     is_barycentric = bool(series.get("barycentered") or series.get("barycentric"))
     channel_mhz, lowest_mhz = _number(series, "cbw"), _number(series, "fbot")

@@ -11,7 +11,7 @@ from candsift.candidate import Floats
 _SEXAGESIMAL = re.compile(r"\s*([+-]?)(\d+(?:\.\d*)?)(?::(\d+(?:\.\d*)?))?(?::(\d+(?:\.\d*)?))?\s*")
 
 
-def sexagesimal(text: str) -> float:
+def parse_sexagesimal(text: str) -> float:
     """The value of `[-]a[:mm[:ss.s]]` in units of `a`, or NaN.
 
     astropy's Angle would cost more than the rest of a file's extraction.
@@ -24,26 +24,28 @@ def sexagesimal(text: str) -> float:
     return -value if sign == "-" else value
 
 
-def typed_angle(text: str) -> float:
+def parse_typed_angle(text: str) -> float:
     """As people type it: 12:30:00, 12 30 00, 12h30m00s, −10°30′00″ or 12,5."""
     text = text.strip().lower().replace(",", ".").replace("−", "-")
-    return sexagesimal(re.sub(r"[\shdms°'′\"″]+", ":", text).rstrip(":"))
+    return parse_sexagesimal(re.sub(r"[\shdms°'′\"″]+", ":", text).rstrip(":"))
 
 
-def typed_position(ra: str, dec: str) -> tuple[float, float]:
+def parse_typed_position(ra: str, dec: str) -> tuple[float, float]:
     """In degrees. An RA that is one number is in degrees already."""
     is_degrees = re.fullmatch(r"\s*[\d.,]+\s*", ra)
-    return known_position(typed_angle(ra) * (1 if is_degrees else 15), typed_angle(dec))
+    return validate_position(
+        parse_typed_angle(ra) * (1 if is_degrees else 15), parse_typed_angle(dec)
+    )
 
 
-def sexagesimal_text(value: float, places: int, plus: str = "") -> str:
+def format_sexagesimal(value: float, places: int, plus: str = "") -> str:
     """`[-]aa:mm:ss.s` with this many decimals, and `plus` before a value that is not negative."""
     minutes, seconds = divmod(round(abs(value) * 3600, places), 60)
     sign = "-" if value < 0 else plus
     return f"{sign}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:0{places + 3}.{places}f}"
 
 
-def known_position(ra_deg: float, dec_deg: float) -> tuple[float, float]:
+def validate_position(ra_deg: float, dec_deg: float) -> tuple[float, float]:
     """The position, or NaN twice where it is off the sky or (0, 0), which means unset."""
     if not (0 <= ra_deg <= 360 and -90 <= dec_deg <= 90) or ra_deg == dec_deg == 0:
         return math.nan, math.nan
@@ -51,11 +53,11 @@ def known_position(ra_deg: float, dec_deg: float) -> tuple[float, float]:
 
 
 @lru_cache(maxsize=256)  # A beam's candidates share one position.
-def position_from_text(ra_hms: str, dec_dms: str) -> tuple[float, float]:
-    return known_position(15 * sexagesimal(ra_hms), sexagesimal(dec_dms))
+def parse_position(ra_hms: str, dec_dms: str) -> tuple[float, float]:
+    return validate_position(15 * parse_sexagesimal(ra_hms), parse_sexagesimal(dec_dms))
 
 
-def directions(ra_deg: Floats, dec_deg: Floats) -> Floats:
+def to_unit_vectors(ra_deg: Floats, dec_deg: Floats) -> Floats:
     """[position, 3] unit vectors; NaN where either angle is."""
     ra, dec = np.radians(ra_deg), np.radians(dec_deg)
     return np.column_stack(
@@ -63,7 +65,7 @@ def directions(ra_deg: Floats, dec_deg: Floats) -> Floats:
     )
 
 
-def angles(vectors: Floats) -> tuple[Floats, Floats]:
+def to_angles(vectors: Floats) -> tuple[Floats, Floats]:
     """The longitudes and latitudes in degrees of [..., 3] vectors of any length."""
     x, y, z = vectors.T
     return np.degrees(np.arctan2(y, x)) % 360, np.degrees(np.arctan2(z, np.hypot(x, y)))

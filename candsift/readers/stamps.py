@@ -3,8 +3,8 @@
 import os
 from typing import NamedTuple
 
-from candsift.readers.containers import container_of
-from candsift.readers.names import identity
+from candsift.readers.containers import find_container
+from candsift.readers.names import resolve_folder
 
 
 class Stamp(NamedTuple):
@@ -19,21 +19,21 @@ class Stamp(NamedTuple):
 NO_STAMP = Stamp(-1, -1, -1)
 
 
-def stamp_of(path: str) -> Stamp:
+def read_stamp(path: str) -> Stamp:
     """A member has its container's."""
     try:
         status = os.stat(path)
     except NotADirectoryError:
-        return stamp_of(container) if (container := container_of(path)) else NO_STAMP
+        return read_stamp(container) if (container := find_container(path)) else NO_STAMP
     except (OSError, ValueError):
         return NO_STAMP
     return Stamp(status.st_size, status.st_mtime_ns // 1000, status.st_ctime_ns // 1000)
 
 
-def real_path_of(path: str) -> str:
+def resolve_real_path(path: str) -> str:
     """Where the file will still be once the links to it are gone; "" if there are none."""
     try:
-        real = os.path.realpath(path) if os.path.islink(path) else identity(path)
+        real = os.path.realpath(path) if os.path.islink(path) else resolve_folder(path)
     except ValueError:
         return ""
     return "" if real == path else real

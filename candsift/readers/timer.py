@@ -7,9 +7,9 @@ import numpy as np
 
 from candsift.candidate import Candidate, Floats
 from candsift.errors import UnreadableError
-from candsift.readers.archive import Archive, Intensity, candidate_of, check_shape
+from candsift.readers.archive import Archive, Intensity, build_candidate, check_shape
 from candsift.readers.reader import MIDDLE, Reader
-from candsift.readers.sky import known_position
+from candsift.readers.sky import validate_position
 
 
 def _layout(size: int, **fields: tuple[str, int]) -> np.dtype:
@@ -102,13 +102,13 @@ def _parse(data: bytes) -> Candidate:
             reference_mhz=header["centre_mhz"],
             bandwidth_mhz=header["bandwidth_mhz"],
             is_dedispersed=bool(header["corrected"] & _DEDISPERSED),
-            position=known_position(
+            position=validate_position(
                 math.degrees(header["ra_rad"] % math.tau), math.degrees(header["dec_rad"])
             ),
             telescope=_text(header["telescope"]),
             source=_text(header["source"]),
         )
-        return candidate_of(archive, READER.name)
+        return build_candidate(archive, READER.name)
 
 
 @lru_cache(maxsize=64)

@@ -41,7 +41,7 @@ def _band_levels(variances: Floats) -> Floats:
 
 
 @kernel
-def weighed(
+def compute_weights(
     cube: Floats, scale: float, rows_rescaled: bool
 ) -> tuple[np.ndarray, Floats, Floats, Floats]:
     """The cells less their means, their variances, weights that level a noisy bandpass, and each
@@ -182,7 +182,7 @@ def _turn_down_loud(variances: Floats, weights: Floats, n_bins: int) -> tuple[in
 def clean(
     values: np.ndarray, variances: Floats, weights: Floats, steady: Floats
 ) -> tuple[int, int, int, float]:
-    """Clean the arrays of `weighed` in place.
+    """Clean the arrays of `compute_weights` in place.
 
     Returns the number of sub-bands dropped, of sub-integrations whose zero-DM signal was removed
     and of cells turned down, and the share of the noise that went with those cells.

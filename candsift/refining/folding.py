@@ -13,7 +13,7 @@ from numpy import uintp
 
 from candsift.candidate import Floats
 from candsift.compiling import step
-from candsift.dispersion import whole_bins
+from candsift.dispersion import round_to_bin
 
 Solution = tuple[float, float, float, float]
 DRIFT, DM = 0, 3
@@ -32,25 +32,28 @@ class Cells(NamedTuple):
 
 
 @step
-def spin_terms(x: float) -> tuple[float, float, float]:
+def compute_spin_terms(x: float) -> tuple[float, float, float]:
     return x, x * x - 1 / 12, x * x * x - 0.15 * x
 
 
 @step
-def lead_turns(solution: Solution, x: float) -> float:
-    linear, quadratic, cubic = spin_terms(x)
+def compute_phase_lead_turns(solution: Solution, x: float) -> float:
+    linear, quadratic, cubic = compute_spin_terms(x)
     return solution[0] * linear + solution[1] * quadratic + solution[2] * cubic
 
 
 @step
-def shift_bins(cells: Cells, solution: Solution, subint: int, band: int) -> float:
+def compute_shift_bins(cells: Cells, solution: Solution, subint: int, band: int) -> float:
     """How much later a cell must be moved to line up with the rest."""
-    turns = lead_turns(solution, cells.times[subint]) - solution[3] * cells.delays_turns[band]
+    turns = (
+        compute_phase_lead_turns(solution, cells.times[subint])
+        - solution[3] * cells.delays_turns[band]
+    )
     return turns * cells.values.shape[2]
 
 
 @step
-def summed(
+def sum_cells(
     cells: Cells, solution: Solution, subint_rows: np.ndarray, band_rows: np.ndarray, n_rows: int
 ) -> np.ndarray:
     """[row, bin]: each cell, weighted and aligned, is added to row
@@ -60,7 +63,7 @@ def summed(
     starts, wound = np.empty(n_bands, np.int64), np.zeros((n_rows, 2 * n_bins), np.float32)
     for subint in range(n_subints):
         for band in range(n_bands):
-            starts[band] = whole_bins(shift_bins(cells, solution, subint, band), n_bins)
+            starts[band] = round_to_bin(compute_shift_bins(cells, solution, subint, band), n_bins)
         for band in range(n_bands):
             weight, row = (
                 np.float32(weights[subint, band]),
@@ -76,8 +79,8 @@ def summed(
 
 
 @step
-def row_numbers(count: int, n_groups: int, stride: int) -> np.ndarray:
-    """For `summed`: which of `n_groups` runs of neighbours each row is in, times `stride`."""
+def assign_rows(count: int, n_groups: int, stride: int) -> np.ndarray:
+    """For `sum_cells`: which of `n_groups` runs of neighbours each row is in, times `stride`."""
     numbers = np.empty(count, np.int64)
     for row in range(count):
         numbers[row] = row * n_groups // count * stride

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from candsift.candidate import Candidate, Floats
-from candsift.dispersion import DISPERSION_S_MHZ2
-from candsift.refining.cleaning import clean, weighed
+from candsift.dispersion import compute_delay_s
+from candsift.refining.cleaning import clean, compute_weights
 from candsift.refining.folding import DM, NOWHERE, Cells, Solution
-from candsift.refining.search import CHANCE_GAIN, LEAST_SNR, search, strongest_dm
-from candsift.refining.timing import timed
+from candsift.refining.search import CHANCE_GAIN, LEAST_SNR, find_strongest_dm, search
+from candsift.refining.timing import fit_arrival_times
 
 _MOST_SEARCHES, _MOST_FITS = 3, 3
 # A fit that moves the rows by less than this many pulse widths is not worth summing them again for.
@@ -65,7 +65,7 @@ class _Fit(NamedTuple):
     is_shifted: bool
 
 
-def looks(candidate: Candidate) -> list[Look]:
+def make_looks(candidate: Candidate) -> list[Look]:
     """The plain look, then the cleaned one if there was anything to clean."""
     return _looks_at_panels(candidate) if candidate.cube is None else _looks_at_cube(candidate)
 
@@ -75,7 +75,9 @@ def _looks_at_cube(candidate: Candidate) -> list[Look]:
     scale = 1 / float(
         np.abs(candidate.profile - candidate.profile[0]).max()
     )  # So that float32 can hold it.
-    values, variances, weights, steady = weighed(_read_only(candidate.cube.cells), scale, False)
+    values, variances, weights, steady = compute_weights(
+        _read_only(candidate.cube.cells), scale, False
+    )
     cells = Cells(values, weights, _middle_times(len(values)), _delays_turns(candidate))
     # A time series needs no DM, and may have none.
     dm = 0.0 if math.isnan(candidate.aligned_dm) else candidate.aligned_dm
@@ -92,7 +94,7 @@ def _looks_at_cube(candidate: Candidate) -> list[Look]:
                 (*candidate.cube.stored_spin, candidate.dm_trials.item(candidate.dm_curve.argmax()))
             )
         elif len(candidate.dm_trials) and is_dm_lost:
-            starts.append((0.0, 0.0, 0.0, strongest_dm(cells, candidate.dm_trials)))
+            starts.append((0.0, 0.0, 0.0, find_strongest_dm(cells, candidate.dm_trials)))
         fit = _best_fit(cells, starts, min(dm, 0.0))
         noise = candidate.cube.variances
         return Look(
@@ -115,11 +117,13 @@ def _looks_at_cube(candidate: Candidate) -> list[Look]:
 
 def _looks_at_panels(candidate: Candidate) -> list[Look]:
     """With no cube, the period is sought in the sub-integrations and the DM in the sub-bands."""
-    in_time = weighed(_read_only(candidate.subints[:, None]), 1.0, candidate.rows_rescaled)
+    in_time = compute_weights(_read_only(candidate.subints[:, None]), 1.0, candidate.rows_rescaled)
     time_cells = Cells(in_time[0], in_time[2], _middle_times(len(candidate.subints)), _ONE_ROW)
     has_bands = len(candidate.subbands) > 1
     if has_bands:
-        in_band = weighed(_read_only(candidate.subbands[None]), 1.0, candidate.rows_rescaled)
+        in_band = compute_weights(
+            _read_only(candidate.subbands[None]), 1.0, candidate.rows_rescaled
+        )
         band_cells = Cells(in_band[0], in_band[2], _ONE_ROW, _delays_turns(candidate))
 
     def look(cleaning: Cleaning) -> Look:
@@ -175,7 +179,9 @@ def _best_fit(cells: Cells, starts: list[Solution], least_dm: float) -> _Fit:
                 snr, width, solution = other
     for _ in range(_MOST_FITS):
         is_shifted = solution != starts[0]
-        profile, subints, subbands, fitted, errors, moved = timed(cells, solution, 3 * width)
+        profile, subints, subbands, fitted, errors, moved = fit_arrival_times(
+            cells, solution, 3 * width
+        )
         if snr < _WORTH_FITTING_SNR:
             break
         solution = (*fitted[:3], _settled_dm(fitted[DM], errors[DM], starts[0][DM], least_dm))
@@ -235,7 +241,7 @@ def _delays_turns(candidate: Candidate) -> Floats:
 @lru_cache(maxsize=64)  # A survey's candidates share their sub-bands.
 def _delays_s(freqs_mhz: bytes) -> Floats:
     with np.errstate(all="ignore"):
-        delays = DISPERSION_S_MHZ2 / np.frombuffer(freqs_mhz) ** 2
+        delays = compute_delay_s(1.0, np.frombuffer(freqs_mhz), np.inf)
         return np.nan_to_num(delays - delays.mean(), posinf=0, neginf=0)
 
 

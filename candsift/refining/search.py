@@ -11,8 +11,15 @@ from numpy import uintp
 
 from candsift.candidate import Floats
 from candsift.compiling import finite_step, kernel, step
-from candsift.dispersion import power_against_dm, whole_bins
-from candsift.refining.folding import NOWHERE, Cells, Solution, row_numbers, spin_terms, summed
+from candsift.dispersion import compute_power_against_dm, round_to_bin
+from candsift.refining.folding import (
+    NOWHERE,
+    Cells,
+    Solution,
+    assign_rows,
+    compute_spin_terms,
+    sum_cells,
+)
 
 _BLOCKS = 8
 _STEPS, _CURVE_STEPS = 4, 2
@@ -41,10 +48,10 @@ def _blocks(cells: Cells, solution: Solution) -> Blocks:
     n_subints, n_bands, n_bins = cells.values.shape
     n_times, n_groups = min(n_subints, _BLOCKS), min(n_bands, _BLOCKS)
     subint_rows, bands = (
-        row_numbers(n_subints, n_times, n_groups),
-        row_numbers(n_bands, n_groups, 1),
+        assign_rows(n_subints, n_times, n_groups),
+        assign_rows(n_bands, n_groups, 1),
     )
-    sums = summed(cells, solution, subint_rows, bands, n_times * n_groups)
+    sums = sum_cells(cells, solution, subint_rows, bands, n_times * n_groups)
     # A few rows side by side, so that no addition waits for the one before. With more, rows whose
     # length is a power of 2 would push each other out of the cache.
     for first in range(0, len(sums), _ROWS_AT_ONCE):
@@ -54,7 +61,7 @@ def _blocks(cells: Cells, solution: Solution) -> Blocks:
     patterns, counts = np.zeros((3, _BLOCKS)), np.zeros((2, _BLOCKS))
     for subint in range(n_subints):
         block = subint * n_times // n_subints
-        linear, quadratic, _ = spin_terms(cells.times[subint])
+        linear, quadratic, _ = compute_spin_terms(cells.times[subint])
         patterns[0, block] -= linear
         patterns[1, block] -= 4 * quadratic
         counts[0, block] += 1
@@ -112,7 +119,7 @@ def _lags(blocks: Blocks, per_step: float, n_samples: int) -> np.ndarray:
         curve = trial // _TRIALS - 1 - _CURVE_STEPS if trial >= _TRIALS else 0
         for block in range(_BLOCKS):
             lag = steps * blocks.patterns[kind, block] + curve * blocks.patterns[1, block]
-            lags[trial, block] = whole_bins(lag * per_step, n_samples)
+            lags[trial, block] = round_to_bin(lag * per_step, n_samples)
     return lags
 
 
@@ -221,11 +228,11 @@ def search(cells: Cells, start: Solution, least_dm: float) -> tuple[float, int, 
     return stay, stay_width, start, False
 
 
-def strongest_dm(cells: Cells, dms: Floats) -> float:
+def find_strongest_dm(cells: Cells, dms: Floats) -> float:
     """Of any number of trials, the DM whose smoothed profile has most power at the folded spin."""
     smooth = _smoothed_subbands(cells)
     dms = dms[:: cells.values.shape[2] // smooth.shape[1]].copy()
-    powers = power_against_dm(smooth, cells.delays_turns * smooth.shape[1], dms)
+    powers = compute_power_against_dm(smooth, cells.delays_turns * smooth.shape[1], dms)
     return float(dms[np.argmax(powers >= powers.max() * (1 - 1e-11))])
 
 
@@ -233,8 +240,8 @@ def strongest_dm(cells: Cells, dms: Floats) -> float:
 def _smoothed_subbands(cells: Cells) -> Floats:
     """Over 1/32 of a turn, which leaves nothing for more than _SMOOTH_BINS to show."""
     n_subints, n_bands, n_bins = cells.values.shape
-    subint_rows, bands = np.zeros(n_subints, np.int64), row_numbers(n_bands, n_bands, 1)
-    rows = summed(cells, NOWHERE, subint_rows, bands, n_bands)
+    subint_rows, bands = np.zeros(n_subints, np.int64), assign_rows(n_bands, n_bands, 1)
+    rows = sum_cells(cells, NOWHERE, subint_rows, bands, n_bands)
     smooth = np.zeros((n_bands, min(n_bins, _SMOOTH_BINS)))
     for band in range(n_bands):
         for sample in range(smooth.shape[1]):

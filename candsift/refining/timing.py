@@ -9,8 +9,15 @@ from numpy import uintp
 
 from candsift.candidate import Floats
 from candsift.compiling import kernel, step
-from candsift.refining.folding import Cells, Solution, row_numbers, shift_bins, spin_terms, summed
-from candsift.statistics import dot, extremes, fill_running_sums
+from candsift.refining.folding import (
+    Cells,
+    Solution,
+    assign_rows,
+    compute_shift_bins,
+    compute_spin_terms,
+    sum_cells,
+)
+from candsift.statistics import dot, fill_running_sums, find_extremes
 
 # The template is the part of the smoothed profile above this share of its peak. The rest is noise.
 _TEMPLATE_FLOOR = 0.3
@@ -22,8 +29,8 @@ _JERK_SIGMAS, _JERK_ROWS = 4.0, 8
 def _panel(cells: Cells, solution: Solution, by_time: bool) -> Floats:
     n_subints, n_bands, n_bins = cells.values.shape
     n_times, n_groups = n_subints if by_time else 1, 1 if by_time else n_bands
-    subint_rows, bands = row_numbers(n_subints, n_times, 1), row_numbers(n_bands, n_groups, 1)
-    wound = summed(cells, solution, subint_rows, bands, n_times * n_groups)
+    subint_rows, bands = assign_rows(n_subints, n_times, 1), assign_rows(n_bands, n_groups, 1)
+    wound = sum_cells(cells, solution, subint_rows, bands, n_times * n_groups)
     rows = np.empty((n_times * n_groups, n_bins))
     for row in range(len(rows)):
         for i in range(n_bins):
@@ -41,7 +48,7 @@ def _template(profile: Floats, widest: int) -> tuple[Floats, Floats, int]:
     while width <= max(min(widest, n_bins // 2), 1):
         for i in range(n_bins):
             smooth[i] = sums[uintp(i + width)] - sums[i]
-        snr = extremes(smooth)[1] / np.sqrt(width * (1 - width / n_bins))
+        snr = find_extremes(smooth)[1] / np.sqrt(width * (1 - width / n_bins))
         if snr > best:
             best, best_width = snr, width
         width += 1 + width // 3
@@ -49,7 +56,7 @@ def _template(profile: Floats, widest: int) -> tuple[Floats, Floats, int]:
     half -= half > 0 and 2 * half == best_width
     for i in range(n_bins):
         smooth[i + half - n_bins] = sums[uintp(i + 2 * half + 1)] - sums[i]
-    floor = _TEMPLATE_FLOOR * extremes(smooth)[1]
+    floor = _TEMPLATE_FLOOR * find_extremes(smooth)[1]
     for i in range(n_bins):
         template[i] = max(smooth[i] - floor, 0.0)
     for i in range(n_bins):
@@ -66,7 +73,7 @@ def _roundings(cells: Cells, solution: Solution, by_time: bool) -> Floats:
     for row in range(n_rows):
         for other in range(n_others):
             subint, band = (row, other) if by_time else (other, row)
-            shift = shift_bins(cells, solution, subint, band)
+            shift = compute_shift_bins(cells, solution, subint, band)
             roundings[row] += (np.floor(shift + 0.5) - shift) / n_others
     return roundings
 
@@ -151,7 +158,7 @@ def _within(value: float, limit: float) -> float:
 
 
 @kernel
-def timed(
+def fit_arrival_times(
     cells: Cells, start: Solution, widest: int
 ) -> tuple[Floats, Floats, Floats, Solution, Solution, float]:
     """The profile, sub-integrations and sub-bands at the start; the solution that their arrival
@@ -175,7 +182,7 @@ def timed(
         for row in range(n_rows):
             terms[0, row] = 1.0
             if is_spin:
-                for k, term in enumerate(spin_terms(cells.times[row])):
+                for k, term in enumerate(compute_spin_terms(cells.times[row])):
                     terms[k + 1, row] = -term
             else:
                 terms[1, row] = cells.delays_turns[row] / sweep

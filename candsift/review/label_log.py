@@ -8,10 +8,10 @@ from pathlib import Path
 import polars as pl
 
 from candsift.errors import CandsiftError
-from candsift.labels.events import EVENT_COLUMNS, latest, standard_time
+from candsift.labels.events import EVENT_COLUMNS, keep_latest, standardise_time
 from candsift.labels.files import LABELS_VERSION, read_labels
 from candsift.tables import write_table
-from candsift.tables.delimited import spreadsheet_safe
+from candsift.tables.delimited import escape_formulas
 
 Event = dict[str, str]
 _FIELDS = ("path", "label", "id", *EVENT_COLUMNS)
@@ -20,12 +20,12 @@ _HEADER = ",".join(_COLUMNS).encode() + b"\n"
 _MOST_LETTERS = 5000
 
 
-def starting_events(events: pl.DataFrame, table: pl.DataFrame) -> list[Event]:
-    """Of `matched_events`, those that stand, under their candidates' IDs. Other nights' too."""
+def select_starting_events(events: pl.DataFrame, table: pl.DataFrame) -> list[Event]:
+    """Of `match_events`, those that stand, under their candidates' IDs. Other nights' too."""
     own = table.select(pl.col("id", "path").gather(events["candidate"]))
     events = events.with_columns(own[name].fill_null(events[name]) for name in own.columns)
     keyed = events.with_columns(key=pl.col("id").replace("", None).fill_null(pl.col("path")))
-    return latest(keyed, "key").select(pl.col(_FIELDS).fill_null("")).to_dicts()
+    return keep_latest(keyed, "key").select(pl.col(_FIELDS).fill_null("")).to_dicts()
 
 
 class LabelLog:
@@ -39,7 +39,7 @@ class LabelLog:
         """They are on the disk when this returns."""
         events = [_checked(event) for event in events]
         rows = pl.DataFrame(events, dict.fromkeys(_FIELDS, pl.String))
-        spreadsheet_safe(_in_order(rows)).write_csv(lines := io.BytesIO(), include_header=False)
+        escape_formulas(_in_order(rows)).write_csv(lines := io.BytesIO(), include_header=False)
         with self._writing, self.path.open("a+b", buffering=0) as file:
             size = file.seek(0, os.SEEK_END)
             ends_a_line = os.pread(file.fileno(), 1, max(size - 1, 0)) == b"\n"
@@ -77,6 +77,6 @@ def _checked(event: Event) -> Event:
     texts = {name: event[name] for name in _FIELDS}
     if not all(isinstance(text, str) and len(text) < _MOST_LETTERS for text in texts.values()):
         raise ValueError("a label's fields are short texts")
-    if standard_time(texts["time"]) != texts["time"] or not (texts["id"] or texts["path"]):
+    if standardise_time(texts["time"]) != texts["time"] or not (texts["id"] or texts["path"]):
         raise ValueError("a label needs a time in the standard form, and an ID or a path")
     return texts

@@ -7,14 +7,14 @@ import polars as pl
 
 from candsift.lists.filters import is_flagged_rfi
 from candsift.lists.joining import COMPARED_COLUMNS
-from candsift.review.panels import plain_value
+from candsift.review.panels import to_json_value
 from candsift.tables.columns import (
     FORMER_PATH,
     LIST_FILE,
-    ids_in,
-    numbers_in,
-    texts_in,
-    with_refined_values,
+    get_ids,
+    get_numbers,
+    get_texts,
+    use_refined_values,
 )
 
 SEARCHED = ("path", "source", "known_pulsar", "known_alias", "possible", "flags", "reason")
@@ -30,16 +30,16 @@ _ALL_NUMBERS = (*_NUMBERS, *_OTHER_NUMBERS, *_REFINED, *(f"refined_{name}" for n
 REVIEW_COLUMNS = (*_ALL_TEXTS, *_ALL_NUMBERS, *COMPARED_COLUMNS)
 
 
-def review_table(ranked: pl.DataFrame) -> pl.DataFrame:
+def make_review_table(ranked: pl.DataFrame) -> pl.DataFrame:
     """With every column that the page uses, and refined values for the stored ones."""
     table = pl.DataFrame(
-        {name: pl.Series(numbers_in(ranked, name), nan_to_null=True) for name in _ALL_NUMBERS}
-        | {name: texts_in(ranked, name) for name in _ALL_TEXTS}
-        | {"id": ids_in(ranked)}
+        {name: pl.Series(get_numbers(ranked, name), nan_to_null=True) for name in _ALL_NUMBERS}
+        | {name: get_texts(ranked, name) for name in _ALL_TEXTS}
+        | {"id": get_ids(ranked)}
     )
     row = pl.col("row").cast(pl.Float64)
     return (
-        with_refined_values(table)
+        use_refined_values(table)
         .with_row_index("row")
         .with_columns(
             rank=pl.col("rank").fill_null(row + 1),
@@ -51,15 +51,15 @@ def review_table(ranked: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def entries(rows: pl.DataFrame) -> list[dict[str, Any]]:
+def make_list_entries(rows: pl.DataFrame) -> list[dict[str, Any]]:
     """What the list shows of each. Empty values are left out, to keep the page small."""
     return [
-        {name: plain_value(value) for name, value in row.items() if value not in ("", None)}
+        {name: to_json_value(value) for name, value in row.items() if value not in ("", None)}
         for row in rows.select(_LISTED).to_dicts()
     ]
 
 
-def queried(table: pl.DataFrame, query: Mapping[str, Any]) -> pl.Series:
+def run_query(table: pl.DataFrame, query: Mapping[str, Any]) -> pl.Series:
     """The rows that pass, in order, with each folded group's members after its best.
 
     static/listing.js does the same for the rows that a page holds. Of the query, `labels` has what

@@ -11,15 +11,15 @@ from threadpoolctl import threadpool_limits
 
 from candsift.errors import UnreadableError
 from candsift.labels.files import LABELS_VERSION
-from candsift.labels.words import word_patterns
-from candsift.lists.source_reasons import reason_for
+from candsift.labels.words import get_word_patterns
+from candsift.lists.source_reasons import find_reason
 from candsift.pages.templates import write_page
-from candsift.progress import progress
+from candsift.progress import show_progress
 from candsift.readers.names import PICTURE_ENDINGS, STEM_ENDINGS
 from candsift.review.label_log import Event
-from candsift.review.listing import SEARCHED, entries
-from candsift.review.panels import packed_panels
-from candsift.tables.candidate_files import candidates_of, with_files_found
+from candsift.review.listing import SEARCHED, make_list_entries
+from candsift.review.panels import pack_panels
+from candsift.tables.candidate_files import locate_files, read_candidates
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,9 @@ _ROWS_A_BATCH, _ROWS_WORTH_WORKERS = 50, 2000
 TEMPLATE = Path(__file__).parent / "static" / "review.html"
 
 
-def page_settings(title: str, total: int, events: Sequence[Event], reviewer: str) -> dict[str, Any]:
+def make_page_settings(
+    title: str, total: int, events: Sequence[Event], reviewer: str
+) -> dict[str, Any]:
     return {
         "title": title,
         "total": total,
@@ -35,7 +37,7 @@ def page_settings(title: str, total: int, events: Sequence[Event], reviewer: str
         "reviewer": reviewer,
         "searched": SEARCHED,
         "labelsVersion": LABELS_VERSION,
-        "words": word_patterns(),
+        "words": get_word_patterns(),
         "endings": {"stem": STEM_ENDINGS, "picture": PICTURE_ENDINGS},
     }
 
@@ -48,20 +50,18 @@ def write_review(
     settings: dict[str, Any],
     jobs: int,
 ) -> int:
-    """Write the page of some rows of a `review_table`, and return how many files were unreadable.
+    """Write the page for rows from `make_review_table`, and return how many files were unreadable.
 
     Those are still listed, with the cause in place of their panels.
     """
-    shown = with_files_found(shown, source).unique(
-        ["path", "id"], keep="first", maintain_order=True
-    )
-    listed, failures = entries(shown), 0
+    shown = locate_files(shown, source).unique(["path", "id"], keep="first", maintain_order=True)
+    listed, failures = make_list_entries(shown), 0
     shown = shown.with_row_index("place").sort("path")
     # Each batch goes through the tars that it needs, so the batches are few.
     batches = list(shown.iter_slices(max(len(shown) // (4 * jobs) + 1, _ROWS_A_BATCH)))
     parallel = Parallel(jobs if len(shown) >= _ROWS_WORTH_WORKERS else 1, return_as="generator")
     # The panels' matrices are too small to gain by threads.
-    with threadpool_limits(1), progress("Reading", len(shown)) as advance:
+    with threadpool_limits(1), show_progress("Reading", len(shown)) as advance:
         for packed in parallel(
             delayed(_packed)(batch, _same_sources(whole, batch)) for batch in batches
         ):
@@ -84,12 +84,12 @@ def _packed(batch: pl.DataFrame, detections: pl.DataFrame) -> list[tuple[int, di
     rows, by_source = batch.to_dicts(), detections.partition_by("source", as_dict=True)
     packed: list[tuple[int, dict[str, Any], str]] = []
     none = detections.clear()
-    for row, content in candidates_of(batch):
+    for row, content in read_candidates(batch):
         own = rows[row]
-        panels = packed_panels(content, own, by_source.get((own["source"],), none))
+        panels = pack_panels(content, own, by_source.get((own["source"],), none))
         if isinstance(content, UnreadableError):
             packed.append((own["place"], {"panels": panels}, str(content)))
         else:
-            additions = {"panels": panels, "id": content.id, "reason": reason_for(content, own)}
+            additions = {"panels": panels, "id": content.id, "reason": find_reason(content, own)}
             packed.append((own["place"], additions, ""))
     return packed

@@ -14,8 +14,8 @@ from candsift.errors import CandsiftError, UnreadableError
 from candsift.exports.ephemeris import format_par, make_ephemeris
 from candsift.exports.refolding import format_follow_up_commands, format_refold_commands
 from candsift.features.refined_fold import Refined, refine
-from candsift.plots.captions import observation_values, signal_values
-from candsift.plots.panels import panels, spin_plane, spin_reach
+from candsift.plots.captions import describe_observation, describe_signal
+from candsift.plots.panels import compute_panels, compute_spin_plane, compute_spin_range
 
 _MOST_BINS = 128
 # An image's pixels are most of the page's size.
@@ -25,7 +25,7 @@ _MOST_DETECTIONS = 6
 _MASKED = 255
 
 
-def packed_panels(
+def pack_panels(
     content: Candidate | UnreadableError, row: Mapping[str, Any], detections: pl.DataFrame
 ) -> dict[str, Any]:
     """`row` is its own of the ranked list, and `detections` are all those of its source."""
@@ -55,16 +55,16 @@ def _other_detections(row: Mapping[str, Any], detections: pl.DataFrame) -> dict[
     shown = listed.head(_MOST_DETECTIONS).select("id", "path", "mjd", "period", "snr").to_dicts()
     return {
         "otherCount": len(others),
-        "others": [{name: plain_value(value) for name, value in each.items()} for each in shown],
+        "others": [{name: to_json_value(value) for name, value in each.items()} for each in shown],
     }
 
 
 def _pictures(refined: Refined, row: Mapping[str, Any]) -> dict[str, Any]:
     fold, stored = refined.fold, refined.stored
     most_rows = min(_MOST_PIXELS // min(len(fold.profile), _MOST_BINS), 64)
-    shown = panels(refined, most_rows, _MOST_BINS)
+    shown = compute_panels(refined, most_rows, _MOST_BINS)
     packed = {
-        "header": list((signal_values(refined, row) | observation_values(stored)).items()),
+        "header": list((describe_signal(refined, row) | describe_observation(stored)).items()),
         "profile": _curve(shown.profile, 0, 2),
         "subints": _image(shown.subints, 0, shown.duration) | {"label": shown.time_label},
         "growth": _curve(shown.growth, 0, shown.duration),
@@ -82,12 +82,14 @@ def _pictures(refined: Refined, row: Mapping[str, Any]) -> dict[str, Any]:
         peaks = np.maximum.reduceat(even, np.arange(0, len(even), -(-len(even) // _MOST_POINTS)))
         packed["dmCurve"] = _curve(peaks, trials[0], trials[-1]) | {
             "label": shown.dm_label,
-            "best": plain_value(fold.dm),
-            "stored": plain_value(stored.dm) if refined.differs else None,
+            "best": to_json_value(fold.dm),
+            "stored": to_json_value(stored.dm) if refined.differs else None,
         }
     if len(shown.subints) > 2 and fold.duration_s > 0:
-        micros = spin_reach(fold, shown)[0]
-        packed["periodCurve"] = _curve(spin_plane(shown, with_derivative=False)[0], -micros, micros)
+        micros = compute_spin_range(fold, shown)[0]
+        packed["periodCurve"] = _curve(
+            compute_spin_plane(shown, with_derivative=False)[0], -micros, micros
+        )
     return packed
 
 
@@ -96,8 +98,8 @@ def _curve(values: Floats, left: float, right: float) -> dict[str, Any]:
     levels = _encoded((values - low) / (high - low or 1))
     return {
         "levels": levels,
-        "x": [plain_value(left), plain_value(right)],
-        "y": [plain_value(low), plain_value(high)],
+        "x": [to_json_value(left), to_json_value(right)],
+        "y": [to_json_value(low), to_json_value(high)],
     }
 
 
@@ -105,7 +107,7 @@ def _image(values: Floats, bottom: float, top: float) -> dict[str, Any]:
     return {
         "levels": _encoded(values),
         "bins": values.shape[1],
-        "y": [plain_value(bottom), plain_value(top)],
+        "y": [to_json_value(bottom), to_json_value(top)],
     }
 
 
@@ -114,7 +116,7 @@ def _encoded(fractions: Floats) -> str:
     return base64.b64encode(levels.astype(np.uint8).tobytes()).decode()
 
 
-def plain_value(value: Any) -> Any:
+def to_json_value(value: Any) -> Any:
     if isinstance(value, float):
         return float(f"{value:.10g}") if math.isfinite(value) else None
     return value

@@ -15,13 +15,13 @@ import polars as pl
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from candsift.errors import CandsiftError
-from candsift.lists.source_reasons import reason_for
-from candsift.pages.templates import page_text
+from candsift.lists.source_reasons import find_reason
+from candsift.pages.templates import render_page
 from candsift.review.label_log import LabelLog
-from candsift.review.listing import entries, queried
+from candsift.review.listing import make_list_entries, run_query
 from candsift.review.page import TEMPLATE
-from candsift.review.panels import packed_panels
-from candsift.tables.candidate_files import candidates_of, with_files_found
+from candsift.review.panels import pack_panels
+from candsift.tables.candidate_files import locate_files, read_candidates
 from candsift.tables.candidate_index import CandidateIndex
 
 LOOPBACK = "127.0.0.1"
@@ -37,7 +37,7 @@ _HEADERS = {
 }
 
 
-def listening(app: flask.Flask, port: int) -> BaseWSGIServer:
+def start_server(app: flask.Flask, port: int) -> BaseWSGIServer:
     # Its log of requests would show the token.
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     try:
@@ -49,7 +49,7 @@ def listening(app: flask.Flask, port: int) -> BaseWSGIServer:
         ) from error
 
 
-def review_app(
+def make_review_app(
     shown: pl.DataFrame,
     table: pl.DataFrame,
     source: Path,
@@ -57,7 +57,7 @@ def review_app(
     settings: dict[str, Any],
     token: str,
 ) -> flask.Flask:
-    """`shown` are rows of a `review_table`. A candidate is asked for by row, never by path."""
+    """`shown` are rows of a `make_review_table`. A candidate is asked for by row, never by path."""
     app = flask.Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = _MOST_REQUEST_BYTES
     _guard(app, token)
@@ -65,19 +65,19 @@ def review_app(
 
     @lru_cache(maxsize=8)  # So that batches follow on, although labelling changes what would pass.
     def order_of(query: str) -> pl.Series:
-        return queried(shown, json.loads(query))
+        return run_query(shown, json.loads(query))
 
     @app.get("/")
     def page() -> str:
         served = {"events": list(log.events), "token": token, "labelFile": str(log.path)}
-        return page_text(TEMPLATE, page=settings | served)
+        return render_page(TEMPLATE, page=settings | served)
 
     @app.post("/list")
     def batch() -> dict[str, Any]:
         asked = flask.request.get_json()
         order, start = order_of(json.dumps(asked["query"])), max(int(asked["start"]), 0)
         rows = table[order.slice(start, _ROWS_A_BATCH)]
-        return {"candidates": entries(rows), "passing": len(order), "size": _ROWS_A_BATCH}
+        return {"candidates": make_list_entries(rows), "passing": len(order), "size": _ROWS_A_BATCH}
 
     @app.get("/panels/<int:row>")
     def panels(row: int) -> dict[str, Any]:
@@ -86,8 +86,8 @@ def review_app(
         own = table.row(row, named=True)
         detections = table.filter(pl.col("source") == pl.lit(own["source"], pl.String))
         with drawing:
-            _, content = next(candidates_of(with_files_found(table[row], source)))
-            return packed_panels(content, own, detections) | {"reason": reason_for(content, own)}
+            _, content = next(read_candidates(locate_files(table[row], source)))
+            return pack_panels(content, own, detections) | {"reason": find_reason(content, own)}
 
     @app.post("/find")
     def find() -> list[str | None]:

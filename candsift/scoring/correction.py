@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from candsift.scoring.graph import Graph, log_odds
+from candsift.scoring.graph import Graph, to_log_odds
 
 _STEEPNESS = 6.0
 
@@ -34,6 +34,6 @@ class Correction:
         return self.pulled(scores, chances)
 
     def pulled(self, scores: np.ndarray, chances: np.ndarray) -> np.ndarray:
-        excess = log_odds(chances) - log_odds(np.array(self.cut))
+        excess = to_log_odds(chances) - to_log_odds(np.array(self.cut))
         pull = self.reaches(scores) / (1 + np.exp(-_STEEPNESS * excess))
         return scores + pull * (self.target - scores)

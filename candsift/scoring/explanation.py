@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from candsift.scoring.graph import log_odds
+from candsift.scoring.graph import to_log_odds
 
 STEPS = 32
 
@@ -40,7 +40,7 @@ def fit_effects(X: np.ndarray, scores: np.ndarray, y: np.ndarray) -> Effects:
     known = [column[~np.isnan(column)] if not np.isnan(column).all() else [0] for column in X.T]
     edges = np.array([np.quantile(values, np.arange(1, STEPS) / STEPS) for values in known])
     steps = [_steps(column, own) for column, own in zip(X.T, edges, strict=True)]
-    heights, residual = np.zeros((X.shape[1], STEPS + 1)), log_odds(scores)
+    heights, residual = np.zeros((X.shape[1], STEPS + 1)), to_log_odds(scores)
     residual -= np.average(residual, weights=weights)
     for _ in range(30):  # Short strides let correlated features share what they both explain.
         for feature, step in enumerate(steps):

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from candsift.errors import CandsiftError
-from candsift.tables.columns import feature_matrix
+from candsift.tables.columns import make_feature_matrix
 
 _ROWS_AT_ONCE = 20_000
 
@@ -27,7 +27,7 @@ class Graph:
         """Each row's probability of being a pulsar."""
         result = np.empty(len(table))
         for start in range(0, len(table), _ROWS_AT_ONCE):
-            matrix = feature_matrix(table.slice(start, _ROWS_AT_ONCE), self.features)
+            matrix = make_feature_matrix(table.slice(start, _ROWS_AT_ONCE), self.features)
             try:
                 session = self._session
                 outputs = session.run(None, {session.get_inputs()[0].name: matrix})
@@ -51,6 +51,6 @@ class Graph:
         return onnxruntime.InferenceSession(self.onnx, options, ["CPUExecutionProvider"])
 
 
-def log_odds(probabilities: np.ndarray) -> np.ndarray:
+def to_log_odds(probabilities: np.ndarray) -> np.ndarray:
     clipped = np.clip(probabilities, 1e-6, 1 - 1e-6)
     return np.log(clipped / (1 - clipped))

@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from candsift.atomic import replacing
+from candsift.atomic import replace_atomically
 from candsift.errors import CandsiftError
 from candsift.features.registry import FEATURE_VERSION, FEATURES, FEWEST_BINS, FORMAT_BOUND_FEATURES
-from candsift.provenance import named_with_checksum
+from candsift.provenance import name_with_checksum
 from candsift.scoring import model_file
 from candsift.scoring.correction import Correction
 from candsift.scoring.explanation import STEPS, Effects
 from candsift.scoring.familiarity import Familiarity
 from candsift.scoring.graph import Graph
 from candsift.scoring.top_scale import TopScale
-from candsift.tables.columns import numbers_in, plain, rows_lacking, texts_in
+from candsift.tables.columns import find_rows_lacking, get_numbers, get_texts, normalise_name
 
 _MAX_BYTES = 1 << 30
 
@@ -77,7 +77,7 @@ class Model:
             with ThreadPoolExecutor(jobs) as threads:
                 own = np.hstack([scores[:, :0], *threads.map(model._scores, slices)])
             scores[:, rows] = _rescaled(own, model.threshold, self.threshold)
-        scores[:, numbers_in(table, "n_bins") < FEWEST_BINS] = 0
+        scores[:, get_numbers(table, "n_bins") < FEWEST_BINS] = 0
         return Scores(*scores)
 
     def shares(self, table: pl.DataFrame) -> Iterator[tuple[np.ndarray, "Model", pl.DataFrame]]:
@@ -85,10 +85,10 @@ class Model:
         is_left = np.ones(len(table), bool)
         parts = [(self.falls_back(table), self.fallback)]
         for name, own in self.by_format.items():
-            is_own = (texts_in(table, "format") == name).to_numpy()
+            is_own = (get_texts(table, "format") == name).to_numpy()
             if "dm" in table.columns:
                 # With no DM there is no DM curve, so the fold is judged as any time series is.
-                is_own = is_own & ~np.isnan(numbers_in(table, "dm"))
+                is_own = is_own & ~np.isnan(get_numbers(table, "dm"))
             parts.append((is_own, replace(own, corrections=self.corrections)))
         for is_own, model in [*parts, (is_left, self)]:
             if model and ((rows := is_own & is_left).any() or (model is self and not len(table))):
@@ -100,21 +100,27 @@ class Model:
         if self.fallback is None:
             return np.zeros(len(table), bool)
         newer = [name for name in self.graph.features if name not in self.fallback.features]
-        is_absent = not set(map(plain, newer)) <= set(map(plain, table.columns))
-        return rows_lacking(table, newer) | is_absent
+        is_absent = not set(map(normalise_name, newer)) <= set(map(normalise_name, table.columns))
+        return find_rows_lacking(table, newer) | is_absent
 
     def inputs(self, table: pl.DataFrame) -> pl.DataFrame:
         """The model's columns of the table. Refuses a table that the model is not valid for."""
         numeric = [name for name, kind in table.schema.items() if kind.is_numeric()]
-        spellings = {plain(name): name for name in numeric} | {name: name for name in numeric}
-        columns = {name: spellings.get(name, spellings.get(plain(name))) for name in self.features}
+        spellings = {normalise_name(name): name for name in numeric} | {
+            name: name for name in numeric
+        }
+        columns = {
+            name: spellings.get(name, spellings.get(normalise_name(name))) for name in self.features
+        }
         if missing := [name for name, column in columns.items() if column is None]:
             raise CandsiftError(
                 f"the model needs features that are missing from the input: {', '.join(missing)}. "
                 "Score candidate files, or train a model on this table's own columns"
             )
-        if lacking := int(rows_lacking(table, self.features).sum()):
-            names = ", ".join(name for name in self.features if rows_lacking(table, [name]).any())
+        if lacking := int(find_rows_lacking(table, self.features).sum()):
+            names = ", ".join(
+                name for name in self.features if find_rows_lacking(table, [name]).any()
+            )
             raise CandsiftError(
                 f"the model needs {names}, which {lacking:,} rows of the input lack; "
                 "extract their files again"
@@ -123,9 +129,9 @@ class Model:
         return table.select(table[str(column)].alias(name) for name, column in columns.items())
 
     def save(self, path: str | Path) -> None:
-        data = model_file.packed(_stored(self))
+        data = model_file.pack(_stored(self))
         parse_model(data)  # Never replace a model with one that would not load.
-        with replacing(path) as scratch:
+        with replace_atomically(path) as scratch:
             scratch.write_bytes(data)
 
     def _scores(self, inputs: pl.DataFrame) -> np.ndarray:
@@ -169,7 +175,7 @@ def load_model(path: str | Path | None = None) -> Model:
             raise CandsiftError(f"is past the limit of {_MAX_BYTES >> 20:,} MiB for a model")
         model = parse_model(data := file.read_bytes())
         model.graph.check()
-        return replace(model, source=named_with_checksum(file, data))
+        return replace(model, source=name_with_checksum(file, data))
     except OSError as error:
         raise CandsiftError(f"{file}: cannot be read: {error.strerror}") from error
     except CandsiftError as error:
@@ -178,7 +184,7 @@ def load_model(path: str | Path | None = None) -> Model:
 
 def parse_model(data: bytes) -> Model:
     try:
-        return _model(model_file.unpacked(data))
+        return _model(model_file.unpack(data))
     except (KeyError, ValueError, TypeError, RecursionError) as error:
         raise CandsiftError(f"is a damaged model file ({type(error).__name__}: {error})") from error
 
@@ -186,15 +192,15 @@ def parse_model(data: bytes) -> Model:
 def _stored(model: Model) -> dict[str, Any]:
     return {
         "classifier": model.classifier,
-        **model_file.stored_graph(model.graph),
+        **model_file.store_graph(model.graph),
         "feature_version": model.feature_version,
         "threshold": model.threshold,
         "formats": model.formats,
         "training": model.training,
         "metrics": model.metrics,
-        "effects": model_file.stored_arrays(model.effects),
-        "familiarity": model_file.stored_arrays(model.familiarity),
-        "corrections": [model_file.stored_correction(each) for each in model.corrections],
+        "effects": model_file.store_arrays(model.effects),
+        "familiarity": model_file.store_arrays(model.familiarity),
+        "corrections": [model_file.store_correction(each) for each in model.corrections],
         "top_scale": model.top_scale and asdict(model.top_scale),
         "fallback": model.fallback and _stored(model.fallback),
         "by_format": {name: _stored(own) for name, own in model.by_format.items()},
@@ -202,31 +208,32 @@ def _stored(model: Model) -> dict[str, Any]:
 
 
 def _model(stored: dict[str, Any]) -> Model:
-    graph = model_file.graph_from(stored)
+    graph = model_file.restore_graph(stored)
     n = len(graph.features)
     effects, familiarity = stored["effects"], stored["familiarity"]
     return Model(
         classifier=model_file.expect(stored["classifier"], str),
         graph=graph,
-        threshold=model_file.fraction(stored["threshold"]),
+        threshold=model_file.expect_fraction(stored["threshold"]),
         formats=[
             model_file.expect(name, str) for name in model_file.expect(stored["formats"], list)
         ],
         feature_version=model_file.expect(stored["feature_version"], int),
-        training=model_file.flat(stored["training"], str | int | float),
-        metrics=model_file.flat(stored["metrics"], int | float),
-        effects=model_file.arrays_from(
+        training=model_file.expect_flat_dict(stored["training"], str | int | float),
+        metrics=model_file.expect_flat_dict(stored["metrics"], int | float),
+        effects=model_file.restore_arrays(
             Effects, effects, (n, STEPS - 1), (n, STEPS + 1), (2, n), (2, n)
         ),
-        familiarity=model_file.arrays_from(Familiarity, familiarity, (2, n), (-1, n), (1,)),
+        familiarity=model_file.restore_arrays(Familiarity, familiarity, (2, n), (-1, n), (1,)),
         corrections=[
-            model_file.correction_from(each)
+            model_file.restore_correction(each)
             for each in model_file.expect(stored["corrections"], list)
         ],
         top_scale=_top_scale(stored["top_scale"], graph.features),
         fallback=None if stored["fallback"] is None else _model(stored["fallback"]),
         by_format={
-            name: _model(own) for name, own in model_file.flat(stored["by_format"], dict).items()
+            name: _model(own)
+            for name, own in model_file.expect_flat_dict(stored["by_format"], dict).items()
         },
     )
 
@@ -236,4 +243,4 @@ def _top_scale(stored: Any, features: list[str]) -> TopScale | None:
         return None
     if stored["log_snr_feature"] not in features:
         raise ValueError("the scale's feature is not the model's")
-    return TopScale(model_file.fraction(stored["start"]), stored["log_snr_feature"])
+    return TopScale(model_file.expect_fraction(stored["start"]), stored["log_snr_feature"])

@@ -51,7 +51,7 @@ def is_model_file(start: bytes) -> bool:
     return start.startswith(b"\x80\x04") and FORMAT.encode() in start[:100]
 
 
-def packed(stored: dict[str, Any]) -> bytes:
+def pack(stored: dict[str, Any]) -> bytes:
     import joblib
 
     buffer = io.BytesIO()
@@ -59,7 +59,7 @@ def packed(stored: dict[str, Any]) -> bytes:
     return buffer.getvalue() + hashlib.sha256(buffer.getvalue()).digest()
 
 
-def unpacked(data: bytes) -> dict[str, Any]:
+def unpack(data: bytes) -> dict[str, Any]:
     """What the file holds, in the layout of the current version."""
     stored, checksum = _plain_data(data)
     is_intact = checksum == hashlib.sha256(data[:-_CHECKSUM_BYTES]).digest()
@@ -119,27 +119,27 @@ def _plain_data(data: bytes) -> tuple[dict[str, Any], bytes]:
 Kind = TypeVar("Kind")
 
 
-def stored_graph(graph: Graph) -> dict[str, Any]:
+def store_graph(graph: Graph) -> dict[str, Any]:
     return {"features": graph.features, "onnx": graph.onnx, "pulsar_column": graph.pulsar_column}
 
 
-def graph_from(stored: dict[str, Any]) -> Graph:
+def restore_graph(stored: dict[str, Any]) -> Graph:
     features = [expect(name, str) for name in expect(stored["features"], list)]
     return Graph(features, expect(stored["onnx"], bytes), expect(stored["pulsar_column"], int))
 
 
-def stored_correction(correction: Correction) -> dict[str, Any]:
-    return vars(correction) | {"graphs": [stored_graph(graph) for graph in correction.graphs]}
+def store_correction(correction: Correction) -> dict[str, Any]:
+    return vars(correction) | {"graphs": [store_graph(graph) for graph in correction.graphs]}
 
 
-def correction_from(stored: dict[str, Any]) -> Correction:
-    if not (graphs := [graph_from(each) for each in expect(stored["graphs"], list)]):
+def restore_correction(stored: dict[str, Any]) -> Correction:
+    if not (graphs := [restore_graph(each) for each in expect(stored["graphs"], list)]):
         raise ValueError("a correction has no classifier")
-    cut, target = fraction(stored["cut"]), fraction(stored["target"])
+    cut, target = expect_fraction(stored["cut"]), expect_fraction(stored["target"])
     return Correction(graphs, cut, target, expect(stored["lowers"], bool))
 
 
-def stored_arrays(record: Any) -> dict[str, bytes] | None:
+def store_arrays(record: Any) -> dict[str, bytes] | None:
     if record is None:
         return None
     return {
@@ -147,7 +147,7 @@ def stored_arrays(record: Any) -> dict[str, bytes] | None:
     }
 
 
-def arrays_from(kind: Any, stored: Any, *shapes: tuple[int, ...]) -> Any:
+def restore_arrays(kind: Any, stored: Any, *shapes: tuple[int, ...]) -> Any:
     if stored is None:
         return None
     arrays = [
@@ -159,11 +159,11 @@ def arrays_from(kind: Any, stored: Any, *shapes: tuple[int, ...]) -> Any:
     return kind(*arrays)
 
 
-def flat(stored: Any, kind: Any) -> dict[str, Any]:
+def expect_flat_dict(stored: Any, kind: Any) -> dict[str, Any]:
     return {expect(key, str): expect(value, kind) for key, value in expect(stored, dict).items()}
 
 
-def fraction(value: Any) -> float:
+def expect_fraction(value: Any) -> float:
     if not 0 <= expect(value, float) <= 1:
         raise ValueError(f"{value} is not from 0 to 1")
     return value

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from candsift.scoring.graph import log_odds
+from candsift.scoring.graph import to_log_odds
 
 # So much more evidence, in log odds, closes all but 1/e of the gap to 1.
 _LOG_ODDS_A_STEP = 8.0
@@ -25,6 +25,8 @@ class TopScale:
         brightness = 1 + _GAIN_A_LOG_SNR * np.clip(
             np.nan_to_num(log_snr) - _LOG_FAINTEST_SNR, 0, 10
         )
-        evidence = np.maximum(log_odds(scores) - log_odds(np.array(self.start)), 0) * brightness
+        evidence = (
+            np.maximum(to_log_odds(scores) - to_log_odds(np.array(self.start)), 0) * brightness
+        )
         spread = 1 - (1 - self.start) * np.exp(-evidence / _LOG_ODDS_A_STEP)
         return np.where(scores > self.start, spread, scores)

@@ -8,12 +8,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from candsift.selection.parameters import (
-    DISCRETE,
-    JOBS,
-    Rule,
-    check_parameters,
-)
+from candsift.selection.parameters import DISCRETE, JOBS, Rule, check_parameters
 
 _MOST_CATEGORIES = 10
 

@@ -6,12 +6,9 @@ import numpy as np
 from joblib import Parallel, delayed
 from scipy.special import entr
 
-from candsift.progress import progress
+from candsift.progress import show_progress
 from candsift.selection.base import Selector, discrete_mask
-from candsift.selection.parameters import (
-    Rule,
-    count_from,
-)
+from candsift.selection.parameters import Rule, count_from
 
 _PATIENCE = 5
 _BINS = 10
@@ -64,7 +61,7 @@ class CFS(Selector):
         merits: list[float] = []
         self.scores_ = self._uncertainties(codes, y)
         overlap, relevance, redundancy = np.zeros(X.shape[1]), 0.0, 0.0
-        with progress("CFS", most, shown=self.verbose) as advance:
+        with show_progress("CFS", most, shown=self.verbose) as advance:
             while len(order) < most:
                 spread = np.sqrt(len(order) + 1 + 2 * (redundancy + overlap))
                 trials = (relevance + self.scores_) / spread

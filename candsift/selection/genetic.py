@@ -9,17 +9,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from candsift.progress import progress
+from candsift.progress import show_progress
 from candsift.selection.base import Selector, discrete_mask
 from candsift.selection.cfs import CFS
 from candsift.selection.naive_bayes import NaiveBayes
-from candsift.selection.parameters import (
-    CLASSIFIER,
-    Rule,
-    between,
-    count_from,
-    one_of,
-)
+from candsift.selection.parameters import CLASSIFIER, Rule, between, count_from, one_of
 from candsift.selection.relief import Relief
 from candsift.selection.validation import SubsetScorer, make_folds
 
@@ -137,7 +131,7 @@ class HybridGA(Selector):
         with (
             threadpool_limits(1),
             Parallel(n_jobs) as parallel,
-            progress("Genetic algorithm", self.generations, shown=self.verbose) as advance,
+            show_progress("Genetic algorithm", self.generations, shown=self.verbose) as advance,
         ):
             for _ in range(self.generations):
                 for empty in np.flatnonzero(~genes.any(axis=1)):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from joblib import Parallel, delayed
 
-from candsift.progress import progress
+from candsift.progress import show_progress
 from candsift.selection.validation import SubsetScorer, Trial
 
 
@@ -46,7 +46,7 @@ def greedy_selection(
     most_trials = sum(n_features - size for size in range(min(maxlen, n_features)))
     with (
         Parallel(n_jobs, return_as="generator") as parallel,
-        progress("Greedy selection", most_trials, shown=verbose) as advance,
+        show_progress("Greedy selection", most_trials, shown=verbose) as advance,
     ):
         while len(chosen) < maxlen:
             unchosen = [feature for feature in range(n_features) if feature not in chosen]

@@ -9,12 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from candsift.selection.base import Selector
 from candsift.selection.greedy import GainRule, greedy_selection
-from candsift.selection.parameters import (
-    CLASSIFIER,
-    Rule,
-    between,
-    count_from,
-)
+from candsift.selection.parameters import CLASSIFIER, Rule, between, count_from
 from candsift.selection.relief import KFoldRelief
 from candsift.selection.validation import SubsetScorer, make_folds
 

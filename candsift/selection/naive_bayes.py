@@ -9,11 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from candsift.selection.base import discrete_mask
-from candsift.selection.parameters import (
-    DISCRETE,
-    Rule,
-    check_parameters,
-)
+from candsift.selection.parameters import DISCRETE, Rule, check_parameters
 
 
 class NaiveBayes(ClassifierMixin, BaseEstimator):

@@ -6,14 +6,10 @@ import numpy as np
 from sklearn.utils import check_random_state
 from threadpoolctl import ThreadpoolController
 
-from candsift.progress import progress
+from candsift.progress import show_progress
 from candsift.selection.base import Selector, discrete_mask, gaps_filled
 from candsift.selection.neighbours import nearest
-from candsift.selection.parameters import (
-    SHARE,
-    Rule,
-    count_from,
-)
+from candsift.selection.parameters import SHARE, Rule, count_from
 
 # Past this many distances (100,000 rows), Equation 1 is averaged over a sample of the rows.
 # Their neighbours are still sought among all.
@@ -69,7 +65,7 @@ class Relief(Selector):
         scores = np.zeros(points.shape[1])
         with (
             _LIBRARY_THREADS.limit(limits=1),
-            progress("Relief", len(subsets), shown=self.verbose) as advance,
+            show_progress("Relief", len(subsets), shown=self.verbose) as advance,
         ):
             for rows in subsets:
                 scores += _relief(

@@ -12,15 +12,15 @@ from candsift.catalog.birdies import Birdie
 from candsift.catalog.pulsars import Catalog
 from candsift.sifting import grouping, nearby_pulsars
 from candsift.sifting.detections import Detections, Suspicion
-from candsift.sifting.harmonics import quotient, ratio_texts
+from candsift.sifting.harmonics import divide_ratios, format_ratios
 from candsift.sifting.judging import Judged
-from candsift.sifting.known import Matches, match_known, no_matches, through_groups
+from candsift.sifting.known import Matches, make_empty_matches, match_known, match_through_groups
 from candsift.sifting.measurements import Measurements
 from candsift.sifting.multibeam import is_multibeam
-from candsift.sifting.recurring import Recurrences, recurrences
+from candsift.sifting.recurring import Recurrences, find_recurrences
 from candsift.sifting.rfi_lines import is_birdie, is_mains
-from candsift.sifting.source_names import source_names
-from candsift.sifting.sources import linked
+from candsift.sifting.source_names import name_sources
+from candsift.sifting.sources import link_sources
 
 
 class Lines(NamedTuple):
@@ -31,19 +31,19 @@ class Lines(NamedTuple):
     is_birdie: np.ndarray
 
 
-def groups_and_lines(
+def find_groups_and_rfi_lines(
     measured: Measurements, detections: Detections, birdies: Sequence[Birdie], jobs: int
 ) -> tuple[grouping.Groups, Lines]:
     """Side by side, as these are the slowest."""
     with ThreadPoolExecutor(min(jobs, 2)) as threads:
-        groups = threads.submit(grouping.within_observations, detections)
-        recurring = threads.submit(recurrences, measured, detections)
+        groups = threads.submit(grouping.group_within_observations, detections)
+        recurring = threads.submit(find_recurrences, measured, detections)
         mains = threads.submit(is_mains, measured, detections)
         listed = threads.submit(is_birdie, measured, detections, list(birdies))
     return groups.result(), Lines(mains.result(), recurring.result(), listed.result())
 
 
-def context_columns(
+def make_context_columns(
     groups: grouping.Groups,
     lines: Lines,
     detections: Detections,
@@ -55,14 +55,14 @@ def context_columns(
     """`own` has the ranked list's other columns."""
     count, (mains, recurring, is_a_birdie) = len(detections.dm), lines
     with ThreadPoolExecutor(min(jobs, 2)) as threads:
-        linking = threads.submit(linked, detections, groups.seed)
+        linking = threads.submit(link_sources, detections, groups.seed)
         matching = threads.submit(match_known, detections, catalog.pulsars) if catalog else None
         in_beams = threads.submit(is_multibeam, detections, groups.seed)
-        joining = threads.submit(grouping.across_observations, detections, groups)
+        joining = threads.submit(grouping.group_across_observations, detections, groups)
     links, multibeam = linking.result(), in_beams.result()
-    matches = no_matches(count)
+    matches = make_empty_matches(count)
     if catalog and matching:
-        matches = through_groups(matching.result(), groups, detections, catalog.pulsars)
+        matches = match_through_groups(matching.result(), groups, detections, catalog.pulsars)
     names = pl.Series(["", *(catalog.names if catalog else [])])
     known = names.gather(places := (matches.pulsar + 1) * matches.is_firm)
     flags = {
@@ -77,7 +77,7 @@ def context_columns(
     seeds, ratios = _with_known_pulsars(joining.result(), matches)
     best = _best_of_each(detections, seeds, matches)
     sources = _sources(links.source, groups.seed, best, matches)
-    source, aliases = source_names(
+    source, aliases = name_sources(
         detections, sources, groups.seed == np.arange(count), known, _keys(own)
     )
     doubts = [
@@ -103,9 +103,9 @@ def context_columns(
         "known_alias": names.replace_strict(
             catalog.aliases if catalog else {}, default="", return_dtype=pl.String
         ).gather(places),
-        "known_harmonic": _shown(ratio_texts(matches.ratio), matches.is_firm),
+        "known_harmonic": _shown(format_ratios(matches.ratio), matches.is_firm),
         "group_harmonic": _shown(
-            ratio_texts(quotient(ratios, ratios[best])), ~np.isnan(detections.frequency_hz)
+            format_ratios(divide_ratios(ratios, ratios[best])), ~np.isnan(detections.frequency_hz)
         ),
         "flags": _joined(flags),
         "possible": pl.select(
@@ -135,7 +135,9 @@ def _with_known_pulsars(groups: grouping.Groups, matches: Matches) -> tuple[np.n
 def _best_of_each(detections: Detections, seeds: np.ndarray, matches: Matches) -> np.ndarray:
     """For each candidate, its group's best row. One with the verdict `pulsar` is never hidden."""
     is_fundamental = matches.is_firm & (matches.ratio.prod(axis=1) == 1)
-    worst_first = np.lexsort((grouping.merit(detections), is_fundamental, detections.is_pulsar))
+    worst_first = np.lexsort(
+        (grouping.compute_merit(detections), is_fundamental, detections.is_pulsar)
+    )
     places = np.zeros(seeds.max() + 1, int)
     np.maximum.at(places, seeds[worst_first], np.arange(len(seeds)))
     return worst_first[places[seeds]]
@@ -161,14 +163,16 @@ def _keys(own: dict[str, pl.Series]) -> pl.Series:
 
 def _possible_pulsars(matches: Matches, names: pl.Series) -> pl.Series:
     rows = np.flatnonzero((matches.pulsar >= 0) & ~matches.is_firm)
-    texts = names.gather(matches.pulsar[rows] + 1) + " × " + ratio_texts(matches.ratio[rows])
+    texts = names.gather(matches.pulsar[rows] + 1) + " × " + format_ratios(matches.ratio[rows])
     return pl.repeat("", len(matches.pulsar), eager=True).scatter(rows, texts)
 
 
 def _possible_harmonics(groups: grouping.Groups, matches: Matches, sources: pl.Series) -> pl.Series:
     rows = np.flatnonzero((groups.doubted_seed >= 0) & (matches.pulsar < 0))
     texts = (
-        sources.gather(groups.doubted_seed[rows]) + " × " + ratio_texts(groups.doubted_ratio[rows])
+        sources.gather(groups.doubted_seed[rows])
+        + " × "
+        + format_ratios(groups.doubted_ratio[rows])
     )
     return pl.repeat("", len(sources), eager=True).scatter(rows, texts)
 
@@ -180,7 +184,9 @@ def _nearby(
         return pl.repeat("", len(detections.dm), eager=True)
     unnamed = np.flatnonzero(~matches.is_firm)
     best_first = unnamed[np.argsort(-judged.scores[unnamed], kind="stable")]
-    return nearby_pulsars.described(detections, best_first[: nearby_pulsars.MOST_ROWS], catalog)
+    return nearby_pulsars.describe_nearby_pulsars(
+        detections, best_first[: nearby_pulsars.MOST_ROWS], catalog
+    )
 
 
 def _shown(texts: pl.Series, is_shown: np.ndarray) -> pl.Series:

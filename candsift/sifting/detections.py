@@ -7,9 +7,9 @@ import numpy as np
 from candsift import tolerances
 from candsift.candidate import Floats
 from candsift.compiling import inner_step
-from candsift.dispersion import DISPERSION_S_MHZ2
+from candsift.dispersion import compute_sweep_s
 from candsift.readers.reader import MIDDLE
-from candsift.readers.sky import directions
+from candsift.readers.sky import to_unit_vectors
 from candsift.sifting.measurements import Measurements
 
 _USUAL_SHARE_OF_CENTRE = 0.25
@@ -52,7 +52,7 @@ class Suspicion(NamedTuple):
     is_possible: np.ndarray
 
 
-def detections_of(
+def make_detections(
     measured: Measurements, is_pulsar: np.ndarray, radius_deg: float | None
 ) -> Detections:
     elapsed_s = (MIDDLE - measured.period_epoch) * measured.duration_s
@@ -81,11 +81,11 @@ def detections_of(
         is_barycentric=measured.barycentric > 0,
         dm=np.where(measured.has_dm, measured.dm, np.nan),
         dm_error=np.where(np.isnan(measured.dm), np.inf, blur_turns * period / _sweep_s(measured)),
-        direction=directions(measured.ra, measured.dec),
+        direction=to_unit_vectors(measured.ra, measured.dec),
         reach_cosine=np.cos(np.radians(radius)) * np.ones(len(period)),
         mjd=measured.mjd,
         duration_s=measured.duration_s,
-        observation=observations(measured.mjd),
+        observation=number_observations(measured.mjd),
         snr=snr,
         peaks=np.maximum(measured.peak_count, 1),
         is_narrow_band=is_narrow_band,
@@ -97,7 +97,7 @@ def detections_of(
 
 
 @inner_step
-def cosine_between(these: Floats, one: int, those: Floats, other: int) -> float:
+def compute_cosine(these: Floats, one: int, those: Floats, other: int) -> float:
     """Of the angle between two rows of directions; NaN if either is unknown."""
     return (
         these[one, 0] * those[other, 0]
@@ -107,7 +107,7 @@ def cosine_between(these: Floats, one: int, those: Floats, other: int) -> float:
 
 
 @inner_step
-def share_a_dm(detections: Detections, one: int, other: int) -> bool:
+def have_consistent_dms(detections: Detections, one: int, other: int) -> bool:
     """Whether two folds could be of one signal, by their DMs."""
     allowed = detections.dm_error[one] + detections.dm_error[other]
     if detections.is_pulsar_like[one] or detections.is_pulsar_like[other]:
@@ -122,8 +122,7 @@ def _sweep_s(measured: Measurements) -> Floats:
     """The delay across the band, for a DM of 1."""
     share = np.clip(measured.bandwidth_mhz / measured.centre_freq_mhz, 1e-3, 1.9)
     share[np.isnan(share)] = _USUAL_SHARE_OF_CENTRE
-    edges = (1 - share / 2) ** -2 - (1 + share / 2) ** -2
-    return DISPERSION_S_MHZ2 / measured.centre_freq_mhz**2 * edges
+    return compute_sweep_s(1.0, measured.centre_freq_mhz, share * measured.centre_freq_mhz)
 
 
 def _side_lobe_deg(freq_mhz: Floats) -> Floats:
@@ -131,7 +130,7 @@ def _side_lobe_deg(freq_mhz: Floats) -> Floats:
     return np.clip(tolerances.SIDE_LOBE_DEG * scale, *tolerances.SIDE_LOBE_LIMITS_DEG)
 
 
-def observations(mjd: Floats) -> np.ndarray:
+def number_observations(mjd: Floats) -> np.ndarray:
     """A number from 1 for each start, shared by beams that were recorded together."""
     starts, places = np.unique(np.nan_to_num(mjd), return_inverse=True)
     gaps_s = np.diff(starts, prepend=-np.inf) * 86400

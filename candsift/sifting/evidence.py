@@ -23,7 +23,7 @@ class Statement(NamedTuple):
     """Parts of the names of the features that it sums up."""
 
 
-def in_favour(measured: Measurements) -> list[Statement]:
+def list_evidence_for(measured: Measurements) -> list[Statement]:
     snr, second = np.expm1(measured.log_snr), measured.second
     is_clear = snr >= tolerances.SEEN_SNR
     stored_snr = (1 + snr) / np.exp(second.log_snr_gain) - 1
@@ -69,7 +69,7 @@ def in_favour(measured: Measurements) -> list[Statement]:
     ]
 
 
-def against(measured: Measurements) -> list[Statement]:
+def list_evidence_against(measured: Measurements) -> list[Statement]:
     """Plain causes first: many features are low for one cause, such as DM 0 or a weak signal."""
     snr, second = np.expm1(measured.log_snr), measured.second
     is_seen = np.fmax(snr, measured.snr) > tolerances.SEEN_SNR

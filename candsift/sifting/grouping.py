@@ -11,8 +11,8 @@ import numpy as np
 from candsift import tolerances
 from candsift.candidate import Floats
 from candsift.compiling import inner_step, kernel
-from candsift.sifting.detections import Detections, cosine_between, share_a_dm
-from candsift.sifting.harmonics import AS_SIMPLE, RATIOS, tries
+from candsift.sifting.detections import Detections, compute_cosine, have_consistent_dms
+from candsift.sifting.harmonics import AS_SIMPLE, RATIOS, count_trials
 
 # These bound the work for each candidate, however crowded an observation is.
 _MOST_MISSES = 100
@@ -37,12 +37,12 @@ class Groups(NamedTuple):
         return cls(np.arange(count), ratios[0], np.zeros(count), np.full(count, -1), ratios[1])
 
 
-def merit(detections: Detections) -> Floats:
+def compute_merit(detections: Detections) -> Floats:
     """Highest for the fundamental: a harmonic is weaker, and a sub-harmonic has several peaks."""
     return detections.snr / np.sqrt(detections.peaks)
 
 
-def within_observations(detections: Detections) -> Groups:
+def group_within_observations(detections: Detections) -> Groups:
     groups = Groups.of_one_each(len(detections.frequency_hz))
     rows = np.flatnonzero(~np.isnan(detections.frequency_hz))
     # One observation can be folded in both frames. Each of two folds then has half the difference.
@@ -54,7 +54,7 @@ def within_observations(detections: Detections) -> Groups:
     return groups
 
 
-def across_observations(detections: Detections, groups: Groups) -> Groups:
+def group_across_observations(detections: Detections, groups: Groups) -> Groups:
     """Join the groups of a likely pulsar that was seen again, at the same place, DM and period."""
     is_seed = groups.seed == np.arange(len(groups.seed))
     rows = np.flatnonzero(
@@ -80,7 +80,7 @@ def _claim_among(
     # Gathered in order of frequency, so that a search reads neighbouring memory.
     ordered = Detections(*(values[rows] for values in detections))
     bounds = np.append(np.flatnonzero(np.diff(parts[rows], prepend=-1)), len(rows))
-    strongest_first = np.lexsort((-merit(ordered), parts[rows]))
+    strongest_first = np.lexsort((-compute_merit(ordered), parts[rows]))
     claims = Groups.of_one_each(len(rows))._replace(seed=np.full(len(rows), -1))
     _claim(ordered, bounds, strongest_first, ratios, AS_SIMPLE, claims)
     groups.seed[rows], groups.ratio[rows] = rows[claims.seed], claims.ratio
@@ -98,7 +98,7 @@ def _next_free(links: np.ndarray, place: int) -> int:
 
 
 @inner_step
-def first_at_least(values: np.ndarray, low: int, high: int, wanted: float) -> int:
+def find_first_at_least(values: np.ndarray, low: int, high: int, wanted: float) -> int:
     """A binary search with no branch on the values, which the processor could not foresee."""
     count = high - low
     while count > 1:
@@ -112,12 +112,12 @@ def first_at_least(values: np.ndarray, low: int, high: int, wanted: float) -> in
 def _fits_dm(detections: Detections, seed: int, other: int) -> bool:
     if detections.is_pulsar_like[seed] or detections.is_pulsar_like[other]:
         # A pulsar's faint detections can seem local, but they have its DM and do not outshine it.
-        return not detections.is_local[seed] and share_a_dm(detections, seed, other)
+        return not detections.is_local[seed] and have_consistent_dms(detections, seed, other)
     # Interference in a few channels fits any DM.
     return (
         detections.is_narrow_band[seed]
         or detections.is_narrow_band[other]
-        or share_a_dm(detections, seed, other)
+        or have_consistent_dms(detections, seed, other)
     )
 
 
@@ -126,7 +126,7 @@ def _is_too_faint(detections: Detections, seed: int, other: int, a: int) -> bool
     """A fold at a/b keeps every a-th harmonic of the pulse, and so 1/a of its S/N²."""
     is_resolved = a * detections.width_turns[seed] < tolerances.RESOLVED_HARMONIC_TURNS
     is_one_beam = (
-        cosine_between(detections.direction, seed, detections.direction, other) > 1 - 1e-12
+        compute_cosine(detections.direction, seed, detections.direction, other) > 1 - 1e-12
     )
     least_snr = tolerances.FAINTEST_HARMONIC_SHARE * detections.snr[seed] / np.sqrt(a)
     return is_resolved and is_one_beam and detections.snr[other] < least_snr
@@ -150,7 +150,7 @@ def _chance(
     if offset > error or not _fits_dm(detections, seed, other):
         return 1.0
     if (
-        cosine_between(detections.direction, seed, detections.direction, other)
+        compute_cosine(detections.direction, seed, detections.direction, other)
         < detections.reach_cosine[seed]
     ):
         return 1.0
@@ -162,7 +162,7 @@ def _chance(
             rivals * as_simple[a, b] * 2 * max(offset, error / 2) / tolerances.LOG_FREQUENCY_RANGE
         )
     doubt = tolerances.PEAKS_DOUBT if _is_too_faint(detections, seed, other, a) else 1.0
-    return rivals * tries(a, b, detections.peaks[other], as_simple) * doubt * window
+    return rivals * count_trials(a, b, detections.peaks[other], as_simple) * doubt * window
 
 
 @inner_step
@@ -227,7 +227,7 @@ def _claim(
                     + 2 * detections.frequency_error[seed]
                 )
                 window = frequency_hz * min(widest, tolerances.GROUP_MOST_ERROR)
-                centre = first_at_least(detections.frequency_hz, first, end, frequency_hz)
+                centre = find_first_at_least(detections.frequency_hz, first, end, frequency_hz)
                 for is_up in (True, False):
                     links, place, misses = (upward if is_up else downward), centre + is_up, 0
                     while misses < _MOST_MISSES:

@@ -32,7 +32,7 @@ AS_SIMPLE[RATIOS[:, 0], RATIOS[:, 1]] = np.searchsorted(_complexities, _complexi
 
 
 @inner_step
-def tries(a: int, b: int, peaks: float, as_simple: np.ndarray) -> float:
+def count_trials(a: int, b: int, peaks: float, as_simple: np.ndarray) -> float:
     """How many ratios had as good a chance as a/b of fitting a fold with this many peaks."""
     if b == 1:
         return float(a)
@@ -42,11 +42,11 @@ def tries(a: int, b: int, peaks: float, as_simple: np.ndarray) -> float:
     )
 
 
-def quotient(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def divide_ratios(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Of [row, (a, b)] ratios, in lowest terms."""
     product = first * second[:, ::-1]
     return product // np.gcd(product[:, :1], product[:, 1:])
 
 
-def ratio_texts(ratios: np.ndarray) -> pl.Series:
+def format_ratios(ratios: np.ndarray) -> pl.Series:
     return pl.Series(ratios[:, 0]).cast(pl.String) + "/" + pl.Series(ratios[:, 1]).cast(pl.String)

@@ -12,8 +12,8 @@ from candsift.candidate import Floats
 from candsift.features.registry import FEWEST_BINS
 from candsift.scoring.model import Model
 from candsift.sifting.measurements import Measurements
-from candsift.sifting.reasons import Share, reasons, with_adaptation, with_few_bins
-from candsift.tables.columns import feature_matrix, numbers_in
+from candsift.sifting.reasons import Share, make_reasons, mention_adaptation, mention_few_bins
+from candsift.tables.columns import get_numbers, make_feature_matrix
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ def _judged(model: Model, table: pl.DataFrame, measured: Measurements) -> Judged
     scores, unadapted = model.scores(table)
     is_pulsar, is_unfamiliar = scores >= model.threshold, np.isnan(scores)
     shares = [
-        Share(rows, own, feature_matrix(inputs, own.graph.features))
+        Share(rows, own, make_feature_matrix(inputs, own.graph.features))
         for rows, own, inputs in model.shares(table)
     ]
     for rows, own, X in shares:
@@ -59,14 +59,14 @@ def _judged(model: Model, table: pl.DataFrame, measured: Measurements) -> Judged
             is_unfamiliar[rows] |= own.familiarity.is_unfamiliar(X)
     if not (model.corrections and model.training.get("adapted_nonpulsars")):
         is_unfamiliar |= ~is_pulsar & _is_bright_and_dispersed(measured)
-    why = with_adaptation(
-        reasons(model, shares, measured, is_pulsar), unadapted, is_pulsar, model.threshold
+    why = mention_adaptation(
+        make_reasons(model, shares, measured, is_pulsar), unadapted, is_pulsar, model.threshold
     )
-    n_bins = numbers_in(table, "n_bins")
+    n_bins = get_numbers(table, "n_bins")
     has_few_bins = n_bins < FEWEST_BINS
     # Coarse samples could leave so few bins to a real millisecond pulsar.
     is_unfamiliar[has_few_bins] = measured.period[has_few_bins] > tolerances.FASTEST_PULSAR_S
-    return Judged(scores, is_pulsar, is_unfamiliar, with_few_bins(why, n_bins, has_few_bins))
+    return Judged(scores, is_pulsar, is_unfamiliar, mention_few_bins(why, n_bins, has_few_bins))
 
 
 def _is_bright_and_dispersed(measured: Measurements) -> np.ndarray:

@@ -14,9 +14,9 @@ from candsift import tolerances
 from candsift.candidate import Floats
 from candsift.catalog.pulsars import Pulsars
 from candsift.compiling import inner_step, kernel
-from candsift.sifting.detections import Detections, cosine_between
+from candsift.sifting.detections import Detections, compute_cosine
 from candsift.sifting.grouping import Groups
-from candsift.sifting.harmonics import AS_SIMPLE, LARGEST_TERM, quotient, tries
+from candsift.sifting.harmonics import AS_SIMPLE, LARGEST_TERM, count_trials, divide_ratios
 
 _BEAM_COSINE = math.cos(math.radians(tolerances.BEAM_DEG))
 _BEAM_SINES = np.radians([-tolerances.BEAM_DEG, tolerances.BEAM_DEG])
@@ -44,13 +44,13 @@ class _Near(NamedTuple):
     allowed: Floats
 
 
-def no_matches(count: int) -> Matches:
+def make_empty_matches(count: int) -> Matches:
     ratios, unknown = np.ones((count, 2), np.int32), np.full((2, count), np.nan)
     return Matches(np.full(count, -1), np.zeros(count, bool), ratios, *unknown)
 
 
 def match_known(detections: Detections, pulsars: Pulsars) -> Matches:
-    matches = no_matches(len(detections.frequency_hz))
+    matches = make_empty_matches(len(detections.frequency_hz))
     sines = pulsars.direction[:, 2]
     near = _Near(np.empty(len(sines), np.int64), *np.empty((3, len(sines))))
     dec, reach = np.arcsin(detections.direction[:, 2]), np.arccos(detections.reach_cosine)
@@ -70,7 +70,7 @@ def match_known(detections: Detections, pulsars: Pulsars) -> Matches:
     return matches
 
 
-def through_groups(
+def match_through_groups(
     own: Matches, groups: Groups, detections: Detections, pulsars: Pulsars
 ) -> Matches:
     """A detection of a pulsar gives its frequency better than a catalogue can. So a member that is
@@ -79,7 +79,7 @@ def through_groups(
     seeds = groups.seed[rows]
     own.pulsar[rows], own.chance[rows] = own.pulsar[seeds], own.chance[seeds] + groups.chance[rows]
     own.is_firm[rows] = groups.chance[rows] < tolerances.GROUP_PULSAR_CHANCE
-    own.ratio[rows] = quotient(own.ratio[seeds], groups.ratio[rows, ::-1])
+    own.ratio[rows] = divide_ratios(own.ratio[seeds], groups.ratio[rows, ::-1])
     own.cosine[rows] = (detections.direction[rows] * pulsars.direction[own.pulsar[rows]]).sum(
         axis=1
     )
@@ -121,7 +121,7 @@ def _gather(
     own_error += 0.0 if detections.is_barycentric[row] else tolerances.EARTH_V_OVER_C
     count = 0
     for pulsar in range(strip[0], strip[1]):
-        cosine = cosine_between(detections.direction, row, pulsars.direction, pulsar)
+        cosine = compute_cosine(detections.direction, row, pulsars.direction, pulsar)
         if cosine < detections.reach_cosine[row] or not _fits_dm(
             detections, row, pulsars, pulsar, False
         ):
@@ -188,7 +188,7 @@ def _match(
             )
             closest = unknown / 2 + tolerances.CLOSEST_FIT * detections.frequency_error[row]
             offset = max(abs(ratio * b / a - 1), closest)
-            chance = tries(a, b, detections.peaks[row], as_simple) * _windows(
+            chance = count_trials(a, b, detections.peaks[row], as_simple) * _windows(
                 near, count, one, offset
             )
             is_far = near.cosine[one] < _BEAM_COSINE and pulsars.brightness[near.pulsar[one]] < 1

@@ -9,7 +9,7 @@ import polars as pl
 
 from candsift.candidate import Floats
 from candsift.features.registry import BOTH_FOLDS_FEATURES
-from candsift.tables.columns import has_numbers, numbers_in, period_epochs, rows_lacking
+from candsift.tables.columns import find_rows_lacking, get_numbers, get_period_epochs, has_numbers
 
 log = logging.getLogger(__name__)
 
@@ -81,23 +81,23 @@ class Measurements:
         is_refined = _is_refined(table)
         for name, kind in cls.__annotations__.items():
             for without in getattr(kind, "__metadata__", ()):
-                values = numbers_in(table, name)
+                values = get_numbers(table, name)
                 if name in _REFINED:
-                    refined = numbers_in(table, _REFINED[name])
+                    refined = get_numbers(table, _REFINED[name])
                     values = np.where(is_refined, refined, values)
                 is_known = values > 0 if name in _POSITIVE else ~np.isnan(values)
                 columns[name] = np.where(is_known, values, without.stand_in)
-                if not has_numbers(table, name) or rows_lacking(table, [name]).any():
+                if not has_numbers(table, name) or find_rows_lacking(table, [name]).any():
                     lacking[name] = without.effect
         has_dm = ~np.isnan(columns["log_dm"]) | ("log_dm" in lacking)
         if "format" not in table.columns:
             lacking["format"] = "periods are taken to hold at mid-observation"
         with np.errstate(all="ignore"):
-            doppler = numbers_in(table, "period") / columns["topo_period_s"]
+            doppler = get_numbers(table, "period") / columns["topo_period_s"]
         _report(lacking, np.isnan(columns["ra"] + columns["dec"]))
         return cls(
             **columns,
-            period_epoch=period_epochs(table),
+            period_epoch=get_period_epochs(table),
             is_refined=is_refined,
             has_dm=has_dm,
             doppler=doppler,
@@ -125,16 +125,16 @@ class SecondLookColumns(NamedTuple):
 
     @classmethod
     def of(cls, table: pl.DataFrame) -> Self:
-        return cls(**{name: numbers_in(table, name) for name in cls._fields})
+        return cls(**{name: get_numbers(table, name) for name in cls._fields})
 
 
 def _is_refined(table: pl.DataFrame) -> np.ndarray:
     """Not where a user has edited the period or the DM and left the refined one behind."""
-    is_refined = ~np.isnan(numbers_in(table, "refined_period"))
+    is_refined = ~np.isnan(get_numbers(table, "refined_period"))
     with np.errstate(all="ignore"):
         for name, logarithm in (("period", np.log), ("dm", lambda dm: np.log1p(np.maximum(dm, 0)))):
-            now, refined = (logarithm(numbers_in(table, each)) for each in (name, _REFINED[name]))
-            measured = numbers_in(table, f"log_{name}")
+            now, refined = (logarithm(get_numbers(table, each)) for each in (name, _REFINED[name]))
+            measured = get_numbers(table, f"log_{name}")
             is_edited = np.abs(now - measured) > _EDITED
             is_refined &= ~(is_edited & (np.abs(refined - measured) < np.abs(refined - now)))
     return is_refined

@@ -12,7 +12,9 @@ MOST_ROWS = 30_000
 _MOST_LISTED = 3
 
 
-def described(detections: Detections, rows: np.ndarray, catalog: Catalog) -> pl.Series:
+def describe_nearby_pulsars(
+    detections: Detections, rows: np.ndarray, catalog: Catalog
+) -> pl.Series:
     """For these rows, such as "J0835-4510 (0.31°, DM 67.8, P × 1.50003)"."""
     pulsars, texts = catalog.pulsars, pl.repeat("", len(detections.dm), eager=True)
     rows = rows[~np.isnan(detections.direction[rows, 0])]

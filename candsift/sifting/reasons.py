@@ -8,7 +8,7 @@ import polars as pl
 from candsift import tolerances
 from candsift.features.registry import FEATURES
 from candsift.scoring.model import Model
-from candsift.sifting.evidence import Number, Statement, against, in_favour
+from candsift.sifting.evidence import Number, Statement, list_evidence_against, list_evidence_for
 from candsift.sifting.measurements import Measurements
 
 _MOST_PIECES = 3
@@ -23,12 +23,12 @@ class Share(NamedTuple):
     X: np.ndarray
 
 
-def reasons(
+def make_reasons(
     model: Model, shares: list[Share], measured: Measurements, is_pulsar: np.ndarray
 ) -> pl.Series:
     """Evidence for a pulsar is in the order of its weight in the score. Where nothing plain can be
     said, as of a table of other features, the model's weightiest feature is named."""
-    favouring, opposing = in_favour(measured), against(measured)
+    favouring, opposing = list_evidence_for(measured), list_evidence_against(measured)
     weights = np.zeros((len(is_pulsar), len(favouring)), np.float32)
     weightiest = pl.repeat(None, len(is_pulsar), dtype=pl.String, eager=True)
     for rows, own, X in shares:
@@ -61,7 +61,7 @@ def reasons(
     ).to_series()
 
 
-def with_adaptation(
+def mention_adaptation(
     why: pl.Series, unadapted: np.ndarray, is_pulsar: np.ndarray, threshold: float
 ) -> pl.Series:
     """Where adapting changed the verdict, that is the first reason."""
@@ -76,7 +76,7 @@ def with_adaptation(
     return why.scatter(changed, pl.select(words.str.strip_suffix("; ")).to_series())
 
 
-def with_few_bins(why: pl.Series, n_bins: np.ndarray, has_few: np.ndarray) -> pl.Series:
+def mention_few_bins(why: pl.Series, n_bins: np.ndarray, has_few: np.ndarray) -> pl.Series:
     rows = np.flatnonzero(has_few)
     words = pl.format("only {} phase bins, too few to show a pulse", _figures((n_bins, 0), rows))
     return why.scatter(rows, pl.select(words).to_series())

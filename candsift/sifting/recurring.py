@@ -13,9 +13,9 @@ import polars as pl
 from candsift import tolerances
 from candsift.candidate import Floats
 from candsift.compiling import inner_step, kernel
-from candsift.sifting.detections import Detections, cosine_between
+from candsift.sifting.detections import Detections, compute_cosine
 from candsift.sifting.measurements import Measurements
-from candsift.sifting.rfi_lines import topocentric
+from candsift.sifting.rfi_lines import compute_topocentric_frequency
 
 # These bound the work for each candidate, however crowded its frequency is.
 _MOST_STEPS, _WITNESSES_COMPARED, _CERTAIN = 1024, 8, 1e-12
@@ -43,9 +43,9 @@ class _Signals(NamedTuple):
     reach_cosine: Floats
 
 
-def recurrences(measured: Measurements, detections: Detections) -> Recurrences:
+def find_recurrences(measured: Measurements, detections: Detections) -> Recurrences:
     result = Recurrences(*np.full((3, len(detections.dm)), np.nan))
-    frequency_hz, error = topocentric(measured, detections)
+    frequency_hz, error = compute_topocentric_frequency(measured, detections)
     rows = np.flatnonzero(~np.isnan(frequency_hz + detections.direction[:, 0]))
     if len(rows) <= tolerances.RECURRING_WITNESSES:
         return result
@@ -117,7 +117,7 @@ def _poisson_tail(count: int, expected: float) -> float:
 @inner_step
 def _are_unrelated(these: _Signals, one: int, those: _Signals, other: int) -> bool:
     """They cannot be one pulsar, not even in a far side lobe."""
-    cosine = cosine_between(these.direction, one, those.direction, other)
+    cosine = compute_cosine(these.direction, one, those.direction, other)
     apart, dm = abs(these.dm[one] - those.dm[other]), max(these.dm[one], those.dm[other])
     is_alike = not apart >= tolerances.KNOWN_DM_SHARE * dm + tolerances.KNOWN_LEAST_DM_ERROR
     return cosine < these.reach_cosine[one] and not (

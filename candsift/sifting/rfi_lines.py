@@ -16,7 +16,7 @@ _MAINS_HZ = np.unique(
 def is_birdie(measured: Measurements, detections: Detections, birdies: list[Birdie]) -> np.ndarray:
     flagged = np.zeros(len(measured.period), bool)
     for in_frame, (frequency_hz, error) in enumerate(
-        (topocentric(measured, detections), _barycentric(detections))
+        (compute_topocentric_frequency(measured, detections), _barycentric(detections))
     ):
         if lines := [birdie for birdie in birdies if birdie.is_barycentric == in_frame]:
             centres, widths, _ = np.array(lines).T
@@ -26,7 +26,7 @@ def is_birdie(measured: Measurements, detections: Detections, birdies: list[Bird
 
 def is_mains(measured: Measurements, detections: Detections) -> Suspicion:
     """Near a simple ratio of 50 or 60 Hz and not clearly dispersed, or exactly on the line."""
-    frequency_hz, error = topocentric(measured, detections)
+    frequency_hz, error = compute_topocentric_frequency(measured, detections)
     wander = _MAINS_HZ * tolerances.MAINS_WANDER
     is_near = _touches(frequency_hz, error, _MAINS_HZ - wander, _MAINS_HZ + wander)
     offset = np.minimum(np.abs(frequency_hz / 50 - 1), np.abs(frequency_hz / 60 - 1))
@@ -38,7 +38,9 @@ def is_mains(measured: Measurements, detections: Detections) -> Suspicion:
     return Suspicion(is_firm, is_suspect & ~is_firm)
 
 
-def topocentric(measured: Measurements, detections: Detections) -> tuple[Floats, Floats]:
+def compute_topocentric_frequency(
+    measured: Measurements, detections: Detections
+) -> tuple[Floats, Floats]:
     """Each candidate's frequency at the telescope, and its error."""
     is_known = np.abs(measured.doppler - 1) < tolerances.MOST_DOPPLER
     frame_error = np.where(detections.is_barycentric & ~is_known, tolerances.EARTH_V_OVER_C, 0)

@@ -2,14 +2,14 @@
 
 import polars as pl
 
-from candsift.labels.words import DISPUTED, PULSAR, meaning
+from candsift.labels.words import DISPUTED, PULSAR, interpret_label
 
 _OWN, _OF_ITS_SOURCE = " from its own review", " from another detection of its source"
 
 
-def with_labels(ranked: pl.DataFrame, own: pl.Series) -> pl.DataFrame:
+def add_labels(ranked: pl.DataFrame, own: pl.Series) -> pl.DataFrame:
     """`label_note` repeats the label, so that one which a user has typed in can be told."""
-    pulsar_words = [word for word in own.drop_nulls().unique() if meaning(word) == PULSAR]
+    pulsar_words = [word for word in own.drop_nulls().unique() if interpret_label(word) == PULSAR]
     label = pl.col("label")
     # The first release's lists name no sources, and there a group stands for one.
     source = "source", pl.when(pl.col("source").is_null()).then("group")
@@ -21,7 +21,7 @@ def with_labels(ranked: pl.DataFrame, own: pl.Series) -> pl.DataFrame:
 
 
 def is_our_note(label: pl.Expr, note: pl.Expr) -> pl.Expr:
-    """Whether a label and its note are just as `with_labels` wrote them."""
+    """Whether a label and its note are just as `add_labels` wrote them."""
     is_empty = (label == "") & (note == "")
     return is_empty | (note == label + _OWN) | (note == label + _OF_ITS_SOURCE)
 

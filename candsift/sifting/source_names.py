@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from candsift.candidate import Floats
-from candsift.readers.sky import angles
+from candsift.readers.sky import to_angles
 from candsift.sifting.detections import Detections
 
 SHORT_NAME_PATTERN = r"([\d.e+-]+ms_(\d\dh[+-]\d\d|nowhere)|unknown_signal)"
 _LONG_NAME = pl.concat_str("short", "key", separator="_")
 
 
-def source_names(
+def name_sources(
     detections: Detections,
     sources: np.ndarray,
     is_seed: np.ndarray,
@@ -76,7 +76,7 @@ def _by_source(texts: pl.DataFrame, count: int) -> pl.Series:
 
 def _short_names(frequency_hz: Floats, direction: Floats) -> pl.Series:
     """Such as 714ms_19h+20: three figures of the period, the nearest hour and ten degrees."""
-    ra, dec = angles(direction)
+    ra, dec = to_angles(direction)
     parts = pl.DataFrame(
         {"ms": 1000 / frequency_hz, "hour": np.rint(ra / 15) % 24, "dec": np.rint(dec / 10) * 10}
     )

@@ -8,8 +8,8 @@ import polars as pl
 from candsift import tolerances
 from candsift.candidate import Floats
 from candsift.compiling import inner_step, kernel
-from candsift.sifting.detections import Detections, share_a_dm
-from candsift.sifting.grouping import first_at_least, merit
+from candsift.sifting.detections import Detections, have_consistent_dms
+from candsift.sifting.grouping import compute_merit, find_first_at_least
 
 # This bounds the work for each group, on each side, however crowded its frequency is.
 _MOST_NEIGHBOURS = 300
@@ -26,7 +26,7 @@ class Links(NamedTuple):
     """That an unrelated signal would have fitted that group as well; NaN for that group itself."""
 
 
-def linked(detections: Detections, seeds: np.ndarray) -> Links:
+def link_sources(detections: Detections, seeds: np.ndarray) -> Links:
     """`seeds` are the groups within observations."""
     links = Links(np.arange(len(seeds)), np.full(len(seeds), np.nan))
     is_placed = ~np.isnan(detections.frequency_hz + detections.direction[:, 0])
@@ -35,7 +35,7 @@ def linked(detections: Detections, seeds: np.ndarray) -> Links:
         rows = rows[np.argsort(detections.frequency_hz[rows])]
         ordered = Detections(*(values[rows] for values in detections))
         claims = Links(np.full(len(rows), -1), links.chance[rows])
-        likely_first = np.lexsort((-merit(ordered), ~ordered.is_pulsar))
+        likely_first = np.lexsort((-compute_merit(ordered), ~ordered.is_pulsar))
         _link(ordered, ordered.direction.T.copy(), likely_first, _rivals(ordered), claims)
         links.source[rows], links.chance[rows] = rows[claims.source], claims.chance
     return Links(links.source[seeds], links.chance[seeds])
@@ -75,7 +75,7 @@ def _chance(
 ) -> float:
     """Of two that are near on the sky; 1 where they do not fit."""
     are_pulsars = detections.is_pulsar[seed] and detections.is_pulsar[other]
-    if not share_a_dm(detections, seed, other):
+    if not have_consistent_dms(detections, seed, other):
         return 1.0
     if (
         detections.is_pulsar[seed]
@@ -118,15 +118,15 @@ def _link(
             centre_hz = float(frequency_hz[seed]) * _MULTIPLES[place]
             reach = error + tolerances.SOURCE_ORBIT_SWING * (is_pulsar and place == 0)
             reach += tolerances.EARTH_V_OVER_C * is_barycentric
-            middle = first_at_least(frequency_hz, 0, len(order), centre_hz) if place else seed
+            middle = find_first_at_least(frequency_hz, 0, len(order), centre_hz) if place else seed
             first, end = (
                 max(middle - _MOST_NEIGHBOURS, 0),
                 min(middle + _MOST_NEIGHBOURS, len(order)),
             )
-            first = first_at_least(frequency_hz, first, middle, centre_hz * (1 - reach))
-            end = first_at_least(frequency_hz, middle, end, centre_hz * (1 + reach))
+            first = find_first_at_least(frequency_hz, first, middle, centre_hz * (1 - reach))
+            end = find_first_at_least(frequency_hz, middle, end, centre_hz * (1 + reach))
             count = _near_on_the_sky(axes, seed, first, end, _least_cosine(detections, seed), near)
-            above = first_at_least(near, 0, count, middle)
+            above = find_first_at_least(near, 0, count, middle)
             below = above - 1
             for _ in range(count):  # Outwards, so that the nearest comes first.
                 up = frequency_hz[near[above]] - centre_hz if above < count else np.inf

@@ -15,20 +15,20 @@ import polars as pl
 from joblib import Parallel, delayed
 from numpy.random import Generator
 
-from candsift.atomic import replacing
+from candsift.atomic import replace_atomically
 from candsift.candidate import Candidate
 from candsift.features.driver import measure
 from candsift.labels.files import LABELS_VERSION
-from candsift.progress import progress
+from candsift.progress import show_progress
 from candsift.readers.formats import fingerprint, parse
-from candsift.simulation.fast_folding import riptide_bytes
+from candsift.simulation.fast_folding import encode_riptide
 from candsift.simulation.folding import Fold, fold
-from candsift.simulation.interference import non_pulsar
-from candsift.simulation.pulsars import pulsar
-from candsift.simulation.search import from_panels, optimise, spin_ahead
+from candsift.simulation.interference import draw_non_pulsar
+from candsift.simulation.pulsars import draw_pulsar
+from candsift.simulation.search import convert_offsets_to_spin, make_fold_from_panels, optimise
 from candsift.simulation.signal import Source
-from candsift.simulation.survey import Survey, random_survey
-from candsift.simulation.writers import Pointing, pfd_bytes, phcx_bytes
+from candsift.simulation.survey import Survey, draw_survey
+from candsift.simulation.writers import Pointing, encode_pfd, encode_phcx
 from candsift.tables import write_table
 
 _BATCH = 200
@@ -38,8 +38,8 @@ _BATCH = 200
 class Plan:
     seed: int = 0
     pulsar_share: float = 0.25
-    survey: Callable[[Generator], Survey] = random_survey
-    non_pulsar: Callable[[Generator, Survey], Source] = non_pulsar
+    survey: Callable[[Generator], Survey] = draw_survey
+    non_pulsar: Callable[[Generator, Survey], Source] = draw_non_pulsar
     case: str | None = None
     """One of the folding's cases for all, in place of the usual mixture."""
 
@@ -72,32 +72,32 @@ def simulate(plan: Plan, index: int) -> Simulated:
     survey = plan.survey(random)
     # Every stretch of indices has the share asked for, and the first is a pulsar.
     is_pulsar = math.ceil((index + 1) * plan.pulsar_share) > math.ceil(index * plan.pulsar_share)
-    sources = iter(partial(pulsar if is_pulsar else plan.non_pulsar, random, survey), None)
+    sources = iter(partial(draw_pulsar if is_pulsar else plan.non_pulsar, random, survey), None)
     source = next(each for each in sources if each.period_s > survey.shortest_period_s)
-    return searched(random, survey, source, fold(random, survey, source, plan.case))
+    return search_and_encode(random, survey, source, fold(random, survey, source, plan.case))
 
 
-def searched(random: Generator, survey: Survey, source: Source, folded: Fold) -> Simulated:
+def search_and_encode(random: Generator, survey: Survey, source: Source, folded: Fold) -> Simulated:
     """The file that the survey's folding program would write."""
-    period_s, acceleration = spin_ahead(
+    period_s, acceleration = convert_offsets_to_spin(
         survey, folded, -folded.late_turns[0], -folded.late_turns[1]
     )
     source = replace(source, snr=folded.snr, period_s=period_s, acceleration=acceleration)
     best = optimise(survey, folded)
     if survey.keeps_only_panels:
-        folded, best = from_panels(random, survey, folded, best)
+        folded, best = make_fold_from_panels(random, survey, folded, best)
     dec = math.degrees(math.asin(random.uniform(-1, 1)))
     pointing = Pointing(random.uniform(0, 359.99), dec, random.uniform(55000, 61000))
     writers: dict[str, Callable[..., bytes]] = {
-        "pfd": pfd_bytes,
-        "phcx": phcx_bytes,
-        "riptide": partial(riptide_bytes, random, source),
+        "pfd": encode_pfd,
+        "phcx": encode_phcx,
+        "riptide": partial(encode_riptide, random, source),
     }
     write = writers[survey.format]
     return Simulated(survey, source, folded.case, write(survey, folded, best, pointing))
 
 
-def simulated_table(plan: Plan, count: int, jobs: int = 1) -> pl.DataFrame:
+def simulate_table(plan: Plan, count: int, jobs: int = 1) -> pl.DataFrame:
     """Each candidate's truth, and what `extract` would measure in its file."""
     return pl.concat(_in_batches(partial(_measured_row, plan), count, jobs))
 
@@ -149,7 +149,7 @@ def _written_row(plan: Plan, folder: Path, index: int) -> dict[str, Any]:
     made = simulate(plan, index)
     subfolder = "pulsars" if made.truth["label"] == "pulsar" else "RFI"
     path = f"{subfolder}/sim{plan.seed}_{index:07d}.{made.survey.format}"
-    with replacing(folder / path) as scratch:
+    with replace_atomically(folder / path) as scratch:
         scratch.write_bytes(made.content)
     return (
         {"path": path}
@@ -163,7 +163,7 @@ def _in_batches(
 ) -> Iterator[pl.DataFrame]:
     batches = [range(start, min(start + _BATCH, count)) for start in range(0, count, _BATCH)]
     parallel = Parallel(jobs if len(batches) > 2 else 1, return_as="generator")
-    with progress("Simulating", count) as advance:
+    with show_progress("Simulating", count) as advance:
         for rows in parallel(delayed(_rows)(row_of, batch) for batch in batches):
             advance(len(rows))
             yield rows

@@ -9,9 +9,9 @@ from numpy.random import Generator
 
 from candsift.candidate import Floats
 from candsift.simulation.folding import Fold
-from candsift.simulation.search import Optimum, spin_ahead
+from candsift.simulation.search import Optimum, convert_offsets_to_spin
 from candsift.simulation.signal import Source
-from candsift.simulation.survey import Survey, log_uniform
+from candsift.simulation.survey import Survey, draw_log_uniform
 from candsift.simulation.writers import Pointing
 
 _LEAST_PEAK_SNR = 6.0
@@ -19,7 +19,7 @@ _MOST_TRIALS = 60
 _MOST_HARMONICS = 96
 
 
-def riptide_bytes(
+def encode_riptide(
     random: Generator, source: Source, survey: Survey, fold: Fold, best: Optimum, pointing: Pointing
 ) -> bytes:
     dms = _trial_dms(random, survey, best, fold.period_s)
@@ -28,7 +28,7 @@ def riptide_bytes(
     snrs = _snrs(survey, fold, best, dms, is_smeared)
     top = int(snrs.argmax())
     is_seen = (snrs >= _LEAST_PEAK_SNR) | (dms == dms[top])
-    period = spin_ahead(survey, fold, best.drift_turns, 0.0)[0]
+    period = convert_offsets_to_spin(survey, fold, best.drift_turns, 0.0)[0]
     band = {
         "fbot": survey.lowest_channel_mhz,
         "nchan": survey.channels,
@@ -60,7 +60,7 @@ def riptide_bytes(
 def _trial_dms(random: Generator, survey: Survey, best: Optimum, period_s: float) -> Floats:
     """A grid from 0, of which only some trials far from the signal's are worth computing."""
     resolution = period_s * max(best.width_bins, 2) / survey.bins / survey.sweep_s
-    step = min(resolution * log_uniform(random, 0.1, 1), survey.highest_dm / 50)
+    step = min(resolution * draw_log_uniform(random, 0.1, 1), survey.highest_dm / 50)
     reach = min(15 * resolution, survey.highest_dm)
     near = np.linspace(-1, 1, _MOST_TRIALS) ** 3 * reach
     dms = np.concatenate([best.dm + near, np.linspace(0, survey.highest_dm, 10)])

@@ -10,8 +10,14 @@ from scipy import fft, special
 
 from candsift.candidate import Floats
 from candsift.simulation import interference
-from candsift.simulation.signal import Source, gaussian, later_by, on_and_off, smooth_noise
-from candsift.simulation.survey import Survey, log_normal, log_uniform
+from candsift.simulation.signal import (
+    Source,
+    draw_on_off_pattern,
+    draw_smooth_noise,
+    make_delay_factors,
+    make_gaussian_pulse,
+)
+from candsift.simulation.survey import Survey, draw_log_normal, draw_log_uniform
 
 
 @dataclass(frozen=True)
@@ -78,8 +84,8 @@ def fold_into(random: Generator, survey: Survey, source: Source, noise: Noise, c
     # Undo the alignment.
     late_turns, dm = _fold_errors(random, survey, source, case == "misfolded")
     drift = late_turns[0] * survey.middle_times + late_turns[1] * survey.middle_times**2
-    spectra *= later_by(drift, survey)[:, None, :] * is_live[:, :, None]
-    spectra *= later_by(source.dm * survey.delays_s / source.period_s, survey)
+    spectra *= make_delay_factors(drift, survey)[:, None, :] * is_live[:, :, None]
+    spectra *= make_delay_factors(source.dm * survey.delays_s / source.period_s, survey)
     if case == "under":
         kind, loud = _louder(random, survey, source, levels, variance)
         spectra += loud
@@ -87,7 +93,7 @@ def fold_into(random: Generator, survey: Survey, source: Source, noise: Noise, c
     spectra[:, :, 0] = 0
     cube = fft.irfft(spectra, survey.bins) * np.float32(math.sqrt(survey.bins / 2))
     # A folding program's own idea of the noise is often off, and now and then far off.
-    variances = levels**2 * log_normal(random, 1, 0.25 if random.random() < 0.75 else 1.1)
+    variances = levels**2 * draw_log_normal(random, 1, 0.25 if random.random() < 0.75 else 1.1)
     return Fold(cube, variances, source.period_s, dm, snr, case, source.acceleration, late_turns)
 
 
@@ -119,8 +125,8 @@ def _louder(
     random: Generator, survey: Survey, source: Source, levels: Floats, variance: Floats
 ) -> tuple[str, np.ndarray]:
     """Interference that the fold's search will prefer to the source, and its kind."""
-    kind, signal = interference.on_top(random, survey)
-    snr = max(min(source.snr, 100), 7) * log_uniform(random, 1, 12)
+    kind, signal = interference.draw_added_rfi(random, survey)
+    snr = max(min(source.snr, 100), 7) * draw_log_uniform(random, 1, 12)
     spectra = _scaled(survey, Source(kind, source.period_s, 0, signal, snr), levels, variance)
     if kind != "hum":  # Each sub-band was dedispersed within itself, which smears the rest.
         lags = np.abs(np.gradient(survey.delays_s)) if survey.subbands > 1 else [survey.sweep_s]
@@ -137,15 +143,15 @@ def _white(random: Generator, size: tuple[int, ...]) -> np.ndarray:
 
 def _noise_levels(random: Generator, survey: Survey) -> Floats:
     """[sub-integration, sub-band]: the bandpass, loud rows and the mask."""
-    in_band = np.exp(random.uniform(0, 0.3) * smooth_noise(random, (survey.subbands,), (0.3,)))
+    in_band = np.exp(random.uniform(0, 0.3) * draw_smooth_noise(random, (survey.subbands,), (0.3,)))
     in_time = np.exp(random.uniform(0, 0.06) * random.standard_normal(survey.subints))
     for row in (in_band, in_time):
         if len(row) >= 8 and random.random() < 0.12:
-            row[random.integers(len(row), size=random.integers(1, 3))] *= log_uniform(
+            row[random.integers(len(row), size=random.integers(1, 3))] *= draw_log_uniform(
                 random, 1.3, 5
             )
         if len(row) >= 8 and random.random() < (0.45 if row is in_band else 0.12):
-            row *= on_and_off(random, len(row), random.uniform(0.65, 0.97))
+            row *= draw_on_off_pattern(random, len(row), random.uniform(0.65, 0.97))
     levels = np.outer(in_time, in_band)
     if levels.size >= 64 and random.random() < 0.3:
         levels *= random.random(levels.shape) > random.uniform(0, 0.12)
@@ -166,13 +172,13 @@ def _add_red_noise(
     """Gain changes are common to the whole band. Returns their variance in the summed profile."""
     if survey.is_events or random.random() < 0.4:
         return np.zeros(len(survey.harmonics))
-    knee_hz = log_normal(random, 0.5, 1.3)
+    knee_hz = draw_log_normal(random, 0.5, 1.3)
     frequency_hz = np.maximum(survey.harmonics, 1) / source.period_s
     strengths = np.minimum((frequency_hz / knee_hz) ** -random.uniform(0.5, 1.2), 30) / math.sqrt(
         survey.subbands
     )
     in_time = (_white(random, (survey.subints, len(frequency_hz))) * strengths).astype(np.complex64)
-    in_band = later_by(-source.dm * survey.delays_s / source.period_s, survey)
+    in_band = make_delay_factors(-source.dm * survey.delays_s / source.period_s, survey)
     in_band *= np.sinc(source.dm * survey.sweep_s / survey.subbands * frequency_hz).astype(
         np.float32
     )
@@ -210,11 +216,11 @@ def _interloper(
     ](random, survey)
     loud = Source("", source.period_s, 0, other.signal, 1.0)
     signal = _scaled(survey, loud, levels, variance)
-    signal *= later_by(random.random(survey.subints), survey)[:, None, :]
-    signal *= later_by(-source.dm * survey.delays_s / source.period_s, survey)
+    signal *= make_delay_factors(random.random(survey.subints), survey)[:, None, :]
+    signal *= make_delay_factors(-source.dm * survey.delays_s / source.period_s, survey)
     rows_snr = _matched_snr(np.sqrt(_scatter(signal.sum(axis=1))), variance)
     # Were it stronger than the pulsar, the search would have found it instead.
-    wanted = min(max(source.snr, 6) * random.uniform(0.3, 1.2), log_uniform(random, 4, 400))
+    wanted = min(max(source.snr, 6) * random.uniform(0.3, 1.2), draw_log_uniform(random, 4, 400))
     return signal * np.float32(wanted / max(rows_snr, 0.3))
 
 
@@ -243,7 +249,7 @@ def _select_noise_peak(
         direction = _white(random, (count,))
         length = math.sqrt(special.chdtri(2 * count, chance))
     else:  # A fast folding search looks for a pulse.
-        direction = gaussian(survey.harmonics[chosen], 0.5 / count, random.random())
+        direction = make_gaussian_pulse(survey.harmonics[chosen], 0.5 / count, random.random())
         length = -special.ndtri(chance)
     # The fold takes another path through the data than the search, and keeps only part of it.
     kept = random.uniform(0.75, 1)

@@ -14,7 +14,7 @@ from scipy.ndimage import uniform_filter1d
 
 from candsift.candidate import LIGHT_M_PER_S, Floats
 from candsift.compiling import kernel
-from candsift.dispersion import DISPERSION_S_MHZ2
+from candsift.dispersion import compute_delay_s
 from candsift.simulation.folding import Fold
 from candsift.simulation.survey import Survey
 
@@ -61,8 +61,8 @@ def optimise(survey: Survey, fold: Fold) -> Optimum:
         float(curves[spin]),
         dm_trials,
         dm_merits,
-        rolled(subints, spin_shifts[spin]),
-        rolled(unaligned, dm_shifts[trial]),
+        roll_rows(subints, spin_shifts[spin]),
+        roll_rows(unaligned, dm_shifts[trial]),
         width,
     )
 
@@ -73,7 +73,7 @@ def _dm_trials(survey: Survey, fold: Fold) -> Floats:
     if survey.format != "pfd":
         step = fold.period_s / survey.bins / survey.sweep_s
         return fold.dm + step * (np.arange(_PDMP_DM_TRIALS) - _PDMP_DM_TRIALS // 2)
-    step = survey.lowest_channel_mhz**2 * fold.period_s / (DISPERSION_S_MHZ2 * survey.bins)
+    step = (fold.period_s / survey.bins) / compute_delay_s(1.0, survey.lowest_channel_mhz, np.inf)
     step, count = step * min(survey.search_reach, 2), survey.search_reach * survey.bins
     trials = max(fold.dm - count * step, 0) + step * np.arange(2 * count + 1)
     if not fold.is_searched:
@@ -110,7 +110,7 @@ def _best_boxcar(profile: np.ndarray) -> int:
     return max(widths, key=lambda width: _smoothed(profile, width).max() * np.sqrt(width))
 
 
-def rolled(rows: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+def roll_rows(rows: np.ndarray, earlier: np.ndarray) -> np.ndarray:
     places = (np.arange(rows.shape[1]) + earlier[:, None]) % rows.shape[1]
     return np.take_along_axis(rows, places, axis=1)
 
@@ -145,7 +145,7 @@ def _merits(rows: np.ndarray, earlier: np.ndarray, by_peak: bool) -> Floats:
     return merits
 
 
-def cube_with_panels(
+def make_cube_with_panels(
     random: Generator, subints: np.ndarray, subbands: np.ndarray, is_live: np.ndarray, level: float
 ) -> np.ndarray:
     """An aligned cube that sums to these panels, and is otherwise white noise of this level."""
@@ -159,7 +159,7 @@ def cube_with_panels(
     return cube
 
 
-def from_panels(
+def make_fold_from_panels(
     random: Generator, survey: Survey, fold: Fold, best: Optimum
 ) -> tuple[Fold, Optimum]:
     """A fold at the best values that has the same two panels, and white noise for all the rest.
@@ -168,11 +168,13 @@ def from_panels(
     """
     is_live = fold.variances.max(axis=0) > 0
     level = float(np.sqrt(np.median(fold.variances[:, is_live])))
-    cube = cube_with_panels(random, best.subints, best.subbands, is_live, level)
+    cube = make_cube_with_panels(random, best.subints, best.subbands, is_live, level)
     for band, lag in enumerate(best.dm * survey.delays_s * survey.bins / fold.period_s):
         cube[:, band] = np.roll(cube[:, band], int(np.floor(lag + 0.5)), axis=1)
     drift, curve = fold.late_turns
-    period_s, acceleration = spin_ahead(survey, fold, best.drift_turns, best.curve_turns)
+    period_s, acceleration = convert_offsets_to_spin(
+        survey, fold, best.drift_turns, best.curve_turns
+    )
     late_turns = drift + best.drift_turns, curve + best.curve_turns
     return (
         replace(
@@ -187,7 +189,9 @@ def from_panels(
     )
 
 
-def spin_ahead(survey: Survey, fold: Fold, drift: float, curve: float) -> tuple[float, float]:
+def convert_offsets_to_spin(
+    survey: Survey, fold: Fold, drift: float, curve: float
+) -> tuple[float, float]:
     """The period at the start and the acceleration of a signal that runs this far ahead."""
     span_s = survey.duration_s
     change = -2 * curve / span_s**2 * fold.period_s * LIGHT_M_PER_S

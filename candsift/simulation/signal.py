@@ -7,7 +7,7 @@ from numpy.random import Generator
 from scipy.ndimage import gaussian_filter
 
 from candsift.candidate import Floats
-from candsift.simulation.survey import Survey, log_uniform
+from candsift.simulation.survey import Survey, draw_log_uniform
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Signal:
 
     def spectra(self, survey: Survey) -> np.ndarray:
         """[sub-integration, sub-band, harmonic]"""
-        in_time = later_by(self.drift_turns, survey)
+        in_time = make_delay_factors(self.drift_turns, survey)
         if self.changes is not None:
             in_time *= self.changes
         cube = in_time[:, None, :] * self.shape.astype(np.complex64)
@@ -53,19 +53,21 @@ class Source:
         return self.kind.startswith("pulsar")
 
 
-def later_by(turns: Floats, survey: Survey) -> np.ndarray:
+def make_delay_factors(turns: Floats, survey: Survey) -> np.ndarray:
     """[row, harmonic] factors that delay each row."""
     angles = (-2 * np.pi * np.outer(turns % 1, survey.harmonics)).astype(np.float32)
     return np.cos(angles) + 1j * np.sin(angles)
 
 
-def gaussian(harmonics: Floats, width_turns: float, phase: float = 0.0) -> np.ndarray:
+def make_gaussian_pulse(harmonics: Floats, width_turns: float, phase: float = 0.0) -> np.ndarray:
     """The harmonics of a pulse of unit height and this full width at half maximum."""
     sigma = width_turns / 2.355
     return sigma * np.exp(-2 * (np.pi * sigma * harmonics) ** 2 - 2j * np.pi * harmonics * phase)
 
 
-def smooth_noise(random: Generator, size: tuple[int, ...], scales: tuple[float, ...]) -> Floats:
+def draw_smooth_noise(
+    random: Generator, size: tuple[int, ...], scales: tuple[float, ...]
+) -> Floats:
     """A Gaussian field of unit variance, correlated over these shares of each axis."""
     sigmas = [max(scale * length / 2, 0.3) for scale, length in zip(scales, size, strict=True)]
     field = gaussian_filter(random.standard_normal(size), sigmas, mode="wrap", truncate=3)
@@ -73,7 +75,7 @@ def smooth_noise(random: Generator, size: tuple[int, ...], scales: tuple[float, 
     return field * np.sqrt(np.prod(cells))
 
 
-def on_and_off(random: Generator, length: int, share_on: float) -> Floats:
+def draw_on_off_pattern(random: Generator, length: int, share_on: float) -> Floats:
     """1 for about this share of the rows, in runs, and 0 for the rest."""
-    field = smooth_noise(random, (length,), (log_uniform(random, 0.01, 0.4),))
+    field = draw_smooth_noise(random, (length,), (draw_log_uniform(random, 0.01, 0.4),))
     return (field >= np.sort(field)[int((1 - share_on) * length) % length]).astype(float)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from candsift.candidate import Candidate, Floats
-from candsift.dispersion import DISPERSION_S_MHZ2
+from candsift.dispersion import compute_delay_s, compute_sweep_s
 
 # Training never sees this band or these shapes, so that they can stand for an unknown telescope.
 HELD_OUT_MHZ = (560.0, 720.0)
@@ -68,13 +68,12 @@ class Survey:
     @cached_property
     def delays_s(self) -> Floats:
         """Each sub-band's lag behind the highest, for a DM of 1."""
-        return DISPERSION_S_MHZ2 * (self.freqs_mhz**-2 - self.freqs_mhz[-1] ** -2)
+        return compute_delay_s(1.0, self.freqs_mhz, self.freqs_mhz[-1])
 
     @property
     def sweep_s(self) -> float:
         """The delay across the whole band, for a DM of 1."""
-        low, high = self.centre_mhz + np.array([-0.5, 0.5]) * self.bandwidth_mhz
-        return DISPERSION_S_MHZ2 * (low**-2 - high**-2)
+        return compute_sweep_s(1.0, self.centre_mhz, self.bandwidth_mhz)
 
     @cached_property
     def times(self) -> Floats:
@@ -90,23 +89,23 @@ class Survey:
         return np.arange(self.bins // 2 + 1.0)
 
 
-def log_uniform(random: Generator, low: float, high: float) -> float:
+def draw_log_uniform(random: Generator, low: float, high: float) -> float:
     return math.exp(random.uniform(math.log(low), math.log(high)))
 
 
-def log_normal(random: Generator, median: float, sigma: float) -> float:
+def draw_log_normal(random: Generator, median: float, sigma: float) -> float:
     return median * math.exp(sigma * random.standard_normal())
 
 
-def usual_channels(centre_mhz: float) -> float:
+def guess_channel_count(centre_mhz: float) -> float:
     return 900 * (centre_mhz / 1400) ** -0.6
 
 
-def usual_sample_time_s(centre_mhz: float) -> float:
+def guess_sample_time_s(centre_mhz: float) -> float:
     return 75e-6 * (centre_mhz / 1400) ** -0.6
 
 
-def survey_of(candidate: Candidate) -> Survey:
+def infer_survey(candidate: Candidate) -> Survey:
     """The set-up that made a candidate, with usual values for what its file does not give."""
     subbands, freqs_mhz = len(candidate.subbands) or 1, candidate.subband_freqs_mhz
     centre = _known(candidate.centre_freq_mhz, 1400.0)
@@ -115,7 +114,8 @@ def survey_of(candidate: Candidate) -> Survey:
     )
     bandwidth = min(_known(float(span), centre / 4), 1.8 * centre)
     channels = min(
-        _known(bandwidth / (candidate.channel_width_mhz or math.nan), usual_channels(centre)), 1e6
+        _known(bandwidth / (candidate.channel_width_mhz or math.nan), guess_channel_count(centre)),
+        1e6,
     )
     file_format = "riptide" if candidate.format == "riptide" else "pfd"
     if candidate.cube is None and subbands > 1:
@@ -125,7 +125,7 @@ def survey_of(candidate: Candidate) -> Survey:
         centre_mhz=centre,
         bandwidth_mhz=bandwidth,
         channels=subbands * max(round(channels / subbands), 1),
-        sample_time_s=_known(candidate.sample_time_s, usual_sample_time_s(centre)),
+        sample_time_s=_known(candidate.sample_time_s, guess_sample_time_s(centre)),
         duration_s=_known(candidate.duration_s, 600.0),
         bins=len(candidate.profile),
         subbands=subbands,
@@ -142,14 +142,14 @@ def _known(value: float, usual: float) -> float:
     return value if 0 < value < math.inf else usual
 
 
-def random_survey(
+def draw_survey(
     random: Generator, file_format: str | None = None, held_out: bool = False
 ) -> Survey:
     file_format = file_format or ("phcx" if random.random() < 0.35 else "pfd")
     centre = random.uniform(*HELD_OUT_MHZ)
     while not held_out and HELD_OUT_MHZ[0] <= centre <= HELD_OUT_MHZ[1]:
         is_l_band = random.random() < 0.4
-        centre = random.uniform(1100, 1600) if is_l_band else log_uniform(random, 100, 2000)
+        centre = random.uniform(1100, 1600) if is_l_band else draw_log_uniform(random, 100, 2000)
     shapes = _HELD_OUT_SHAPES if held_out else _SHAPES
     bins, subbands, subints = (sizes[random.integers(len(sizes))] for sizes in shapes.values())
     is_series = file_format == "pfd" and random.random() < 0.15
@@ -157,7 +157,7 @@ def random_survey(
         subbands = 1
     elif file_format == "pfd" and not held_out and random.random() < 0.04:
         subints = int(random.choice([1, 1, 2, 4, 6, 8]))  # Short folds and scrunched archives.
-    channels = log_normal(random, usual_channels(centre), 0.8)
+    channels = draw_log_normal(random, guess_channel_count(centre), 0.8)
     share_of_centre = (
         random.uniform(0.15, 0.6) if random.random() < 0.85 else random.uniform(0.04, 0.15)
     )
@@ -166,8 +166,8 @@ def random_survey(
         centre_mhz=centre,
         bandwidth_mhz=centre * share_of_centre,
         channels=subbands * max(round(channels / subbands), 1),
-        sample_time_s=log_normal(random, usual_sample_time_s(centre), 0.5),
-        duration_s=log_uniform(random, 100, 7200),
+        sample_time_s=draw_log_normal(random, guess_sample_time_s(centre), 0.5),
+        duration_s=draw_log_uniform(random, 100, 7200),
         bins=bins,
         subbands=subbands,
         subints=subints,
@@ -179,9 +179,9 @@ def random_survey(
     )
 
 
-def fast_folding_survey(random: Generator, held_out: bool = False) -> Survey:
+def draw_fast_folding_survey(random: Generator, held_out: bool = False) -> Survey:
     """One that riptide searches. Its sub-bands serve only to give the S/N at other DMs."""
-    survey = random_survey(random, "phcx", held_out)
+    survey = draw_survey(random, "phcx", held_out)
     bins = int(random.choice([64, 128, 256, 256, 256, 512, 512, 1024]))
     subbands = 8 if bins > 256 else 16
     return replace(

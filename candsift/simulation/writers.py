@@ -7,9 +7,9 @@ import numpy as np
 
 from candsift.candidate import LIGHT_M_PER_S
 from candsift.readers import pfd_header
-from candsift.readers.sky import sexagesimal_text
+from candsift.readers.sky import format_sexagesimal
 from candsift.simulation.folding import Fold
-from candsift.simulation.search import Optimum, spin_ahead
+from candsift.simulation.search import Optimum, convert_offsets_to_spin
 from candsift.simulation.survey import Survey
 
 _BASELINE = 1000.0
@@ -21,9 +21,9 @@ class Pointing(NamedTuple):
     mjd: float
 
 
-def pfd_bytes(survey: Survey, fold: Fold, best: Optimum, pointing: Pointing) -> bytes:
+def encode_pfd(survey: Survey, fold: Fold, best: Optimum, pointing: Pointing) -> bytes:
     span_s = survey.duration_s
-    period, acceleration = spin_ahead(survey, fold, best.drift_turns, best.curve_turns)
+    period, acceleration = convert_offsets_to_spin(survey, fold, best.drift_turns, best.curve_turns)
     period_derivative = acceleration * fold.period_s / LIGHT_M_PER_S
     has_bands = survey.subbands > 1
     dms = best.dm_trials if has_bands else np.empty(0)
@@ -49,7 +49,7 @@ def pfd_bytes(survey: Survey, fold: Fold, best: Optimum, pointing: Pointing) -> 
     stats[:] = [samples, _BASELINE * per_sample, 0, survey.bins, _BASELINE, 0, 1]
     stats[:, :, 2], stats[:, :, 5] = fold.variances * per_sample, fold.variances
     names = (b"simulated", f"{1000 * fold.period_s:.2f}ms_Cand".encode(), b"Simulated", b"/null")
-    position = [sexagesimal_text(angle, 4).encode() for angle in (pointing.ra / 15, pointing.dec)]
+    position = [format_sexagesimal(angle, 4).encode() for angle in (pointing.ra / 15, pointing.dec)]
     arrays = (dms, [period, period_derivative], fold.cube.astype(float) + _BASELINE, stats)
     return b"".join(
         [
@@ -62,8 +62,8 @@ def pfd_bytes(survey: Survey, fold: Fold, best: Optimum, pointing: Pointing) -> 
     )
 
 
-def phcx_bytes(survey: Survey, fold: Fold, best: Optimum, pointing: Pointing) -> bytes:
-    period = spin_ahead(survey, fold, best.drift_turns, 0.0)[0]
+def encode_phcx(survey: Survey, fold: Fold, best: Optimum, pointing: Pointing) -> bytes:
+    period = convert_offsets_to_spin(survey, fold, best.drift_turns, 0.0)[0]
     snrs = best.dm_merits * np.sqrt(best.width_bins / fold.variances.sum())
     snr = snrs[np.abs(best.dm_trials - best.dm).argmin()]
     rows = f'format="02X" min="0" max="1" nBins="{survey.bins}"'

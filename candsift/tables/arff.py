@@ -9,8 +9,8 @@ from typing import IO
 import polars as pl
 
 from candsift.errors import CandsiftError
-from candsift.tables.cells import LINE, typed
-from candsift.tables.columns import standard_names
+from candsift.tables.cells import LINE, infer_column_types
+from candsift.tables.columns import standardise_names
 
 _ATTRIBUTE = re.compile(r"""@attribute\s+(?:'([^']+)'|"([^"]+)"|([^\s{]+))""", re.IGNORECASE)
 _DATA_THEN_COMMENT = re.compile(r"""((?:[^%'"]++|'(?:[^'\\]|\\.)*+'|"[^"]*+")*+)(?:%(.*))?""")
@@ -29,7 +29,7 @@ def read_arff(path: Path) -> pl.DataFrame:
         for number, line in lines:
             if line and not line.startswith("%"):
                 rows.append([str(number), *_cells(line, len(names), f"{path}, line {number}")])
-    names = standard_names(names)
+    names = standardise_names(names)
     if not names or len(set(names)) < len(names):
         raise CandsiftError(f"{path}: its @attribute lines are missing or repeat a name")
     if "path" not in names and any(row[1] for row in rows):
@@ -38,7 +38,7 @@ def read_arff(path: Path) -> pl.DataFrame:
         rows = [[row[0], *row[2:]] for row in rows]
     cells = pl.DataFrame(rows, dict.fromkeys([LINE, *names], pl.String), orient="row")
     sample = cells.head(200).drop(LINE).to_dict(as_series=False)
-    return typed(cells.lazy(), sample, False, str(path))
+    return infer_column_types(cells.lazy(), sample, False, str(path))
 
 
 def write_arff(stream: IO[bytes], chunks: Iterable[pl.DataFrame]) -> None:

@@ -9,39 +9,41 @@ import polars as pl
 
 from candsift.candidate import Candidate
 from candsift.errors import UnreadableError
-from candsift.readers.files import content_of, contents, parse_named
+from candsift.readers.files import parse_named, read_content, read_contents
 from candsift.readers.moves import Moves
-from candsift.readers.names import absolute
-from candsift.readers.stamps import NO_STAMP, stamp_of
-from candsift.tables.columns import LIST_FILE, sought_in, texts_in
+from candsift.readers.names import make_absolute
+from candsift.readers.stamps import NO_STAMP, read_stamp
+from candsift.tables.columns import LIST_FILE, get_texts, list_sought_files
 
 
-def with_files_found(ranked: pl.DataFrame, source: Path) -> pl.DataFrame:
+def locate_files(ranked: pl.DataFrame, source: Path) -> pl.DataFrame:
     """With paths that work from here, even if they are relative or the files have moved.
 
     They are sought near `source`, or near the list that a row names as its own.
     """
-    lists = texts_in(ranked, LIST_FILE).replace("", str(source))
+    lists = get_texts(ranked, LIST_FILE).replace("", str(source))
     moves_by_list, paths = {file: Moves(Path(file)) for file in lists.unique()}, []
-    for sought, file in zip(sought_in(ranked), lists, strict=True):
+    for sought, file in zip(list_sought_files(ranked), lists, strict=True):
         path, moves = sought.path, moves_by_list[file]
-        path = absolute(path if os.path.exists(path) else os.path.join(os.path.dirname(file), path))
+        path = make_absolute(
+            path if os.path.exists(path) else os.path.join(os.path.dirname(file), path)
+        )
         # A member is not read here: each would mean going through its tar again.
-        is_there = stamp_of(path) != NO_STAMP
+        is_there = read_stamp(path) != NO_STAMP
         if sought.id and os.path.isfile(path):
-            is_there = sought.is_in(content_of(path))
+            is_there = sought.is_in(read_content(path))
         paths.append(path if is_there else moves.new_path(sought._replace(path=path)) or path)
     return ranked.with_columns(path=pl.Series(paths, dtype=pl.String))
 
 
-def candidates_of(ranked: pl.DataFrame) -> Iterator[tuple[int, Candidate | UnreadableError]]:
+def read_candidates(ranked: pl.DataFrame) -> Iterator[tuple[int, Candidate | UnreadableError]]:
     """Each row's number and its candidate, in any order. Other content there is refused."""
     # A list with no IDs is taken at its word, as its numbers may have been rounded.
-    sought = list(sought_in(ranked.drop("period", "dm", strict=False)))
+    sought = list(list_sought_files(ranked.drop("period", "dm", strict=False)))
     rows = defaultdict(list)
     for row, each in enumerate(sought):
         rows[each.path].append(row)
-    for path, content in contents(rows):
+    for path, content in read_contents(rows):
         try:
             candidate = parse_named(path, content)
         except UnreadableError as error:
@@ -53,10 +55,10 @@ def candidates_of(ranked: pl.DataFrame) -> Iterator[tuple[int, Candidate | Unrea
         )
 
 
-def candidate_of(ranked: pl.DataFrame, source: Path) -> tuple[str, Candidate]:
+def read_first_candidate(ranked: pl.DataFrame, source: Path) -> tuple[str, Candidate]:
     """The first row's path as it now is, and its candidate."""
-    first = with_files_found(ranked.head(1), source)
-    _, candidate = next(candidates_of(first))
+    first = locate_files(ranked.head(1), source)
+    _, candidate = next(read_candidates(first))
     if isinstance(candidate, UnreadableError):
         raise candidate
     return first["path"][0], candidate

@@ -14,8 +14,14 @@ from typing import TypeVar
 
 import polars as pl
 
-from candsift.readers.names import PICTURE_ENDINGS, STEM_ENDINGS, common_length, identity, plot_name
-from candsift.tables.columns import FORMER_PATH, ids_in, numbers_in, texts_in
+from candsift.readers.names import (
+    PICTURE_ENDINGS,
+    STEM_ENDINGS,
+    count_common_parts,
+    make_plot_name,
+    resolve_folder,
+)
+from candsift.tables.columns import FORMER_PATH, get_ids, get_numbers, get_texts
 
 Value = TypeVar("Value")
 Moved = Iterable[tuple[str, str]]
@@ -32,7 +38,7 @@ _SAME_START_DAYS, _OTHER_NIGHT_DAYS = 2 / 1440, 0.25
 class CandidateIndex:
     def __init__(self, table: pl.DataFrame, moved: Moved = ()) -> None:
         self._table, self._moved = table, list(moved)
-        self._ids, self._mjds = ids_in(table).to_list(), numbers_in(table, "mjd")
+        self._ids, self._mjds = get_ids(table).to_list(), get_numbers(table, "mjd")
         self.has_every_id = all(self._ids)
 
     def with_id(self, wanted: str) -> list[int]:
@@ -43,11 +49,11 @@ class CandidateIndex:
 
         `mjd` is when its observation began, if that is known.
         """
-        whole, (*folders, name) = whole_path(given, folder, self._moved), _parts(given)
-        rows = self._by_path.get(identity(whole)) or self._by_path.get(given, [])
+        whole, (*folders, name) = resolve_listed_path(given, folder, self._moved), _parts(given)
+        rows = self._by_path.get(resolve_folder(whole)) or self._by_path.get(given, [])
         if not rows:
             namesakes = self._by_name.get(name, [])
-            place = identity(_ENDINGS.sub("", whole))
+            place = resolve_folder(_ENDINGS.sub("", whole))
             rows = [row for row, path in namesakes if _ENDINGS.sub("", path) == place]
             rows = rows or self._elsewhere(namesakes, folders, whole, mjd)
         if _has_date(name, mjd):  # Such a name is not used again.
@@ -60,11 +66,11 @@ class CandidateIndex:
 
     def likely_move(self, given: str, folder: Path) -> tuple[str, str] | None:
         """The folders that would make a path fit the candidate whose own is most like it."""
-        old = whole_path(given, folder, ()).split("/")[:-1]
+        old = resolve_listed_path(given, folder, ()).split("/")[:-1]
         news = [path.split("/")[:-1] for _, path in self._by_name.get(_parts(given)[-1], [])]
         if not news:
             return None
-        shared, new = max((common_length([old[::-1], new[::-1]]), new) for new in news)
+        shared, new = max((count_common_parts([old[::-1], new[::-1]]), new) for new in news)
         return "/".join(old[: len(old) - shared]) or "/", "/".join(new[: len(new) - shared]) or "/"
 
     def _elsewhere(
@@ -88,9 +94,12 @@ class CandidateIndex:
 
     @cached_property
     def _places(self) -> list[tuple[int, str]]:
-        columns = (texts_in(self._table, name) for name in ("path", FORMER_PATH))
+        columns = (get_texts(self._table, name) for name in ("path", FORMER_PATH))
         return [
-            (row, identity(path)) for paths in columns for row, path in enumerate(paths) if path
+            (row, resolve_folder(path))
+            for paths in columns
+            for row, path in enumerate(paths)
+            if path
         ]
 
     @cached_property
@@ -103,14 +112,14 @@ class CandidateIndex:
 
     @cached_property
     def _by_name(self) -> dict[str, list[tuple[int, str]]]:
-        paths = texts_in(self._table, "path")
-        plots = ((plot_name(path, True), (row, path)) for row, path in enumerate(paths))
+        paths = get_texts(self._table, "path")
+        plots = ((make_plot_name(path, True), (row, path)) for row, path in enumerate(paths))
         return _grouped(
             chain(((_parts(path)[-1], (row, path)) for row, path in self._places), plots)
         )
 
 
-def whole_path(given: str, folder: Path, moved: Moved) -> str:
+def resolve_listed_path(given: str, folder: Path, moved: Moved) -> str:
     given = os.path.normpath(given.replace("\\", "/"))
     whole = os.path.abspath(os.path.join(folder, given))
     for old, new in moved:
@@ -121,18 +130,18 @@ def whole_path(given: str, folder: Path, moved: Moved) -> str:
     return whole
 
 
-def without_picture_ending(path: str) -> str:
+def strip_image_extension(path: str) -> str:
     return _PICTURE.sub("", path)
 
 
-def mjd_from_text(utc: str) -> float:
+def parse_utc(utc: str) -> float:
     try:
         return (datetime.fromisoformat(utc.strip()).replace(tzinfo=None) - _MJD_0) / timedelta(1)
     except ValueError:
         return math.nan
 
 
-def utc_text(mjd: float) -> str:
+def format_utc(mjd: float) -> str:
     return (_MJD_0 + timedelta(seconds=round(mjd * 86400))).isoformat()
 
 

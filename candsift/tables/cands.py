@@ -7,8 +7,8 @@ import polars as pl
 
 from candsift.errors import UnreadableError
 from candsift.readers import limits
-from candsift.readers.files import contents
-from candsift.tables.columns import numbers_in, texts_in
+from candsift.readers.files import read_contents
+from candsift.tables.columns import get_numbers, get_texts
 
 log = logging.getLogger(__name__)
 
@@ -83,19 +83,19 @@ def _parse_lines(lines: dict[int, list[str]], n_columns: int, path: str) -> np.n
     return np.array(rows, float).reshape(-1, n_columns)
 
 
-def cands_of(table: pl.DataFrame) -> pl.DataFrame:
+def find_cands_rows(table: pl.DataFrame) -> pl.DataFrame:
     """Each row's line of the .cands beside its archive, in a folder or a tar; else nulls."""
-    rows = np.flatnonzero(texts_in(table, "format") == "psrfits")
-    named = texts_in(table, "path").gather(rows).str.extract_groups(_ARCHIVE_NAME).struct.unnest()
+    rows = np.flatnonzero(get_texts(table, "format") == "psrfits")
+    named = get_texts(table, "path").gather(rows).str.extract_groups(_ARCHIVE_NAME).struct.unnest()
     named = named.select(
         file=pl.col("stem") + ".cands",
         id=pl.col("id").cast(pl.Float64),
         row=rows,
-        period=numbers_in(table, "period")[rows],
-        dm=numbers_in(table, "dm")[rows],
+        period=get_numbers(table, "period")[rows],
+        dm=get_numbers(table, "dm")[rows],
     ).drop_nulls("file")
     lines = [pl.DataFrame(schema=_SCHEMA).with_columns(file=pl.lit(""))]
-    for path, content in contents(named["file"].unique(maintain_order=True)):
+    for path, content in read_contents(named["file"].unique(maintain_order=True)):
         try:
             if not isinstance(content, UnreadableError):
                 lines.append(parse_cands(content, path).with_columns(file=pl.lit(path)))
@@ -144,9 +144,9 @@ def _has_values(frequency_column: str, dm_column: str) -> pl.Expr:
     return has_frequency & (has_dm | dm.is_nan())
 
 
-def search_columns(table: pl.DataFrame) -> pl.DataFrame:
+def read_search_columns(table: pl.DataFrame) -> pl.DataFrame:
     """For a ranked list. PulsarX writes 0 for what it does not know."""
-    return cands_of(table).select(
+    return find_cands_rows(table).select(
         "beam",
         search_snr=pl.col("s/n").replace(0, None),
         search_acceleration="acc_old",

@@ -3,8 +3,8 @@
 import polars as pl
 
 from candsift.errors import CandsiftError
-from candsift.tables.columns import SCHEMA, TEXT_COLUMNS, label_columns
-from candsift.tables.numerals import is_number, numbers
+from candsift.tables.columns import SCHEMA, TEXT_COLUMNS, find_label_columns
+from candsift.tables.numerals import is_number, parse_numbers
 
 MISSING = ("", "?", "-", "--", "*", "na", "n/a", "#n/a", "nan", "null", "none", "<na>")
 LINE = "__line"
@@ -14,7 +14,7 @@ def is_missing(cell: str) -> bool:
     return cell.strip().lower() in MISSING
 
 
-def typed(
+def infer_column_types(
     cells: pl.LazyFrame, sample: dict[str, list[str]], decimal_comma: bool, source: str
 ) -> pl.DataFrame:
     """Numeric columns as numbers and the rest as text. `cells` has a LINE column, for messages."""
@@ -41,17 +41,17 @@ def _is_numeric(name: str, values: list[str]) -> bool:
         return False
     given = [value for value in values if not is_missing(value)]
     count = sum(map(is_number, given))
-    return count == len(given) if label_columns([name]) else 2 * count >= len(given)
+    return count == len(given) if find_label_columns([name]) else 2 * count >= len(given)
 
 
 def _as_typed(
     texts: pl.Series, lines: pl.Series, sample: list[str], decimal_comma: bool, source: str
 ) -> pl.Series:
-    values = numbers(texts, decimal_comma)
+    values = parse_numbers(texts, decimal_comma)
     wrong = values.is_null() & ~texts.str.to_lowercase().is_in(MISSING)
     if not wrong.any():
         return values
-    if label_columns([texts.name]) or all(map(is_missing, sample)) or values.is_null().all():
+    if find_label_columns([texts.name]) or all(map(is_missing, sample)) or values.is_null().all():
         return texts
     place = wrong.arg_true()[0]
     raise CandsiftError(

@@ -92,26 +92,26 @@ _BOOKKEEPING_NAMES = re.compile(
 )
 
 
-def plain(name: str) -> str:
+def normalise_name(name: str) -> str:
     """Lower case, with one underscore for each run of anything but letters and digits."""
     return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
 
 
-def standard_names(names: list[str]) -> list[str]:
+def standardise_names(names: list[str]) -> list[str]:
     """Our own columns in our own spelling, and the column of file names as `path`."""
-    names = [_SPELLINGS.get(plain(name), name) for name in names]
+    names = [_SPELLINGS.get(normalise_name(name), name) for name in names]
     if "path" not in names:
-        of_files = next((name for name in names if names_files(name)), None)
+        of_files = next((name for name in names if is_path_column(name)), None)
         names = ["path" if name == of_files else name for name in names]
-    return list_names(names)
+    return standardise_list_names(names)
 
 
-def list_names(names: list[str]) -> list[str]:
+def standardise_list_names(names: list[str]) -> list[str]:
     """If this is the header of a ranked list or a list of sources, our columns in our spelling.
 
     In any other table, a `Source` or a `Label` is the user's own.
     """
-    plain_names = [plain(name) for name in names]
+    plain_names = [normalise_name(name) for name in names]
     if not {"path", "score"} <= set(plain_names):
         return names
     return [
@@ -120,24 +120,26 @@ def list_names(names: list[str]) -> list[str]:
     ]
 
 
-def later_columns(header: list[str]) -> list[str]:
+def list_later_columns(header: list[str]) -> list[str]:
     """If this is the header of an earlier release's list, the columns added since then."""
-    return list(_EARLIER_HEADERS.get(tuple(map(plain, header)), ())[len(header) :])
+    return list(_EARLIER_HEADERS.get(tuple(map(normalise_name, header)), ())[len(header) :])
 
 
-def names_files(name: str) -> bool:
-    return plain(name) == "path" or _PATH_NAMES.fullmatch(plain(name)) is not None
+def is_path_column(name: str) -> bool:
+    return normalise_name(name) == "path" or _PATH_NAMES.fullmatch(normalise_name(name)) is not None
 
 
-def label_columns(names: list[str]) -> list[str]:
+def find_label_columns(names: list[str]) -> list[str]:
     """The columns named like a label, likeliest first."""
-    last_first = [name for name in reversed(names) if _LABEL_NAMES.fullmatch(plain(name))]
-    return sorted(last_first, key=lambda name: not re.search("label|class|target", plain(name)))
+    last_first = [name for name in reversed(names) if _LABEL_NAMES.fullmatch(normalise_name(name))]
+    return sorted(
+        last_first, key=lambda name: not re.search("label|class|target", normalise_name(name))
+    )
 
 
-def feature_columns(table: pl.DataFrame) -> list[str]:
+def find_feature_columns(table: pl.DataFrame) -> list[str]:
     """The columns that a classifier may see: numbers, but no labels, names, times or positions."""
-    left_out = {*label_columns(table.columns), *bookkeeping_columns(table)}
+    left_out = {*find_label_columns(table.columns), *find_bookkeeping_columns(table)}
     return [
         name
         for name, kind in table.schema.items()
@@ -145,16 +147,18 @@ def feature_columns(table: pl.DataFrame) -> list[str]:
     ]
 
 
-def bookkeeping_columns(table: pl.DataFrame) -> list[str]:
+def find_bookkeeping_columns(table: pl.DataFrame) -> list[str]:
     """The user's own columns of numbers that are named like an ID, a time or a position."""
     return [
         name
         for name, kind in table.schema.items()
-        if kind.is_numeric() and name not in SCHEMA and _BOOKKEEPING_NAMES.fullmatch(plain(name))
+        if kind.is_numeric()
+        and name not in SCHEMA
+        and _BOOKKEEPING_NAMES.fullmatch(normalise_name(name))
     ]
 
 
-def stacked(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
+def stack_tables(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """One table under another. A row that lacks a measurement of the others' says so."""
     given = set().union(*(table.columns for table in tables))
     noted = []
@@ -168,11 +172,11 @@ def stacked(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(noted, how="diagonal_relaxed", rechunk=False)
 
 
-def with_every_column(table: pl.DataFrame) -> pl.DataFrame:
-    return stacked([pl.DataFrame(schema=SCHEMA), with_own_ids_only(table)])
+def add_missing_columns(table: pl.DataFrame) -> pl.DataFrame:
+    return stack_tables([pl.DataFrame(schema=SCHEMA), rename_user_ids(table)])
 
 
-def with_own_ids_only(table: pl.DataFrame) -> pl.DataFrame:
+def rename_user_ids(table: pl.DataFrame) -> pl.DataFrame:
     """Version 1 left the name `id` to users, so what they put there is kept as `user_id`."""
     if "id" not in table.columns or table["id"].dtype == pl.Null:
         return table
@@ -180,19 +184,19 @@ def with_own_ids_only(table: pl.DataFrame) -> pl.DataFrame:
     return table if is_ours else table.rename({"id": "user_id"})
 
 
-def ids_in(table: pl.DataFrame) -> pl.Series:
+def get_ids(table: pl.DataFrame) -> pl.Series:
     """Each row's fingerprint, or "". Someone's own serial numbers are none."""
-    ids = texts_in(table, "id").str.strip_chars().str.to_lowercase()
+    ids = get_texts(table, "id").str.strip_chars().str.to_lowercase()
     return ids.zip_with(ids.str.contains(ID_PATTERN), pl.Series([""]))
 
 
-def texts_in(table: pl.DataFrame, name: str) -> pl.Series:
+def get_texts(table: pl.DataFrame, name: str) -> pl.Series:
     if name not in table.columns:
         return pl.repeat("", len(table), eager=True).alias(name)
     return table[name].cast(pl.String).fill_null("")
 
 
-def numbers_in(table: pl.DataFrame, name: str) -> np.ndarray:
+def get_numbers(table: pl.DataFrame, name: str) -> np.ndarray:
     """A column as floats, with NaN for whatever is not a finite number."""
     if not has_numbers(table, name):
         return np.full(len(table), np.nan)
@@ -200,7 +204,7 @@ def numbers_in(table: pl.DataFrame, name: str) -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def feature_matrix(table: pl.DataFrame, names: list[str]) -> np.ndarray:
+def make_feature_matrix(table: pl.DataFrame, names: list[str]) -> np.ndarray:
     """float32, as a saved model computes in, with NaN for anything that is not finite."""
     matrix = np.empty((len(table), len(names)), np.float32)
     for place, name in enumerate(names):
@@ -209,16 +213,16 @@ def feature_matrix(table: pl.DataFrame, names: list[str]) -> np.ndarray:
     return matrix
 
 
-def refined_numbers_in(table: pl.DataFrame, name: str) -> np.ndarray:
+def get_refined_numbers(table: pl.DataFrame, name: str) -> np.ndarray:
     """The second look's value of a column, or the stored one where a row has had none."""
-    refined = numbers_in(table, f"refined_{name}")
-    return np.where(np.isnan(refined), numbers_in(table, name), refined)
+    refined = get_numbers(table, f"refined_{name}")
+    return np.where(np.isnan(refined), get_numbers(table, name), refined)
 
 
-def with_refined_values(table: pl.DataFrame) -> pl.DataFrame:
+def use_refined_values(table: pl.DataFrame) -> pl.DataFrame:
     """In place of the stored period, DM and S/N."""
     return table.with_columns(
-        pl.Series(name, refined_numbers_in(table, name), nan_to_null=True)
+        pl.Series(name, get_refined_numbers(table, name), nan_to_null=True)
         for name in ("period", "dm", "snr")
     )
 
@@ -229,35 +233,35 @@ def has_numbers(table: pl.DataFrame, name: str) -> bool:
     )
 
 
-def period_epochs(table: pl.DataFrame) -> np.ndarray:
+def get_period_epochs(table: pl.DataFrame) -> np.ndarray:
     """When each row's period holds, as a share of its observation."""
     epochs = {name: reader.period_epoch for name, reader in READERS.items()}
-    formats = texts_in(table, "format")
+    formats = get_texts(table, "format")
     return formats.replace_strict(epochs, default=MIDDLE, return_dtype=pl.Float64).to_numpy()
 
 
-def sought_in(table: pl.DataFrame) -> Iterator[Sought]:
+def list_sought_files(table: pl.DataFrame) -> Iterator[Sought]:
     """What it takes to find each row's file, and to know it."""
     columns = pl.DataFrame(
         {
-            "path": texts_in(table, "path"),
-            "real_path": texts_in(table, "real_path"),
-            "id": ids_in(table),
-            "period": numbers_in(table, "period"),
-            "dm": numbers_in(table, "dm"),
+            "path": get_texts(table, "path"),
+            "real_path": get_texts(table, "real_path"),
+            "id": get_ids(table),
+            "period": get_numbers(table, "period"),
+            "dm": get_numbers(table, "dm"),
         }
     )
     return map(Sought._make, columns.select(Sought._fields).iter_rows())
 
 
-def own_columns(names: Sequence[str]) -> set[str]:
+def find_own_columns(names: Sequence[str]) -> set[str]:
     """Those that candsift wrote. Outside a ranked list, a `verdict` is someone's own."""
     is_ranked = "score" in names and "verdict" in names
     ours = {*SCHEMA, FORMER_PATH, SHARD, "labels_version", *RANKED_COLUMNS * is_ranked}
     return set(names) & ours - {"label"}
 
 
-def rows_lacking(table: pl.DataFrame, names: Iterable[str]) -> np.ndarray:
+def find_rows_lacking(table: pl.DataFrame, names: Iterable[str]) -> np.ndarray:
     """Which rows came without one of these columns."""
     if table.schema.get("missing_columns") != pl.String:
         return np.zeros(len(table), bool)
@@ -266,7 +270,7 @@ def rows_lacking(table: pl.DataFrame, names: Iterable[str]) -> np.ndarray:
     return notes.is_in(telling).fill_null(False).to_numpy()
 
 
-def readable_rows(table: pl.DataFrame) -> pl.DataFrame:
+def drop_unreadable_rows(table: pl.DataFrame) -> pl.DataFrame:
     if "error" not in table.columns or table.schema["error"] != pl.String:
         return table
     is_readable = table["error"].fill_null("") == ""

@@ -14,9 +14,14 @@ from typing import IO
 import polars as pl
 
 from candsift.errors import CandsiftError
-from candsift.readers.names import has_candidate_ending
-from candsift.tables.cells import LINE, is_missing, typed
-from candsift.tables.columns import label_columns, later_columns, names_files, standard_names
+from candsift.readers.names import has_candidate_extension
+from candsift.tables.cells import LINE, infer_column_types, is_missing
+from candsift.tables.columns import (
+    find_label_columns,
+    is_path_column,
+    list_later_columns,
+    standardise_names,
+)
 from candsift.tables.numerals import is_number, uses_decimal_comma
 
 _SEPARATORS = "\t;,| "
@@ -42,7 +47,7 @@ def read_delimited(path: Path) -> pl.DataFrame:
     first_line, first = rows[0]
     has_header = _is_header(first, [cells for _, cells in rows[1:]])
     # A later release's list, with more columns, may have been joined on with `cat`.
-    later = later_columns(first)
+    later = list_later_columns(first)
     first, width = first + later, max(width, len(first) + len(later))
     body = [cells for _, cells in rows[has_header:] if not (has_header and _repeats(cells, first))]
     for line, cells in rows:
@@ -78,7 +83,7 @@ def read_delimited(path: Path) -> pl.DataFrame:
         titles = (text.str.contains(_TOTALS) for text in (texts[0], pl.col("path")))
         is_data &= ~pl.any_horizontal(titles).fill_null(False)
     decimal_comma = uses_decimal_comma(chain(*body), separator, str(path))
-    table = typed(scanned.filter(is_data), sample, decimal_comma, str(path))
+    table = infer_column_types(scanned.filter(is_data), sample, decimal_comma, str(path))
     return table.drop(name for name in later if not table[name].count())
 
 
@@ -89,12 +94,12 @@ def write_delimited(
         # polars would hide why a write failed, such as a closed pipe or a full disk.
         for start in range(0, max(len(chunk), 1), 50_000):
             buffer = io.BytesIO()
-            rows = spreadsheet_safe(chunk.slice(start, 50_000)).fill_nan(None)
+            rows = escape_formulas(chunk.slice(start, 50_000)).fill_nan(None)
             rows.write_csv(buffer, include_header=place == start == 0, separator=separator)
             stream.write(buffer.getbuffer())
 
 
-def spreadsheet_safe(table: pl.DataFrame) -> pl.DataFrame:
+def escape_formulas(table: pl.DataFrame) -> pl.DataFrame:
     """No text that a spreadsheet would run as a formula. A path still finds its file."""
     texts = pl.col(pl.String)
     table = table.with_columns(pl.when(texts.str.len_bytes() > 0).then(texts))
@@ -151,7 +156,7 @@ def _below_title(rows: list[Row]) -> list[Row]:
     fullest = max((sum(map(bool, cells)) for _, cells in rows), default=0)
     for place, (_, cells) in enumerate(rows):
         filled = sum(map(bool, cells))
-        if any(map(names_files, cells)) and filled > 1:
+        if any(map(is_path_column, cells)) and filled > 1:
             return rows[place:]
         if len(cells) >= usual and (2 * filled > fullest or sum(map(is_number, cells)) > 1):
             return rows[place:]
@@ -170,17 +175,17 @@ def _is_comment(cells: list[str]) -> bool:
 
 
 def _is_header(first: list[str], body: list[list[str]]) -> bool:
-    if any(map(has_candidate_ending, first)):
+    if any(map(has_candidate_extension, first)):
         return False
     counts_up = len(first) > 3 and first == [str(i) for i in range(len(first))]  # As pandas writes.
-    if counts_up or any(map(names_files, first)):
+    if counts_up or any(map(is_path_column, first)):
         return True
     for place, cell in enumerate(first):
         below = [row[place] for row in body if place < len(row) and not is_missing(row[place])]
         if below and not is_missing(cell) and not is_number(cell):
             if 2 * sum(map(is_number, below)) > len(below):
                 return True
-            if label_columns([cell]) and cell not in below and "pulsar" not in cell.lower():
+            if find_label_columns([cell]) and cell not in below and "pulsar" not in cell.lower():
                 return True
     return not body and not any(map(is_number, first))
 
@@ -193,12 +198,12 @@ def _names(header: list[str], width: int, body: list[list[str]], path: Path) -> 
         if (
             not header
             and "path" not in names.values()
-            and has_candidate_ending("".join(body[0][place : place + 1]))
+            and has_candidate_extension("".join(body[0][place : place + 1]))
         ):
             given = "path"
         if given or any(place < len(row) and row[place] for row in body):
             names[place] = given or f"{'unnamed' if header else 'column'}_{place + 1}"
-    names = dict(zip(names, standard_names(list(names.values())), strict=True))
+    names = dict(zip(names, standardise_names(list(names.values())), strict=True))
     for name, count in Counter(names.values()).items():
         if count > 1:
             raise CandsiftError(f"{path}: has {count} columns named {name}")

@@ -10,10 +10,15 @@ from typing import IO
 
 import polars as pl
 
-from candsift.atomic import replacing
+from candsift.atomic import replace_atomically
 from candsift.errors import CandsiftError
 from candsift.tables.arff import read_arff, write_arff
-from candsift.tables.columns import RANKED_COLUMNS_OF_0_2, RANKED_TEXTS, SHARD, list_names
+from candsift.tables.columns import (
+    RANKED_COLUMNS_OF_0_2,
+    RANKED_TEXTS,
+    SHARD,
+    standardise_list_names,
+)
 from candsift.tables.delimited import read_delimited, write_delimited
 
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
@@ -63,7 +68,7 @@ def _read_json(path: Path) -> pl.DataFrame:
 
 def _with_list_names(table: pl.LazyFrame) -> pl.LazyFrame:
     names = table.collect_schema().names()
-    return table.rename(dict(zip(names, list_names(names), strict=True)))
+    return table.rename(dict(zip(names, standardise_list_names(names), strict=True)))
 
 
 def read_columns(path: Path, wanted: Sequence[str]) -> pl.DataFrame:
@@ -91,16 +96,16 @@ def read_columns(path: Path, wanted: Sequence[str]) -> pl.DataFrame:
 
 def write_table(path: str | Path, chunks: Iterable[pl.DataFrame], shards: str = "") -> None:
     """Replace the file with the chunks' rows, holding one chunk at a time."""
-    write: Callable[..., None] = writer_for(path)
+    write: Callable[..., None] = choose_writer(path)
     if shards and Path(path).suffix.lower() in HDF5_ENDINGS:
         write = partial(write, shards=shards)
     elif shards:
         chunks = (chunk.with_columns(pl.lit(shards).alias(SHARD)) for chunk in chunks)
-    with replacing(path) as scratch, scratch.open("wb+") as stream:
+    with replace_atomically(path) as scratch, scratch.open("wb+") as stream:
         write(stream, chunks)
 
 
-def writer_for(path: str | Path) -> Writer:
+def choose_writer(path: str | Path) -> Writer:
     ending = Path(path).suffix.lower()
     if ending in HDF5_ENDINGS:
         from candsift.tables.hdf5 import write_hdf5

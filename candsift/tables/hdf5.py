@@ -23,7 +23,7 @@ def read_hdf5(path: Path) -> pl.DataFrame:
         return pl.DataFrame([_column(name, file[name]) for name in columns])
 
 
-def hdf5_chunks(path: Path, is_wanted: Callable[[str], bool]) -> Iterator[pl.DataFrame]:
+def read_hdf5_chunks(path: Path, is_wanted: Callable[[str], bool]) -> Iterator[pl.DataFrame]:
     """A column that is not wanted is left empty, so it still shows that the table has it."""
     with _opened(path) as (file, columns):
         unwanted = [pl.lit(None).alias(name) for name in columns if not is_wanted(name)]
@@ -36,7 +36,7 @@ def hdf5_chunks(path: Path, is_wanted: Callable[[str], bool]) -> Iterator[pl.Dat
             yield chunk.with_columns(unwanted)
 
 
-def hdf5_shards(path: Path) -> str:
+def read_hdf5_shards(path: Path) -> str:
     with _opened(path) as (file, _):
         return str(file.attrs.get(_SHARDS_ATTRIBUTE, ""))
 

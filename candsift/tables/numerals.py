@@ -37,7 +37,7 @@ def uses_decimal_comma(cells: Iterable[str], separator: str, source: str) -> boo
     return "," in marks or (not marks and unclear is not None)
 
 
-def numbers(texts: pl.Series, decimal_comma: bool) -> pl.Series:
+def parse_numbers(texts: pl.Series, decimal_comma: bool) -> pl.Series:
     """A column's values, and null for what is no number."""
     thousands, point = (".", ",") if decimal_comma else (",", ".")
     cleaned = texts.str.replace_all("−", "-")
@@ -49,14 +49,14 @@ def numbers(texts: pl.Series, decimal_comma: bool) -> pl.Series:
     return cleaned.cast(pl.Float64, strict=False)
 
 
-def with_decimal_points(text: str) -> str:
+def replace_decimal_commas(text: str) -> str:
     """For formats that never group thousands, so that a comma in a value can only be decimal."""
     return text.replace(",", ".").replace("−", "-")
 
 
-def number(text: str) -> float:
+def parse_number(text: str) -> float:
     """One value of such a format, perhaps with Fortran's D for E; NaN if it is no number."""
     try:
-        return float(with_decimal_points(text).replace("D", "E"))
+        return float(replace_decimal_commas(text).replace("D", "E"))
     except ValueError:
         return math.nan

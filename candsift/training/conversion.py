@@ -11,13 +11,13 @@ from candsift.errors import CandsiftError
 from candsift.extras import require
 from candsift.features.registry import FORMAT_BOUND_FEATURES
 from candsift.labels.labelled import Labelled
-from candsift.labels.words import NONPULSAR, PULSAR, meaning
+from candsift.labels.words import NONPULSAR, PULSAR, interpret_label
 from candsift.scoring.explanation import fit_effects
 from candsift.scoring.familiarity import fit_familiarity
 from candsift.scoring.graph import Graph
 from candsift.scoring.model import Model
 from candsift.selection.validation import thinned
-from candsift.tables.columns import feature_matrix
+from candsift.tables.columns import make_feature_matrix
 
 _MOST_DESCRIBING_ROWS = 100_000
 _PROBE_ROWS = 400
@@ -43,7 +43,7 @@ def model_from_estimator(
     """
     if not 0 <= threshold <= 1:
         raise CandsiftError(f"the threshold is a score from 0 to 1, not {threshold}")
-    graph = graph_from_estimator(estimator, features, positive, data.table if data else None)
+    graph = convert_estimator(estimator, features, positive, data.table if data else None)
     about = dict(training or {})
     formats: list[str] = []
     effects = familiarity = None
@@ -56,7 +56,7 @@ def model_from_estimator(
             "formats": ", ".join(seen),
         } | about
         some = data.subset(thinned(np.arange(len(data.y)), data.y, _MOST_DESCRIBING_ROWS, 0))
-        X = feature_matrix(some.table, list(features))
+        X = make_feature_matrix(some.table, list(features))
         effects = fit_effects(X, graph.probabilities(some.table), some.y)
         familiarity = fit_familiarity(X)
     return Model(
@@ -71,7 +71,7 @@ def model_from_estimator(
     )
 
 
-def graph_from_estimator(
+def convert_estimator(
     estimator: Any,
     features: Sequence[str],
     positive: object = None,
@@ -84,7 +84,7 @@ def graph_from_estimator(
     probes = _made_up(features) if rows is None else rows.gather_every(len(rows) // _PROBE_ROWS + 1)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Such as that the probes have no column names.
-        expected = estimator.predict_proba(feature_matrix(probes, graph.features))[:, column]
+        expected = estimator.predict_proba(make_feature_matrix(probes, graph.features))[:, column]
     agreeing = np.mean(np.abs(graph.probabilities(probes) - expected) <= _PROBE_TOLERANCE)
     if agreeing < _PROBES_AGREEING:
         raise CandsiftError(
@@ -123,11 +123,11 @@ def _check_fit(estimator: Any, features: list[str]) -> None:
 
 
 def _pulsar_column(classes: list[Any], positive: object) -> int:
-    words, listed = [meaning(each) for each in classes], ", ".join(map(str, classes))
+    words, listed = [interpret_label(each) for each in classes], ", ".join(map(str, classes))
     if len(classes) != 2:
         raise CandsiftError(f"a model tells two classes apart, but this estimator has {listed}")
-    if positive is not None and meaning(positive) in words:
-        return words.index(meaning(positive))
+    if positive is not None and interpret_label(positive) in words:
+        return words.index(interpret_label(positive))
     if positive is None and set(words) in ({PULSAR, NONPULSAR}, {PULSAR, "-1"}):
         return words.index(PULSAR)
     raise CandsiftError(f"the classes are {listed}; name the pulsars' with positive=")

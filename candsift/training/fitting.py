@@ -10,15 +10,15 @@ from threadpoolctl import threadpool_limits
 from candsift import selection
 from candsift.errors import CandsiftError
 from candsift.labels.labelled import Labelled
-from candsift.scoring.metrics import metrics, threshold_for_recall
+from candsift.scoring.metrics import compute_metrics, find_threshold_for_recall
 from candsift.scoring.model import Model
 from candsift.selection.base import Selector, with_no_empty_column
 from candsift.selection.validation import Folds, best_f1_cut, make_folds, thinned
-from candsift.tables.columns import feature_matrix
+from candsift.tables.columns import make_feature_matrix
 from candsift.training.classifiers import CLASSIFIERS
 from candsift.training.conversion import model_from_estimator, require_converter
 from candsift.training.recipe import Recipe
-from candsift.training.resampling import oversampled
+from candsift.training.resampling import oversample
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Fitted:
     out_of_fold_scores: np.ndarray
 
     def score(self, data: Labelled) -> np.ndarray:
-        return self.estimator.predict_proba(feature_matrix(data.table, self.features))[:, 1]
+        return self.estimator.predict_proba(make_feature_matrix(data.table, self.features))[:, 1]
 
 
 def train(data: Labelled, recipe: Recipe = Recipe()) -> Model:  # noqa: B008
@@ -46,7 +46,7 @@ def train(data: Labelled, recipe: Recipe = Recipe()) -> Model:  # noqa: B008
     data.require_enough(FEWEST_OF_A_CLASS, "; with few labels, --adapt adjusts the bundled model")
     CLASSIFIERS[recipe.classifier or "gbdt"].make(0)  # A missing extra is best known at once.
     require_converter()
-    fitted = fit(data, chosen_features(data, recipe), recipe)
+    fitted = fit(data, choose_features(data, recipe), recipe)
     return model_from_estimator(
         fitted.estimator,
         fitted.features,
@@ -54,17 +54,17 @@ def train(data: Labelled, recipe: Recipe = Recipe()) -> Model:  # noqa: B008
         data=data,
         name=recipe.classifier,
         training={"selector": recipe.selector, "resampler": recipe.resampler, "seed": recipe.seed},
-        metrics=metrics(data.y, fitted.out_of_fold_scores, fitted.threshold),
+        metrics=compute_metrics(data.y, fitted.out_of_fold_scores, fitted.threshold),
     )
 
 
-def chosen_features(data: Labelled, recipe: Recipe) -> list[str]:
+def choose_features(data: Labelled, recipe: Recipe) -> list[str]:
     if recipe.selector == "none":
         return data.features
-    return selected_names(fit_selector(data, recipe), data.features)
+    return list_selected_names(fit_selector(data, recipe), data.features)
 
 
-def selected_names(selector: Selector, names: list[str]) -> list[str]:
+def list_selected_names(selector: Selector, names: list[str]) -> list[str]:
     """In the order chosen, where the selector has one."""
     order = getattr(selector, "selected_", getattr(selector, "ranking_", range(len(names))))
     return [names[place] for place in order if selector.support_[place]]
@@ -72,7 +72,7 @@ def selected_names(selector: Selector, names: list[str]) -> list[str]:
 
 def fit_selector(data: Labelled, recipe: Recipe) -> Selector:
     data.require_enough(2)
-    folds_of(data, recipe)
+    split_into_folds(data, recipe)
     kind = CLASSIFIERS[recipe.classifier or "gbdt"]
     has_many_fits = recipe.selector == "kfrg" and len(data.features) >= _FEATURES_WORTH_WORKERS
     jobs = recipe.jobs if has_many_fits or len(data.y) >= _ROWS_WORTH_WORKERS else 1
@@ -99,16 +99,16 @@ def fit_selector(data: Labelled, recipe: Recipe) -> Selector:
 
 def fit(data: Labelled, features: list[str], recipe: Recipe) -> Fitted:
     """Fit on all the rows, with a threshold chosen on out-of-fold scores."""
-    X, scores = feature_matrix(data.table, features), np.empty(len(data.y))
+    X, scores = make_feature_matrix(data.table, features), np.empty(len(data.y))
     with threadpool_limits(recipe.jobs if len(data.y) >= _ROWS_WORTH_WORKERS else 1):
-        for rows, held_out in folds_of(data, recipe):
+        for rows, held_out in split_into_folds(data, recipe):
             estimator = _fit_once(X[rows], data.y[rows], recipe, len(rows) / len(X))
             scores[held_out] = estimator.predict_proba(X[held_out])[:, 1]
         estimator = _fit_once(X, data.y, recipe, 1.0)
     if recipe.recall is None:
         threshold = best_f1_cut(data.y == 1, scores).threshold
     else:
-        threshold = threshold_for_recall(data.y, scores, recipe.recall)
+        threshold = find_threshold_for_recall(data.y, scores, recipe.recall)
     return Fitted(estimator, features, threshold, scores)
 
 
@@ -120,11 +120,11 @@ def _fit_once(X: np.ndarray, y: np.ndarray, recipe: Recipe, share_of_data: float
         rows = thinned(np.arange(len(y)), y, most_rows, recipe.seed)
         X, y = X[rows], y[rows]
     if recipe.resampler != "none":
-        X, y = oversampled(X, y, recipe.resampler, recipe.seed)
+        X, y = oversample(X, y, recipe.resampler, recipe.seed)
     return kind.make(recipe.seed).fit(with_no_empty_column(X), y)
 
 
-def folds_of(data: Labelled, recipe: Recipe) -> Folds:
+def split_into_folds(data: Labelled, recipe: Recipe) -> Folds:
     try:
         return make_folds(data.y, recipe.folds, data.groups, recipe.seed)
     except ValueError as error:

@@ -22,6 +22,6 @@ _RISING = (
 _FALLING = ("refined_log_noise_excess", "log_least_acceleration")
 
 
-def monotonic_constraints(features: Iterable[str]) -> list[int]:
+def list_monotonic_constraints(features: Iterable[str]) -> list[int]:
     """In scikit-learn's form, with pulsars as the second class."""
     return [(name in _RISING) - (name in _FALLING) for name in features]

@@ -13,9 +13,7 @@ RESAMPLERS = {
 }
 
 
-def oversampled(
-    X: np.ndarray, y: np.ndarray, name: str, seed: int
-) -> tuple[np.ndarray, np.ndarray]:
+def oversample(X: np.ndarray, y: np.ndarray, name: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows as they were, then new ones until the classes are level."""
     module = require("imblearn.over_sampling", extra="resampling", purpose="Oversampling")
     class_name, neighbours = RESAMPLERS[name]

@@ -9,8 +9,8 @@ from sklearn.model_selection import GroupShuffleSplit, train_test_split
 
 from candsift.errors import CandsiftError
 from candsift.labels.labelled import Labelled
-from candsift.readers.sky import directions
-from candsift.tables.columns import numbers_in, refined_numbers_in
+from candsift.readers.sky import to_unit_vectors
+from candsift.tables.columns import get_numbers, get_refined_numbers
 
 FOLDS = 5
 _TEST_SHARE = 0.3
@@ -25,15 +25,17 @@ class Folds(NamedTuple):
     """[fold, row]: its own rows, and those near them."""
 
 
-def by_source(table: pl.DataFrame, scores: np.ndarray, is_passing: np.ndarray) -> Folds:
+def split_by_source(table: pl.DataFrame, scores: np.ndarray, is_passing: np.ndarray) -> Folds:
     """Such that no pulsar can teach a classifier to reject itself.
 
     A pulsar's harmonics and repeats, and a globular cluster's pulsars, share a place and a DM. So
     all that is near a passing candidate in both is held out together with it. Candidates with no
     position are taken to be at one place.
     """
-    dm = refined_numbers_in(table, "dm")
-    sky = directions(numbers_in(table, "ra"), numbers_in(table, "dec")) / np.radians(_NEAR_DEG)
+    dm = get_refined_numbers(table, "dm")
+    sky = to_unit_vectors(get_numbers(table, "ra"), get_numbers(table, "dec")) / np.radians(
+        _NEAR_DEG
+    )
     points = np.nan_to_num(np.column_stack([sky, np.log1p(np.maximum(dm, 0)) / _NEAR_LOG_DM]))
     tree, own, count = KDTree(points), np.full(len(table), -1), 0
     for row in np.argsort(-scores):
@@ -48,7 +50,7 @@ def by_source(table: pl.DataFrame, scores: np.ndarray, is_passing: np.ndarray) -
     return Folds(own, is_hidden)
 
 
-def by_group(groups: np.ndarray) -> Folds:
+def split_by_group(groups: np.ndarray) -> Folds:
     own = np.unique(groups, return_inverse=True)[1] % FOLDS
     return Folds(own, own == np.arange(FOLDS)[:, None])
 

@@ -15,9 +15,9 @@ from outside_data import outside
 
 import candsift
 from benchmarks.harness import CANDSIFT, drop_from_cache, linked, report, run, seconds
-from candsift.cores import worker_count
+from candsift.cores import count_workers
 from candsift.simulation.candidates import Plan, write_simulated
-from candsift.simulation.survey import random_survey
+from candsift.simulation.survey import draw_survey
 
 _CATALOG = "catalog/psr_catalog.txt"
 _SIZES = (1, 1000, 100_000)
@@ -42,8 +42,8 @@ _COMMANDS = {
 
 
 def commands(folder: Path) -> None:
-    plan = Plan(500, 0.1, partial(random_survey, held_out=True))
-    labels = pl.read_csv(write_simulated(plan, _SIZES[1], folder / "made", worker_count()))
+    plan = Plan(500, 0.1, partial(draw_survey, held_out=True))
+    labels = pl.read_csv(write_simulated(plan, _SIZES[1], folder / "made", count_workers()))
     sources = [folder / "made" / path for path in labels["path"]]
     run([*CANDSIFT, "score", "made", "--catalog", outside(_CATALOG)], folder)  # To compile.
     for count in _SIZES:
@@ -72,7 +72,7 @@ def _functions(folder: Path, paths: list[Path]) -> dict[str, Callable[[], Any]]:
     """Those that a command merely calls, such as `adapt`, are timed through the command."""
     table, model = candsift.extract(folder / "features.h5"), candsift.load_model()
     read_catalog = partial(candsift.read_catalog, outside(_CATALOG))
-    rank = partial(candsift.rank, table, model, catalog=read_catalog(), jobs=worker_count())
+    rank = partial(candsift.rank, table, model, catalog=read_catalog(), jobs=count_workers())
     ranked = rank()
     return {
         "read()": lambda: sum(candsift.read(path).dm for path in paths),

@@ -15,11 +15,11 @@ from skrebate import ReliefF
 
 import candsift
 from benchmarks.harness import CANDSIFT, report, run, seconds
-from candsift.cores import worker_count
+from candsift.cores import count_workers
 from candsift.features.registry import PAPER_FEATURES
-from candsift.scoring.metrics import metrics
+from candsift.scoring.metrics import compute_metrics
 from candsift.selection import Relief
-from candsift.simulation.candidates import Plan, simulated_table
+from candsift.simulation.candidates import Plan, simulate_table
 from candsift.simulation.survey import Survey
 from candsift.tables import write_table
 from candsift.training import fitting
@@ -36,7 +36,7 @@ def relief(folder: Path) -> None:
     y = (np.arange(6000) % 10 == 0).astype(int)
     X = random.standard_normal((len(y), 22)) + y[:, None] * (np.arange(22) < 5)
     ours = min(seconds(lambda: Relief().fit(X, y)) for _ in range(3))
-    theirs = seconds(lambda: ReliefF(n_neighbors=1, n_jobs=worker_count()).fit(X, y))
+    theirs = seconds(lambda: ReliefF(n_neighbors=1, n_jobs=count_workers()).fit(X, y))
     report("Relief, 6,000 × 22", f"{ours:.3f} s; skrebate takes {theirs / ours:.0f} × as long")
     for rows in (1000, 500_000, 1_000_000):
         code = (
@@ -50,11 +50,11 @@ def relief(folder: Path) -> None:
 
 def kfrg(folder: Path) -> None:
     train, test = split_70_30(candsift.attach_labels(_medlat_sized()), 0)
-    recipe, started = candsift.Recipe(jobs=worker_count()), time.perf_counter()
+    recipe, started = candsift.Recipe(jobs=count_workers()), time.perf_counter()
     selector: Any = fitting.fit_selector(train, recipe)
     ours = time.perf_counter() - started
-    fitted = fitting.fit(train, fitting.selected_names(selector, train.features), recipe)
-    f1 = metrics(test.y, fitted.score(test), fitted.threshold)["f1"]
+    fitted = fitting.fit(train, fitting.list_selected_names(selector, train.features), recipe)
+    f1 = compute_metrics(test.y, fitted.score(test), fitted.threshold)["f1"]
     report(
         f"KFRG, {len(train.y):,} × 22",
         f"{ours:.1f} s, {len(fitted.features)} features, F1 {f1:.4f}",
@@ -63,7 +63,7 @@ def kfrg(folder: Path) -> None:
     X, unseen = (np.nan_to_num(part.X[:, selector.pool_]) for part in (train, test))
     trees = GradientBoostingClassifier(random_state=0)
     peer = SequentialFeatureSelector(
-        trees, n_features_to_select=len(fitted.features), scoring="f1", cv=3, n_jobs=worker_count()
+        trees, n_features_to_select=len(fitted.features), scoring="f1", cv=3, n_jobs=count_workers()
     )
     theirs = _PEER_THINNING * seconds(
         lambda: peer.fit(X[::_PEER_THINNING], train.y[::_PEER_THINNING])
@@ -87,4 +87,4 @@ def study(folder: Path) -> None:
 def _medlat_sized() -> pl.DataFrame:
     """Simulated with HTRU Medlat's set-up, size and imbalance, so that 70% is 63,834 rows."""
     plan = Plan(0, _MEDLAT_PULSARS / _MEDLAT_ROWS, lambda _: _MEDLAT)
-    return simulated_table(plan, _MEDLAT_ROWS, worker_count()).select(*PAPER_FEATURES, "label")
+    return simulate_table(plan, _MEDLAT_ROWS, count_workers()).select(*PAPER_FEATURES, "label")

@@ -9,8 +9,8 @@ from matplotlib.image import imread
 import candsift
 from candsift.features.refined_fold import refine
 from candsift.plots import diagnostic_plot
-from candsift.plots.captions import signal_values
-from candsift.plots.panels import panels, spin_plane
+from candsift.plots.captions import describe_signal
+from candsift.plots.panels import compute_panels, compute_spin_plane
 
 
 def test_sheets_for_every_kind_of_fold(tmp_path, samples, candsift_cli):
@@ -31,7 +31,7 @@ def test_sheets_for_every_kind_of_fold(tmp_path, samples, candsift_cli):
 
 def test_reused_figure_keeps_nothing_of_the_last_candidate(tmp_path, samples):
     def draw(name):
-        diagnostic_plot.write_sheet(
+        diagnostic_plot.write_diagnostic_plot(
             candsift.read(samples / "prepfold" / name), {"path": name}, tmp_path / "s.png"
         )
         return (tmp_path / "s.png").read_bytes()
@@ -43,11 +43,11 @@ def test_reused_figure_keeps_nothing_of_the_last_candidate(tmp_path, samples):
 
 
 def test_panels_show_the_pulse_and_the_mask(samples):
-    shown = panels(refine(candsift.read(samples / "prepfold/ignorechan.pfd")), 64, 64)
+    shown = compute_panels(refine(candsift.read(samples / "prepfold/ignorechan.pfd")), 64, 64)
     assert abs(shown.profile.argmax() - 32) <= 1
     assert np.flatnonzero(np.isnan(shown.subbands).all(axis=1)).tolist() == [2, 3]
     assert shown.band_mhz == (300, 400)
-    plane = spin_plane(shown, with_derivative=True)
+    plane = compute_spin_plane(shown, with_derivative=True)
     assert np.unravel_index(plane.argmax(), plane.shape) == pytest.approx((20, 20), abs=1)
 
 
@@ -60,15 +60,15 @@ def test_a_wide_pulse_is_drawn_against_the_off_pulse_noise():
     wide = candsift.Candidate(
         "pfd", rows.sum(axis=0), rows, rows[:0], nothing, nothing, nothing, 1.0, 9.0
     )
-    assert np.ptp(panels(refine(wide), 64, 64).profile) == pytest.approx(64, rel=0.12)
+    assert np.ptp(compute_panels(refine(wide), 64, 64).profile) == pytest.approx(64, rel=0.12)
 
 
 def test_what_was_cleaned_and_stored_is_shown_only_where_it_differs(samples):
     refined = refine(candsift.read(samples / "hard/under_line.pfd"))
-    values, shown = signal_values(refined, {}), panels(refined, 64, 64)
+    values, shown = describe_signal(refined, {}), compute_panels(refined, 64, 64)
     assert values["Cleaned"] == "2 of 32 sub-bands dropped"
     assert "DM 66.58" in values["Stored"]
     assert np.isnan(shown.subbands).all(axis=1).sum() == 2
     assert shown.dm_trials[shown.dm_curve.argmax()] == pytest.approx(60, abs=0.2)
-    plain = signal_values(refine(candsift.read(samples / "prepfold/nosearch.pfd")), {})
+    plain = describe_signal(refine(candsift.read(samples / "prepfold/nosearch.pfd")), {})
     assert not {"Cleaned", "Stored"} & set(plain)
