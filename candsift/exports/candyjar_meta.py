@@ -1,4 +1,4 @@
-"""A meta file for each pointing, without which CandyJar will not open it."""
+"""Write the meta file that CandyJar needs before it will open a pointing."""
 
 import json
 from contextlib import suppress
@@ -18,7 +18,10 @@ _LONE_BEAM_DEG = 0.1
 
 
 def write_meta_files(rows: pl.DataFrame, ranked: pl.DataFrame, table: Path) -> pl.DataFrame:
-    """The rows, each with its `metafile_path`. Beams that an earlier run wrote stay in the file."""
+    """Write a meta file for each pointing, and return the rows with their `metafile_path`.
+
+    Beams that an earlier run wrote stay in the file.
+    """
     paths = {}
     band = {
         name: np.nan_to_num(get_numbers(ranked, name))
@@ -36,7 +39,7 @@ def write_meta_files(rows: pl.DataFrame, ranked: pl.DataFrame, table: Path) -> p
         }
         with suppress(OSError, ValueError, KeyError, TypeError):
             beams = json.loads(path.read_text(encoding="utf-8"))["beams"] | beams
-        centre, radius_deg = _centre_and_radius(beams)
+        centre, radius_deg = _measure_tiling(beams)
         meta = {
             "bandwidth": 1e6 * pointing["bandwidth_mhz"].to_numpy().max(),
             "centre_frequency": 1e6 * pointing["centre_freq_mhz"].to_numpy().max(),
@@ -55,11 +58,13 @@ def write_meta_files(rows: pl.DataFrame, ranked: pl.DataFrame, table: Path) -> p
     return rows.with_columns(metafile_path=pl.col("utc_start").replace(paths))
 
 
-def _centre_and_radius(beams: dict[str, str]) -> tuple[str, float]:
-    """The beams' mean position as text, and half the usual distance between neighbours."""
-    places = np.nan_to_num([parse_position(*text.split(",")[-2:]) for text in beams.values()])
-    points = to_unit_vectors(*np.unique(places, axis=0).T)
+def _measure_tiling(beams: dict[str, str]) -> tuple[str, float]:
+    """Return the beams' mean position as text, and half the median spacing in degrees."""
+    positions = np.nan_to_num([parse_position(*text.split(",")[-2:]) for text in beams.values()])
+    points = to_unit_vectors(*np.unique(positions, axis=0).T)
     ra, dec = map(float, to_angles(points.mean(axis=0)))
-    spacing = np.median(KDTree(points).query(points, [2])[0])
+    # A beam's nearest point is itself, so its neighbour is the second.
+    distances, _ = KDTree(points).query(points, k=[2])
+    spacing = np.median(distances)
     radius_deg = float(np.degrees(spacing) / 2) if len(points) > 1 else _LONE_BEAM_DEG
     return f"{format_sexagesimal(ra / 15, 2)}, {format_sexagesimal(dec, 2)}", radius_deg

@@ -1,4 +1,4 @@
-"""Ranked candidates as rows of CandyJar's table. What PulsarX's .cands gives is copied from it."""
+"""Turn ranked candidates into rows of CandyJar's table, copying what PulsarX's .cands gives."""
 
 import os
 import re
@@ -37,6 +37,8 @@ _UNREADABLE = r"[,\r\n]|pointing_id|utc_start"
 # CandyJar puts the source's name into its folding commands, unquoted.
 _UNSAFE_IN_A_COMMAND = r"[^\w.+-]"
 _MJD_2000 = 51544.5
+# A start must be one that can be written as a date, from 1900 to 2132.
+_EARLIEST_MJD, _LATEST_MJD = 15020, 1e5
 # CandyJar's folding commands use an acceleration of more than this many errors.
 _SIGNIFICANT_ERRORS = 2
 
@@ -44,27 +46,28 @@ _SIGNIFICANT_ERRORS = 2
 def make_candyjar_rows(
     ranked: pl.DataFrame, table: Path, known_utcs: Sequence[str] = ()
 ) -> pl.DataFrame:
-    """All but `metafile_path`. CandyJar fails on an empty number, so an unknown one is 0.
+    """Return every column but `metafile_path`, for the CandyJar file at `table`.
 
-    A pointing that starts when one of `known_utcs` does is given that text.
+    CandyJar fails on an empty number, so an unknown one is 0. A pointing that starts at one of
+    `known_utcs` is given that same text.
     """
-    ra, dec, cands = _filled(ranked, "ra"), _filled(ranked, "dec"), find_cands_rows(ranked)
+    ra, dec, cands = _get_filled(ranked, "ra"), _get_filled(ranked, "dec"), find_cands_rows(ranked)
     longitude, latitude = to_galactic(to_unit_vectors(ra, dec))
-    mjd = np.clip(_filled(ranked, "mjd", _MJD_2000), 15020, 1e5)
+    mjd = np.clip(_get_filled(ranked, "mjd", _MJD_2000), _EARLIEST_MJD, _LATEST_MJD)
     pointing = number_observations(mjd) - 1
     starts = pl.DataFrame({"mjd": mjd, "pointing": pointing}).select(
         pl.min("mjd").over("pointing")
     )["mjd"]
-    utcs = {start: _utc_of(start, known_utcs) for start in starts.unique()}
-    beam_name = _beam_names(ranked, cands["beam"], pointing)
-    scores = _filled(ranked, "score")
-    own = _own_values(ranked, mjd)
+    utcs = {start: _format_start(start, known_utcs) for start in starts.unique()}
+    beam_name = _name_beams(ranked, cands["beam"], pointing)
+    scores = _get_filled(ranked, "score")
+    own = _compute_fold_values(ranked, mjd)
     rows = pl.DataFrame(
         {
             "pointing_id": pointing,
-            "beam_id": beam_name.str.slice(4).cast(pl.Int64),
+            "beam_id": beam_name.str.slice(len("cfbf")).cast(pl.Int64),
             "beam_name": beam_name,
-            "source_name": _readable(
+            "source_name": _make_readable(
                 get_texts(ranked, "known_pulsar").replace("", None).fill_null(cands["source_name"]),
                 "unknown",
             ).str.replace_all(_UNSAFE_IN_A_COMMAND, "_"),
@@ -76,17 +79,17 @@ def make_candyjar_rows(
             "utc_start": pl.Series([utcs[start] for start in starts], dtype=pl.String),
             **{
                 name: np.where(
-                    np.isnan(theirs := get_numbers(cands, _in_cands(name))), values, theirs
+                    np.isnan(theirs := get_numbers(cands, _to_cands_name(name))), values, theirs
                 )
                 for name, values in own.items()
             },
             "pics_trapum_ter5": scores,
             "pics_palfa": scores,
-            "png_path": _plot_paths(ranked["path"], table),
+            "png_path": _find_plot_paths(ranked["path"], table),
             "metafile_path": [NOTHING] * len(ranked),
-            "filterbank_path": _readable(cands["filename"], NOTHING),
+            "filterbank_path": _make_readable(cands["filename"], NOTHING),
             "candidate_tarball_path": [NOTHING] * len(ranked),
-            "tobs": _filled(ranked, "duration_s"),
+            "tobs": _get_filled(ranked, "duration_s"),
             OUR_COLUMN: scores,
             ID_COLUMN: get_ids(ranked).replace("", NOTHING),
         }
@@ -94,16 +97,16 @@ def make_candyjar_rows(
     return rows.with_columns(escape_formulas(rows.select("source_name", "filterbank_path")))
 
 
-def _own_values(ranked: pl.DataFrame, mjd: np.ndarray) -> dict[str, np.ndarray]:
-    """The stored fold's values as `_user`, and the refined ones as `_opt`.
+def _compute_fold_values(ranked: pl.DataFrame, mjd: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the stored fold's values as `_user`, and the refined ones as `_opt`.
 
     CandyJar's buttons fold at these topocentrically, and its PulsarX button takes them to hold at
     the middle of the observation.
     """
-    duration_s, unknown = _filled(ranked, "duration_s"), np.zeros(len(ranked))
+    duration_s, unknown = _get_filled(ranked, "duration_s"), np.zeros(len(ranked))
     to_middle_s = (MIDDLE - get_period_epochs(ranked)) * duration_s
     middle_mjd = mjd + duration_s / 2 / DAY_S
-    doppler, doppler_error = _doppler(ranked, middle_mjd)
+    doppler, doppler_error = _compute_doppler(ranked, middle_mjd)
     stored_f0, _, stored_f1, _ = move_to_middle(
         get_numbers(ranked, "period"),
         unknown,
@@ -143,7 +146,7 @@ def _own_values(ranked: pl.DataFrame, mjd: np.ndarray) -> dict[str, np.ndarray]:
     return {name: np.nan_to_num(each) + 0.0 for name, each in values.items()}
 
 
-def _doppler(ranked: pl.DataFrame, middle_mjd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _compute_doppler(ranked: pl.DataFrame, middle_mjd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's topocentric frequency over its listed one, and the error of that."""
     is_barycentric = (get_texts(ranked, "period_frame") == "barycentric").to_numpy()
     with np.errstate(all="ignore"):
@@ -161,26 +164,26 @@ def _doppler(ranked: pl.DataFrame, middle_mjd: np.ndarray) -> tuple[np.ndarray, 
     return doppler, np.where(is_computed, UNKNOWN_SITE_V_OVER_C, 0.0)
 
 
-def _in_cands(name: str) -> str:
+def _to_cands_name(name: str) -> str:
     name = name.replace("_opt_err", "_err").replace("_opt", "_new").replace("_user", "_old")
     return {"sn_fft": "s/n", "sn_fold": "s/n_new"}.get(name, name)
 
 
-def _utc_of(mjd: float, known: Sequence[str]) -> str:
+def _format_start(mjd: float, known: Sequence[str]) -> str:
     alike = (
-        utc for utc in known if abs(parse_utc(utc) - mjd) * 86400 < tolerances.SAME_OBSERVATION_S
+        utc for utc in known if abs(parse_utc(utc) - mjd) * DAY_S < tolerances.SAME_OBSERVATION_S
     )
     return next(alike, None) or format_utc(mjd)
 
 
-def _beam_names(ranked: pl.DataFrame, given: pl.Series, pointing: np.ndarray) -> pl.Series:
-    """From the .cands or the file's name. Beams with no number are numbered by their positions."""
+def _name_beams(ranked: pl.DataFrame, given: pl.Series, pointing: np.ndarray) -> pl.Series:
+    """Take each beam's name from the .cands or the file's name, or else number it by position."""
     names = (
         given.replace("", None).fill_null(ranked["path"].str.replace(r".*/", "")).str.to_lowercase()
     )
     parts = names.str.extract_groups(r".*(?<kind>[ci]fbf|beam)_?(?<number>\d{1,9})").struct.unnest()
     parts = parts.with_columns(
-        pointing=pointing, ra=_filled(ranked, "ra"), dec=_filled(ranked, "dec")
+        pointing=pointing, ra=_get_filled(ranked, "ra"), dec=_get_filled(ranked, "dec")
     )
     number = pl.col("number").cast(pl.Int64)
     by_position = pl.struct("ra", "dec").rank("dense") + number.max().fill_null(-1)
@@ -189,8 +192,8 @@ def _beam_names(ranked: pl.DataFrame, given: pl.Series, pointing: np.ndarray) ->
     return parts.select(kind + number).to_series()
 
 
-def _plot_paths(candidates: pl.Series, table: Path) -> pl.Series:
-    """The folding program's own plot if it is there, or else the one that `plot` writes."""
+def _find_plot_paths(candidates: pl.Series, table: Path) -> pl.Series:
+    """Return the folding program's own plot where it exists, or else the one that `plot` writes."""
     uses, paths = Counter(os.path.basename(path).lower() for path in candidates), []
     for candidate in candidates:
         is_shared = uses[os.path.basename(candidate).lower()] > 1
@@ -208,9 +211,9 @@ def _plot_paths(candidates: pl.Series, table: Path) -> pl.Series:
     return pl.Series(paths, dtype=pl.String)
 
 
-def _readable(texts: pl.Series, placeholder: str) -> pl.Series:
+def _make_readable(texts: pl.Series, placeholder: str) -> pl.Series:
     return texts.str.replace_all(_UNREADABLE, " ").replace("", None).fill_null(placeholder)
 
 
-def _filled(ranked: pl.DataFrame, name: str, placeholder: float = 0.0) -> np.ndarray:
+def _get_filled(ranked: pl.DataFrame, name: str, placeholder: float = 0.0) -> np.ndarray:
     return np.nan_to_num(get_numbers(ranked, name), nan=placeholder)

@@ -115,9 +115,11 @@ def format_par(ephemeris: Ephemeris) -> str:
         "PSRJ": ephemeris.name,
         "RAJ": ra,
         "DECJ": dec,
-        "F0": _with_error(f"{ephemeris.barycentric.f0:.15g}", ephemeris.barycentric.f0_error),
+        "F0": _format_with_error(
+            f"{ephemeris.barycentric.f0:.15g}", ephemeris.barycentric.f0_error
+        ),
         "PEPOCH": f"{ephemeris.epoch_mjd:.10f}",
-        "DM": _with_error(f"{ephemeris.dm:z.4f}", ephemeris.dm_error),
+        "DM": _format_with_error(f"{ephemeris.dm:z.4f}", ephemeris.dm_error),
         "UNITS": "TDB",
     }
     notes = [
@@ -132,7 +134,7 @@ def format_par(ephemeris: Ephemeris) -> str:
     for note in notes:
         lines += textwrap.wrap(note, _COMMENT_WIDTH, initial_indent="# ", subsequent_indent="# ")
     lines += [f"{key:<8}{text}" for key, text in values.items()]
-    return _with_checksum("\n".join(lines) + "\n")
+    return _append_checksum("\n".join(lines) + "\n")
 
 
 def check_par_replaceable(path: Path, new_text: str) -> None:
@@ -142,7 +144,7 @@ def check_par_replaceable(path: Path, new_text: str) -> None:
     with path.open(encoding="ascii", errors="replace") as stream:
         old_text = stream.read(_MOST_PAR_BYTES)
     old_lines = old_text.splitlines(keepends=True)
-    if old_text != _with_checksum("".join(old_lines[:-1])):
+    if old_text != _append_checksum("".join(old_lines[:-1])):
         cause = "may have been edited" if PAR_TITLE in old_text else "is not candsift's ephemeris"
     elif new_text.startswith(old_lines[0]) or are_one_pulsar(old_text, new_text):
         return
@@ -151,12 +153,12 @@ def check_par_replaceable(path: Path, new_text: str) -> None:
     raise WouldReplaceError(f"{path}: exists, and {cause}; choose another name, or give --force")
 
 
-def _with_checksum(text: str) -> str:
+def _append_checksum(text: str) -> str:
     return text + _CHECKSUM_LINE.format(zlib.crc32(text.encode()))
 
 
-def _with_error(value: str, error: float) -> str:
-    """The 0 between the two is tempo's flag for a value that is not to be fitted."""
+def _format_with_error(value: str, error: float) -> str:
+    """Return a value and its error. The 0 between them is tempo's flag for "not fitted"."""
     return f"{value:<24} 0  {error:.2e}" if error > 0 else value
 
 

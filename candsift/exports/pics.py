@@ -8,7 +8,7 @@ from candsift.atomic import replace_atomically
 
 
 def write_pics(ranked: pl.DataFrame, path: Path) -> None:
-    """As PICS's clfresult.txt."""
+    """Write each candidate's path and score, as in PICS's clfresult.txt."""
     lines = (
         f"{name} {score or 0:.6f}" for name, score in ranked.select("path", "score").iter_rows()
     )

@@ -34,8 +34,8 @@ class _Layout:
 def format_refold_commands(ephemeris: Ephemeris, candidate: Candidate, raw_file: str) -> list[str]:
     """Return the commands that fold the discovery data again, with the F1 that they showed."""
     is_raw = _PSRFITS.search(raw_file) or _FILTERBANK.search(raw_file)
-    raw = _as_path(raw_file) if is_raw else _UNKNOWN_RAW_FILE
-    for_prepfold = _as_path(raw_file) if _TIME_SERIES.search(raw_file) else raw
+    raw = _to_safe_path(raw_file) if is_raw else _UNKNOWN_RAW_FILE
+    for_prepfold = _to_safe_path(raw_file) if _TIME_SERIES.search(raw_file) else raw
     layout = _choose_layout(candidate, ephemeris.observation.duration_s / _SUBINTS)
     if candidate.folded_with_ephemeris:  # Only that ephemeris knows the acceleration.
         commands = _fold_with_par(_UNKNOWN_PAR_FILE, layout, for_prepfold, raw)
@@ -52,7 +52,9 @@ def format_refold_commands(ephemeris: Ephemeris, candidate: Candidate, raw_file:
 def format_follow_up_commands(candidate: Candidate, par_file: str, raw_file: str) -> list[str]:
     """Return the commands that fold a new observation, in the same format as `raw_file`."""
     new_file = "NEW_DATA.fits" if _PSRFITS.search(raw_file) else _NEW_RAW_FILE
-    return _fold_with_par(_as_path(par_file), _choose_layout(candidate, 10.0), new_file, new_file)
+    return _fold_with_par(
+        _to_safe_path(par_file), _choose_layout(candidate, 10.0), new_file, new_file
+    )
 
 
 def _choose_layout(candidate: Candidate, subint_s: float) -> _Layout:
@@ -64,8 +66,8 @@ def _choose_layout(candidate: Candidate, subint_s: float) -> _Layout:
 def _fold_with_par(par: str, layout: _Layout, for_prepfold: str, raw: str) -> list[str]:
     # The DM is known. To search it too, prepfold would try some 25 million folds.
     prepfold = ["prepfold", "-par", par, "-n", layout.bins, "-nodmsearch", "-noxwin", for_prepfold]
-    pulsarx = ["psrfold_fil", "--parfile", par, *_pulsarx_options(layout, raw)]
-    dspsr = ["dspsr", "-E", par, *_dspsr_options(layout, raw)]
+    pulsarx = ["psrfold_fil", "--parfile", par, *_list_pulsarx_options(layout, raw)]
+    dspsr = ["dspsr", "-E", par, *_list_dspsr_options(layout, raw)]
     return [shlex.join(words) for words in (prepfold, pulsarx, dspsr)]
 
 
@@ -98,7 +100,7 @@ def _refold_with_pulsarx(
     words += ["--pepoch", f"{middle_mjd:.10f}", "--dm", _format_dm(ephemeris)]
     if candidate.raw_span != (0, 1):
         words += ["--frac", *map(str, candidate.raw_span)]
-    return shlex.join([*words, *_pulsarx_options(layout, raw)])
+    return shlex.join([*words, *_list_pulsarx_options(layout, raw)])
 
 
 def _refold_with_dspsr(
@@ -125,11 +127,11 @@ def _refold_with_dspsr(
         words += ["-S", f"{seek_s:.1f}", "-T", f"{observation.duration_s:.1f}"]
     return [
         shlex.join(["printf", r"%s\n", *predictor]) + " > refolded.pred",
-        shlex.join([*words, *_dspsr_options(layout, raw)]),
+        shlex.join([*words, *_list_dspsr_options(layout, raw)]),
     ]
 
 
-def _pulsarx_options(layout: _Layout, raw: str) -> list[str]:
+def _list_pulsarx_options(layout: _Layout, raw: str) -> list[str]:
     # Without this --nbinplan, periods of 0.1 s or more would get 128 bins whatever -b says.
     words = ["-b", layout.bins, "--nbinplan", "0.1", layout.bins, "-L", layout.subint_s]
     if _PSRFITS.search(raw):
@@ -137,7 +139,7 @@ def _pulsarx_options(layout: _Layout, raw: str) -> list[str]:
     return [*words, "--template", "fold.template", "-f", raw]
 
 
-def _dspsr_options(layout: _Layout, raw: str) -> list[str]:
+def _list_dspsr_options(layout: _Layout, raw: str) -> list[str]:
     return ["-b", layout.bins, "-L", layout.subint_s, "-A", "-O", "refolded", raw]
 
 
@@ -145,7 +147,7 @@ def _format_dm(ephemeris: Ephemeris) -> str:
     return "DM" if math.isnan(ephemeris.dm) else f"{max(ephemeris.dm, 0):z.4f}"
 
 
-def _as_path(name: str) -> str:
+def _to_safe_path(name: str) -> str:
     """Return the name so that no program takes it for an option, and no terminal obeys it."""
     name = "".join(letter if letter.isprintable() else "?" for letter in name)
     return "./" + name if name.startswith("-") else name

@@ -49,7 +49,7 @@ class Observation:
 
     def doppler(self, fraction: float) -> float:
         """Return the topocentric frequency over the barycentric, this far into the observation."""
-        return 1 + _motion(self.utc_mjd(fraction), self.position, self.site).v_over_c
+        return 1 + _compute_motion_at(self.utc_mjd(fraction), self.position, self.site).v_over_c
 
     def doppler_rate(self) -> float:
         """Return the mean change of `doppler` in a second."""
@@ -61,11 +61,11 @@ class Observation:
 
     def barycentric_mjd(self, fraction: float) -> float:
         """Return the time at the barycentre in TDB, this far into the observation."""
-        return _motion(self.utc_mjd(fraction), self.position, self.site).bary_mjd
+        return _compute_motion_at(self.utc_mjd(fraction), self.position, self.site).bary_mjd
 
 
 @lru_cache(maxsize=256)  # A beam's candidates share their times and their position.
-def _motion(
+def _compute_motion_at(
     utc_mjd: float, position: tuple[float, float], site: tuple[float, float] | None
 ) -> Motion:
     return compute_motion(utc_mjd, to_unit_vectors(*np.array(position))[0], site)
@@ -76,7 +76,7 @@ def describe_observation(
 ) -> Observation:
     """Return a fold's observation, as if the source were at this position."""
     stored = refined.stored
-    observation = Observation(stored.mjd, _duration_s(refined), position, site)
+    observation = Observation(stored.mjd, _get_duration_s(refined), position, site)
     if stored.mjd != stored.bary_mjd:
         return observation
     # A barycentred time series gives only the time at the barycentre.
@@ -103,7 +103,7 @@ def move_to_middle(
 
 def measure_spin(refined: Refined) -> Spin:
     """Return the refined spin at the middle of the observation, in the frame of the file."""
-    stored, numbers, duration_s = refined.stored, refined.numbers, _duration_s(refined)
+    stored, numbers, duration_s = refined.stored, refined.numbers, _get_duration_s(refined)
     to_middle_s = (MIDDLE - READERS[stored.format].period_epoch) * duration_s
     f0, f0_error, f1, f1_error = move_to_middle(
         np.asarray(numbers["refined_period"]),
@@ -144,6 +144,6 @@ def allow_for_unknown_site(spin: Spin) -> Spin:
     )
 
 
-def _duration_s(refined: Refined) -> float:
+def _get_duration_s(refined: Refined) -> float:
     duration_s = refined.stored.duration_s
     return duration_s if 0 < duration_s < _LONGEST_FOLD_S else 0.0

@@ -1,4 +1,4 @@
-"""What PSRCHIVE's formats share: profiles by sub-integration and channel, aligned as it does."""
+"""Turn a PSRCHIVE archive into a candidate. PSRFITS and Timer files share this step."""
 
 import math
 from typing import NamedTuple
@@ -27,10 +27,15 @@ _OLD_PULSARX_CONSTANT = 4148.741601 / DISPERSION_S_MHZ2
 _CLEARLY_BETTER_CHI2 = 12.0
 # Where a file gives no DM, one is sought up to here, which is above any known pulsar's.
 _HIGHEST_SOUGHT_DM = 3000.0
+# The median of |x − y|, for independent Gaussian x and y of unit variance.
+_MEDIAN_STEP_SIGMAS = 0.9539
+# Values past these can only come from a damaged header.
+_HIGHEST_FREQ_MHZ, _LONGEST_OFFSET_S = 1e8, 1e9
+_DAY_S = 86400
 
 
 class Intensity(NamedTuple):
-    """Weighted total intensity."""
+    """An archive's total intensity, with its weights applied."""
 
     cells: Floats
     """[sub-integration, channel, bin], without `baselines`. It may be overwritten."""
@@ -41,6 +46,8 @@ class Intensity(NamedTuple):
 
 
 class Archive(NamedTuple):
+    """What the PSRFITS and Timer readers take from a file, before any dedispersion."""
+
     intensity: Intensity
     freqs_mhz: Floats
     """[sub-integration, channel]. Once channels are summed, each cell has its own."""
@@ -62,21 +69,37 @@ class Archive(NamedTuple):
     may_be_pulsarx: bool = False
 
 
-def check_shape(n_rows: int, n_bands: int, n_bins: int) -> None:
-    limits.check_fold_size(n_rows, n_bands, n_bins, _dm_trial_count(n_bands, n_bins))
+def check_shape(n_subints: int, n_bands: int, n_bins: int) -> None:
+    """Refuse an archive whose shape is past the limits, before its data are unpacked."""
+    limits.check_fold_size(n_subints, n_bands, n_bins, _count_dm_trials(n_bands, n_bins))
+
+
+class _Aligned(NamedTuple):
+    """An archive's sub-integrations and sub-bands after dedispersion."""
+
+    dm: float
+    lags_turns: Floats
+    """[sub-integration, channel]: how much earlier each cell was moved."""
+    subints: Floats
+    subbands: Floats
+    profile_variance: float
 
 
 def build_candidate(archive: Archive, file_format: str) -> Candidate:
+    """Check an archive, dedisperse it as PSRCHIVE does, and return it as a candidate."""
     periods, dm = archive.periods_s, archive.dm
     _, n_bands, n_bins = archive.intensity.cells.shape
     has_bands, period = n_bands > 1, float(periods.mean())
-    if has_bands and not (archive.freqs_mhz.min() > 0 and archive.freqs_mhz.max() < 1e8):
+    if has_bands and not (
+        archive.freqs_mhz.min() > 0 and archive.freqs_mhz.max() < _HIGHEST_FREQ_MHZ
+    ):
         raise UnreadableError("has impossible frequencies")
     limits.check_spin(float(periods.min()), dm)
     limits.check_spin(period, dm)
     freqs = archive.freqs_mhz[0] + (archive.freqs_mhz - archive.freqs_mhz[0]).mean(axis=0)
     centre = float(freqs.mean())
-    reference_mhz = archive.reference_mhz if archive.reference_mhz > 0 else centre
+    if not archive.reference_mhz > 0:
+        archive = archive._replace(reference_mhz=centre)
     band = np.ptp(freqs) * n_bands / (n_bands - 1) if has_bands else archive.bandwidth_mhz
     cells = archive.intensity.cells
     is_masked = find_masked_cells(
@@ -87,41 +110,27 @@ def build_candidate(archive: Archive, file_format: str) -> Candidate:
     )
     cells[is_masked] = 0  # The Fourier transform of any other constant has rounding errors.
 
-    def lags_turns(freqs_mhz: Floats, dm: float) -> Floats:
-        lags_s = compute_delay_s(dm, freqs_mhz, np.float64(reference_mhz))
-        return np.nan_to_num(lags_s / periods[:, None], posinf=0, neginf=0)
-
-    is_dispersed = not archive.is_dedispersed and np.ptp(archive.freqs_mhz) > 0
+    is_dispersed = not archive.is_dedispersed and bool(np.ptp(archive.freqs_mhz) > 0)
     if math.isnan(dm) and is_dispersed and has_bands:
         dm = _find_dm(cells.sum(axis=0), freqs, period)
     # Sub-bands that were aligned at an unknown DM cannot be dispersed again, to make a cube.
     is_dm_lost = math.isnan(dm) and has_bands
-    lags = lags_turns(archive.freqs_mhz, dm * is_dispersed)
-    subints, subbands = _dedispersed(cells, lags)
-    variance = _profile_variance(subbands if has_bands else subints)
-    if archive.may_be_pulsarx and np.ptp(lags[0]) * (1 - _OLD_PULSARX_CONSTANT) * n_bins > 1:
-        older = _dedispersed(subbands[None], lags[:1] * (_OLD_PULSARX_CONSTANT - 1))[0][0]
-        if older @ older - np.square(subints.sum(axis=0)).sum() > _CLEARLY_BETTER_CHI2 * variance:
-            dm, lags = dm * _OLD_PULSARX_CONSTANT, lags * _OLD_PULSARX_CONSTANT
-            subints, subbands = _dedispersed(cells, lags)
+    dm, lags, subints, subbands, variance = _align(archive, dm, is_dispersed)
+
+    # The second look needs a cube in which each sub-band has one frequency and is still dispersed.
     if not has_bands:
         cells = subints[:, None].copy()
-    elif archive.is_dedispersed:  # The delays go back, so that interference lines up again.
-        delays = lags_turns(freqs, dm)[0]
+    elif archive.is_dedispersed:
+        delays = _compute_lags_turns(archive, freqs, dm)[0]
         _move_later(cells, delays - delays.mean())
     elif (archive.freqs_mhz != freqs).any():
-        _move_later(cells, lags_turns(freqs, dm) - lags)
+        _move_later(cells, _compute_lags_turns(archive, freqs, dm) - lags)
 
     profile, dm_trials, dm_curve = subints.sum(axis=0), np.empty(0), np.empty(0)
     if has_bands and not is_dm_lost:
-        dm_step = _DM_STEP_BINS * (period / n_bins) / compute_delay_s(1.0, freqs.min(), np.inf)
-        steps = np.arange(_dm_trial_count(n_bands, n_bins))
-        dm_trials = max(dm - len(steps) // 2 * dm_step, 0) + dm_step * steps
-        delays_bins = compute_delay_s(1.0, freqs, freqs.max()) * (n_bins / period)
-        dm_curve = compute_power_against_dm(subbands, delays_bins, dm_trials - dm) / (
-            variance * (n_bins - 1)
-        )
-    span_s = float(archive.mjds[-1] - archive.mjds[0]) * 86400
+        dm_trials, power = _compute_dm_curve(subbands, freqs, period, dm)
+        dm_curve = power / (variance * (n_bins - 1))
+    span_s = float(archive.mjds[-1] - archive.mjds[0]) * _DAY_S
     return Candidate(
         format=file_format,
         profile=profile,
@@ -137,7 +146,7 @@ def build_candidate(archive: Archive, file_format: str) -> Candidate:
         period_derivative=float(periods[-1] - periods[0]) / span_s if span_s else math.nan,
         ra=archive.position[0],
         dec=archive.position[1],
-        mjd=_start_mjd(archive, period),
+        mjd=_find_start_mjd(archive, period),
         duration_s=float(archive.durations_s.sum()),
         centre_freq_mhz=centre if centre > 0 else math.nan,
         bandwidth_mhz=abs(float(band)) or math.nan,
@@ -148,10 +157,46 @@ def build_candidate(archive: Archive, file_format: str) -> Candidate:
     )
 
 
-def _find_dm(subbands: Floats, freqs_mhz: Floats, period_s: float) -> float:
-    """The DM at which these dispersed sub-bands sum to the strongest profile.
+def _compute_lags_turns(archive: Archive, freqs_mhz: Floats, dm: float) -> Floats:
+    """Return each cell's dispersion delay behind the reference frequency, in turns."""
+    lags_s = compute_delay_s(dm, freqs_mhz, np.float64(archive.reference_mhz))
+    return np.nan_to_num(lags_s / archive.periods_s[:, None], posinf=0, neginf=0)
 
-    The trials are a bin apart across the band, up to a turn between neighbouring sub-bands.
+
+def _align(archive: Archive, dm: float, is_dispersed: bool) -> _Aligned:
+    """Dedisperse the cells, with PulsarX's older dispersion constant if it fits clearly better."""
+    cells = archive.intensity.cells
+    _, n_bands, n_bins = cells.shape
+    lags = _compute_lags_turns(archive, archive.freqs_mhz, dm if is_dispersed else 0.0)
+    subints, subbands = _dedisperse(cells, lags)
+    variance = _estimate_profile_variance(subbands if n_bands > 1 else subints)
+    constants_differ_bins = np.ptp(lags[0]) * (1 - _OLD_PULSARX_CONSTANT) * n_bins
+    if archive.may_be_pulsarx and constants_differ_bins > 1:
+        older_profiles, _ = _dedisperse(subbands[None], lags[:1] * (_OLD_PULSARX_CONSTANT - 1))
+        older_power = older_profiles[0] @ older_profiles[0]
+        if older_power - np.square(subints.sum(axis=0)).sum() > _CLEARLY_BETTER_CHI2 * variance:
+            dm, lags = dm * _OLD_PULSARX_CONSTANT, lags * _OLD_PULSARX_CONSTANT
+            subints, subbands = _dedisperse(cells, lags)
+    return _Aligned(dm, lags, subints, subbands, variance)
+
+
+def _compute_dm_curve(
+    subbands: Floats, freqs_mhz: Floats, period_s: float, dm: float
+) -> tuple[Floats, Floats]:
+    """Return the trial DMs that prepfold would use, and the profile's power at each."""
+    n_bands, n_bins = subbands.shape
+    dm_step = _DM_STEP_BINS * (period_s / n_bins) / compute_delay_s(1.0, freqs_mhz.min(), np.inf)
+    steps = np.arange(_count_dm_trials(n_bands, n_bins))
+    dm_trials = max(dm - len(steps) // 2 * dm_step, 0) + dm_step * steps
+    delays_bins = compute_delay_s(1.0, freqs_mhz, freqs_mhz.max()) * (n_bins / period_s)
+    return dm_trials, compute_power_against_dm(subbands, delays_bins, dm_trials - dm)
+
+
+def _find_dm(subbands: Floats, freqs_mhz: Floats, period_s: float) -> float:
+    """Return the DM at which these dispersed sub-bands sum to the strongest profile.
+
+    From one trial to the next, the delay across the band grows by one bin. They stop when
+    neighbouring sub-bands are a whole turn apart.
     """
     n_bands, n_bins = subbands.shape
     delays_bins = compute_delays_per_dm(freqs_mhz, freqs_mhz.max(), n_bins / period_s)
@@ -168,46 +213,52 @@ def _find_dm(subbands: Floats, freqs_mhz: Floats, period_s: float) -> float:
     return float(trials[compute_power_against_dm(levelled, delays_bins, trials).argmax()])
 
 
-def _dm_trial_count(n_bands: int, n_bins: int) -> int:
+def _count_dm_trials(n_bands: int, n_bins: int) -> int:
     return 2 * _DM_RANGE * n_bins + 1 if n_bands > 1 else 0
 
 
-def _start_mjd(archive: Archive, period_s: float) -> float:
-    """When the first sub-integration began. Its epoch is moved to a pulse, so within a period of
-    that, the header's start is the more exact."""
+def _find_start_mjd(archive: Archive, period_s: float) -> float:
+    """Return when the first sub-integration began.
+
+    PSRCHIVE moves a sub-integration's epoch to the nearest pulse. So the header's start is more
+    exact, and is used if the two agree to within a period.
+    """
     if not archive.start_mjd > 0:
         return math.nan
-    by_rows = float(archive.mjds[0] - archive.durations_s[0] / 2 / 86400)
-    is_apart = period_s < abs(by_rows - archive.start_mjd) * 86400 < 1e9
-    return by_rows if is_apart else archive.start_mjd
+    from_subints = float(archive.mjds[0] - archive.durations_s[0] / 2 / _DAY_S)
+    is_apart = period_s < abs(from_subints - archive.start_mjd) * _DAY_S < _LONGEST_OFFSET_S
+    return from_subints if is_apart else archive.start_mjd
 
 
-def _dedispersed(cells: Floats, lags_turns: Floats) -> tuple[Floats, Floats]:
-    """Sub-integrations and sub-bands, each with a mean of 0."""
-    n_rows, n_bands, n_bins = cells.shape
-    by_row = np.zeros((n_rows, n_bins // 2 + 1), complex)
+def _dedisperse(cells: Floats, lags_turns: Floats) -> tuple[Floats, Floats]:
+    """Move each cell earlier by its lag. Return the sub-integrations and sub-bands, with mean 0."""
+    n_subints, n_bands, n_bins = cells.shape
+    by_subint = np.zeros((n_subints, n_bins // 2 + 1), complex)
     by_band = np.zeros((n_bands, n_bins // 2 + 1), complex)
-    rows_at_once = max(_VALUES_AT_ONCE // (n_bands * n_bins), 1)
-    for first in range(0, n_rows, rows_at_once):
-        some = slice(first, first + rows_at_once)
-        _add_rotated(np.fft.rfft(cells[some]), lags_turns[some], n_bins, by_row[some], by_band)
-    return np.fft.irfft(by_row, n_bins), np.fft.irfft(by_band, n_bins)
+    subints_at_once = max(_VALUES_AT_ONCE // (n_bands * n_bins), 1)
+    for first in range(0, n_subints, subints_at_once):
+        some = slice(first, first + subints_at_once)
+        _add_rotated(np.fft.rfft(cells[some]), lags_turns[some], n_bins, by_subint[some], by_band)
+    return np.fft.irfft(by_subint, n_bins), np.fft.irfft(by_band, n_bins)
 
 
 def _move_later(cells: Floats, turns: Floats) -> None:
-    """By whole bins, which is all that the second look goes by."""
+    """Rotate each cell later in place, by whole bins. The second look needs no finer shift."""
     n_bins = cells.shape[2]
     shifts = np.broadcast_to(np.rint(turns % 1 * n_bins).astype(int) % n_bins, cells.shape[:2])
     moved = np.nonzero(shifts)
-    places = (np.arange(n_bins) - shifts[moved][:, None]) % n_bins
-    cells[moved] = np.take_along_axis(cells[moved], places, axis=1)
+    indices = (np.arange(n_bins) - shifts[moved][:, None]) % n_bins
+    cells[moved] = np.take_along_axis(cells[moved], indices, axis=1)
 
 
-def _profile_variance(rows: Floats) -> np.float64:
-    """The noise in a bin of the rows' sum, from steps between bins, which a pulse barely moves."""
+def _estimate_profile_variance(rows: Floats) -> np.float64:
+    """Return the variance of a bin of the rows' sum.
+
+    It is taken from the median step between neighbouring bins, which a pulse barely changes.
+    """
     steps = np.abs(np.diff(rows))
     steps.sort()
-    return np.square(steps[:, steps.shape[1] // 2] / 0.9539).sum()
+    return np.square(steps[:, steps.shape[1] // 2] / _MEDIAN_STEP_SIGMAS).sum()
 
 
 @kernel
@@ -215,12 +266,12 @@ def _add_rotated(
     spectra: np.ndarray,
     lags_turns: Floats,
     n_bins: int,
-    by_row: np.ndarray,
+    by_subint: np.ndarray,
     by_band: np.ndarray,
 ) -> None:
-    """Move each cell earlier by a Fourier rotation, and add it to its row and its sub-band."""
-    n_rows, n_bands, n_harmonics = spectra.shape
-    for row in range(n_rows):
+    """Move each cell earlier by a Fourier rotation, and add it to both sets of sums."""
+    n_subints, n_bands, n_harmonics = spectra.shape
+    for row in range(n_subints):
         for band in range(n_bands):
             angle = 2 * np.pi * lags_turns[row, band]
             turn = complex(math.cos(angle), math.sin(angle))
@@ -230,5 +281,5 @@ def _add_rotated(
                 if 2 * harmonic == n_bins:  # PSRCHIVE leaves the Nyquist term unrotated.
                     factor = complex(1.0, 0.0)
                 value = spectra[row, band, harmonic] * factor
-                by_row[row, harmonic] += value
+                by_subint[row, harmonic] += value
                 by_band[band, harmonic] += value

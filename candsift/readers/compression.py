@@ -1,4 +1,7 @@
-"""A candidate's bytes out of gzip, bzip2 or xz. The libraries' file objects take a third longer."""
+"""Decompress a candidate file that is packed with gzip, bzip2 or xz.
+
+The libraries' decompressors are called directly, as their file objects take a third longer.
+"""
 
 import bz2
 import lzma
@@ -22,10 +25,12 @@ ENDINGS = ("gz", "bz2", "xz")
 
 
 def is_compressed(start: bytes) -> bool:
+    """Return whether a file's first bytes are those of gzip, bzip2 or xz."""
     return start.startswith(_MAGICS)
 
 
 def decompress(data: bytes) -> bytes:
+    """Return the decompressed content, or the data themselves if they are not compressed."""
     if not data.startswith(_MAGICS):
         return data
     kind, new_stream = next(how for magic, how in _BY_MAGIC.items() if data.startswith(magic))
@@ -36,7 +41,8 @@ def decompress(data: bytes) -> bytes:
             pieces.append(stream.decompress(data, limits.MAX_INFLATED_BYTES + 1 - size))
         except (OSError, lzma.LZMAError, isal_zlib.error) as error:  # type: ignore[misc]
             raise UnreadableError(f"is a damaged {kind} file: {error}") from error
-        limits.check_bytes("inflates to", size := size + len(pieces[-1]), limits.MAX_INFLATED_BYTES)
+        size += len(pieces[-1])
+        limits.check_bytes("inflates to", size, limits.MAX_INFLATED_BYTES)
         if not stream.eof or len(pieces) > _MOST_STREAMS:
             raise UnreadableError(f"is a damaged {kind} file: it is cut short, or has no end")
         data = stream.unused_data.lstrip(b"\0")

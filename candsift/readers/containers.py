@@ -1,6 +1,7 @@
-"""Tars, plain or compressed, and zip files, read as a stream. Either may hold the other.
+"""Read candidates from containers: tar files, plain or compressed, and zip files.
 
-A member's path is night.tar/member. A second member of one name has `#2` after it.
+A container is read as a stream, and may hold other containers. A member's path is night.tar/member.
+If two members have the same name, the second has `#2` after it.
 """
 
 import lzma
@@ -37,6 +38,7 @@ class _Entry(NamedTuple):
 
 
 def is_container(path: str) -> bool:
+    """Return whether the file's content is a tar or a zip file, whatever its name."""
     try:
         with open(path, "rb") as stream:
             # A file that starts with a block of zeros opens as a tar of nothing.
@@ -46,7 +48,7 @@ def is_container(path: str) -> bool:
 
 
 def find_container(path: str) -> str | None:
-    """The file that a member's path passes through, if any."""
+    """Return the container that a path such as night.tar/member passes through, or None."""
     while (parent := os.path.dirname(path)) != path:
         path = parent
         if os.path.exists(path):
@@ -57,18 +59,20 @@ def find_container(path: str) -> str | None:
 def read_members(
     path: str, wanted: Callable[[str], bool], passed_over: Counter[str] | None = None
 ) -> Iterator[Member]:
-    """The path and content of each wanted candidate. Damage is given under the container's path.
+    """Yield the path of each wanted candidate, with its content or the reason that it has none.
 
-    With no `passed_over`, the wanted members are known by name, and may be side files.
+    Damage to the container itself is yielded under the container's path. Members that are not
+    candidates are counted in `passed_over`. Without that counter, `wanted` alone decides, so other
+    files, such as a .cands, can be read too.
     """
     try:
         with open(path, "rb") as stream:
-            yield from _members(path, stream, wanted, passed_over, 1)
+            yield from _read_stream(path, stream, wanted, passed_over, 1)
     except OSError as error:
         yield path, UnreadableError(f"cannot be read: {error.strerror}")
 
 
-def _members(
+def _read_stream(
     root: str,
     stream: IO[bytes],
     wanted: Callable[[str], bool],
@@ -76,11 +80,11 @@ def _members(
     depth: int,
 ) -> Iterator[Member]:
     is_zip = _is_zip(stream)
-    kind, entries = ("zip file", _zip_entries) if is_zip else ("tar", _tar_entries)
+    kind, entries = ("zip file", _list_zip_entries) if is_zip else ("tar", _list_tar_entries)
     uses: Counter[str] = Counter()
     try:
         for entry in entries(stream):
-            # Rooted first, so that no name leads out of the container.
+            # The leading "/" stops a name with ".." from leading out of the container.
             name = root + posixpath.normpath("/" + entry.name.lstrip("/"))
             if passed_over is not None and names.is_side_file(name):
                 continue
@@ -88,17 +92,16 @@ def _members(
             path = name if uses[name] == 1 else f"{name}#{uses[name]}"
             try:
                 if names.has_container_extension(name):
-                    yield from _nested(path, entry, wanted, passed_over, depth)
+                    yield from _read_nested(path, entry, wanted, passed_over, depth)
                 elif passed_over is None or names.has_candidate_extension(name):
                     if wanted(path):
-                        yield path, _opened(entry, limits.MAX_FILE_BYTES).read()
+                        yield path, _open_entry(entry, limits.MAX_FILE_BYTES).read()
                 elif entry.link_to:
                     passed_over["links"] += 1
                 else:
-                    content = _opened(entry, limits.MAX_NESTED_BYTES)
-                    if not names.is_candidate_by_content(
-                        name, start := content.read(names.START_BYTES)
-                    ):
+                    content = _open_entry(entry, limits.MAX_NESTED_BYTES)
+                    start = content.read(names.START_BYTES)
+                    if not names.is_candidate_by_content(name, start):
                         names.note_passed_over(name, passed_over)
                     elif wanted(path):
                         limits.check_bytes("is", entry.size, limits.MAX_FILE_BYTES)
@@ -115,7 +118,7 @@ def _members(
         yield root, UnreadableError(cause)
 
 
-def _nested(
+def _read_nested(
     path: str,
     entry: _Entry,
     wanted: Callable[[str], bool],
@@ -126,12 +129,12 @@ def _nested(
         raise UnreadableError(f"is packed more than the limit of {limits.MAX_NESTING} deep")
     # Going back in a compressed stream would inflate it again from its start.
     with tempfile.SpooledTemporaryFile(limits.MAX_INFLATED_BYTES) as copy:
-        shutil.copyfileobj(_opened(entry, limits.MAX_NESTED_BYTES), copy)
+        shutil.copyfileobj(_open_entry(entry, limits.MAX_NESTED_BYTES), copy)
         copy.seek(0)
-        yield from _members(path, copy, wanted, passed_over, depth + 1)
+        yield from _read_stream(path, copy, wanted, passed_over, depth + 1)
 
 
-def _opened(entry: _Entry, most_bytes: int) -> IO[bytes]:
+def _open_entry(entry: _Entry, most_bytes: int) -> IO[bytes]:
     limits.check_bytes("is", entry.size, most_bytes)
     if (stream := entry.open()) is None:
         raise UnreadableError(
@@ -152,7 +155,7 @@ def _is_zip(stream: IO[bytes]) -> bool:
     return is_zip
 
 
-def _zip_entries(stream: IO[bytes]) -> Iterator[_Entry]:
+def _list_zip_entries(stream: IO[bytes]) -> Iterator[_Entry]:
     with zipfile.ZipFile(stream) as packed:
         for member in packed.infolist():
             if not member.is_dir():
@@ -168,10 +171,10 @@ def _unzip(packed: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
     return packed.open(member)
 
 
-def _tar_entries(stream: IO[bytes]) -> Iterator[_Entry]:
+def _list_tar_entries(stream: IO[bytes]) -> Iterator[_Entry]:
     with tarfile.open(fileobj=stream) as tar:
         while (member := tar.next()) is not None:
-            tar.members.clear()  # type: ignore[attr-defined]  # Or memory would grow.
+            tar.members.clear()  # type: ignore[attr-defined]  # tarfile would keep them all.
             if member.isfile():
                 yield _Entry(member.name, member.size, partial(tar.extractfile, member))
             elif not member.isdir():
@@ -180,7 +183,7 @@ def _tar_entries(stream: IO[bytes]) -> Iterator[_Entry]:
 
 
 def _check_end(tar: tarfile.TarFile) -> None:
-    """tarfile stops in silence at a bad or missing header; a whole tar ends in zeros."""
+    """Refuse a tar that does not end in zeros. tarfile stops silently at a bad header."""
     stream = tar.fileobj
     assert stream is not None
     if stream.tell() - tar.offset < tarfile.BLOCKSIZE:

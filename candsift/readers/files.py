@@ -13,6 +13,7 @@ from candsift.readers.formats import parse, reader_of
 # Without O_NONBLOCK, opening a named pipe would wait for ever.
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _LARGE_BYTES = 64 << 20
+_HEADER_BYTES = 1 << 18
 
 
 def read(path: str | os.PathLike[str]) -> Candidate:
@@ -25,6 +26,7 @@ def read(path: str | os.PathLike[str]) -> Candidate:
 
 
 def parse_named(path: str, content: bytes | UnreadableError) -> Candidate:
+    """Return the candidate in a file's content. Any error is raised with the file's path."""
     try:
         if isinstance(content, UnreadableError):
             raise content
@@ -34,14 +36,19 @@ def parse_named(path: str, content: bytes | UnreadableError) -> Candidate:
 
 
 def read_content(path: str) -> bytes | UnreadableError:
+    """Return the bytes of a file or a container's member, or the reason that there are none."""
     try:
         return read_file_bytes(path)
     except UnreadableError:
-        return next(read_contents([path]))[1]
+        _, content = next(read_contents([path]))
+        return content
 
 
 def read_contents(paths: Iterable[str]) -> Iterator[containers.Member]:
-    """Each path's bytes, or why there are none. Members of tars come last."""
+    """Yield each path with its bytes, or the reason that there are none.
+
+    Members of containers come last, so that each container is read only once.
+    """
     packed: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for path in paths:
         try:
@@ -66,6 +73,7 @@ def read_contents(paths: Iterable[str]) -> Iterator[containers.Member]:
 
 
 def read_file_bytes(path: str) -> bytes:
+    """Return the bytes of an ordinary file, or raise UnreadableError."""
     try:
         descriptor = os.open(path, _OPEN_FLAGS)
         try:
@@ -84,10 +92,11 @@ def _read_whole(descriptor: int) -> bytes:
         data = os.read(descriptor, status.st_size)
         if len(data) == status.st_size:
             return data
-    # Raw data can run to gigabytes; its header is enough to say so.
+    # A file of raw data can be gigabytes long, and can be refused from its header alone.
     with open(descriptor, "rb", closefd=False) as stream:
         stream.seek(0)
-        reader = reader_of(start := stream.read(1 << 18))
+        start = stream.read(_HEADER_BYTES)
+        reader = reader_of(start)
         if reader and reader.check_start:
             reader.check_start(start)
         limits.check_bytes("is", status.st_size, limits.MAX_FILE_BYTES)

@@ -22,7 +22,7 @@ ID_PATTERN = r"^c[0-9a-f]{20}$"
 
 
 def parse(data: bytes) -> Candidate:
-    """The candidate in a file's content. Raises UnreadableError with the cause."""
+    """Return the candidate in a file's content. Raises UnreadableError with the cause."""
     data = decompress(data)
     if reader := reader_of(data):
         candidate = _checked(reader.parse(data))
@@ -34,11 +34,12 @@ def parse(data: bytes) -> Candidate:
 
 
 def fingerprint(inflated_data: bytes) -> str:
-    """80 bits, after a letter so that no spreadsheet takes them for a number."""
+    """Return a candidate's ID: 80 bits of hash, after a letter so that it stays text in Excel."""
     return "c" + xxhash.xxh3_128_hexdigest(inflated_data)[:20]
 
 
 def reader_of(start: bytes) -> Reader | None:
+    """Return the reader that recognises a file's first bytes, or None."""
     for reader in _DECLARED:
         if reader.recognises(start):
             return reader
@@ -46,12 +47,12 @@ def reader_of(start: bytes) -> Reader | None:
 
 
 def is_recognised(start: bytes) -> bool:
-    """Whether a file that starts like this is meant to be a candidate."""
+    """Return whether a file that starts like this is meant to be a candidate."""
     return is_compressed(start) or reader_of(start) is not None
 
 
 def is_surely_candidate(start: bytes) -> bool:
-    """For a file whose name gives no hint, so that any XML or FITS file will not do."""
+    """Return whether these first bytes can only be a candidate's, not just any XML or FITS."""
     reader = reader_of(start)
     return reader is not None and reader.is_sure(start)
 

@@ -17,7 +17,7 @@ Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 @dataclass
 class Inventory:
-    """Absolute paths, each once, in the order given."""
+    """The inputs by kind. Each path is absolute and appears once, in the order given."""
 
     files: list[str] = field(default_factory=list)
     containers: list[str] = field(default_factory=list)
@@ -25,26 +25,32 @@ class Inventory:
     folders: list[str] = field(default_factory=list)
     unreadable: list[UnreadableError] = field(default_factory=list)
     passed_over: Counter[str] = field(default_factory=Counter)
-    """By ending: what lay in folders and containers, and was no candidate or side file."""
+    """How many files of each extension, in folders and containers, were not recognised."""
 
     @property
     def has_candidates(self) -> bool:
+        """Whether any input is, or may be, a candidate file."""
         return bool(self.files or self.containers or self.unreadable)
 
 
-Sorted = Iterator[tuple[list[str], str]]
-"""Paths, each after the list of `Inventory` that it belongs in."""
+Classified = Iterator[tuple[list[str], str]]
+"""Pairs of the `Inventory` list that a path belongs in, and the path."""
+_HDF5_AND_PARQUET_MAGICS = (b"\x89HDF", b"PAR1")
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
 def find_inputs(inputs: Inputs) -> Inventory:
-    """Each input is a file, a folder, a pattern, `@list.txt`, or `-` for standard input."""
+    """Find every file that the inputs name, and sort them by kind.
+
+    Each input is a file, a folder, a pattern, `@list.txt`, or `-` for a list on standard input.
+    """
     inventory, seen = Inventory(), set()
-    for given in _with_lists_read(list_inputs(inputs)):
+    for given in _expand_lists(list_inputs(inputs)):
         path = names.make_absolute(given)
         if not os.path.lexists(path) and (matches := sorted(glob.glob(given, recursive=True))):
-            paths = _matched(given, list(map(names.make_absolute, matches)), inventory)
+            paths = _classify_matches(given, list(map(names.make_absolute, matches)), inventory)
         else:
-            paths = _named(path, inventory)
+            paths = _classify_named(path, inventory)
         for kind, each in paths:
             if (key := names.resolve_folder(each)) not in seen:
                 seen.add(key)
@@ -53,26 +59,27 @@ def find_inputs(inputs: Inputs) -> Inventory:
 
 
 def list_inputs(inputs: Inputs) -> list[str]:
+    """Return one path or several as a list of strings."""
     several = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     return [os.fspath(each) for each in several]
 
 
-def _with_lists_read(inputs: list[str]) -> Iterator[str]:
+def _expand_lists(inputs: list[str]) -> Iterator[str]:
     for given in inputs:
         if given == "-":
-            yield from _lines(sys.stdin, "")
+            yield from _read_listed_paths(sys.stdin, "")
         elif given.startswith("@") and not os.path.exists(given):
             try:
                 with open(given[1:], encoding="utf-8-sig", errors="surrogateescape") as stream:
-                    yield from _lines(stream, os.path.dirname(given[1:]))
+                    yield from _read_listed_paths(stream, os.path.dirname(given[1:]))
             except OSError as error:
                 raise CandsiftError(f"{given[1:]}: cannot be read: {error.strerror}") from error
         else:
             yield given
 
 
-def _lines(stream: Iterable[str], folder: str) -> Iterator[str]:
-    """Paths in a list are relative to the working folder or, failing that, to the list."""
+def _read_listed_paths(stream: Iterable[str], folder: str) -> Iterator[str]:
+    """Yield a list's paths, relative to the working folder or, failing that, to the list."""
     for line in stream:
         if "\0" in line:
             raise CandsiftError("a list of files must be UTF-8 text, with one path a line")
@@ -83,40 +90,40 @@ def _lines(stream: Iterable[str], folder: str) -> Iterator[str]:
             yield beside if is_beside else path
 
 
-def _named(path: str, inventory: Inventory) -> Sorted:
+def _classify_named(path: str, inventory: Inventory) -> Classified:
     if os.path.isdir(path):
         yield from _walk(path, inventory)
     else:
-        yield _list_for(path, inventory), path
+        yield _choose_list(path, inventory), path
 
 
-def _matched(pattern: str, matches: list[str], inventory: Inventory) -> Sorted:
-    """`night/*` is taken as its folder would be, but `features.*.h5` as if each were named."""
+def _classify_matches(pattern: str, matches: list[str], inventory: Inventory) -> Classified:
+    """Treat `night/*` as the folder `night`, but `features.*.h5` as if each file had been named."""
     is_all_side_files = all(map(names.is_side_file, matches))
     for path in matches:
         if is_all_side_files or not pattern.endswith("*") or os.path.isdir(path):
-            yield from _named(path, inventory)
+            yield from _classify_named(path, inventory)
         else:
-            yield from _among([path], inventory)
+            yield from _classify_folder_files([path], inventory)
 
 
-def _list_for(path: str, inventory: Inventory) -> list[str]:
-    """Where a named file belongs. Whatever is nothing else goes to the readers, which say why."""
+def _choose_list(path: str, inventory: Inventory) -> list[str]:
+    """Return the list for a named file. An unknown file goes to the readers, which say why not."""
     if names.has_candidate_extension(path) or not os.path.isfile(path):
         return inventory.files
-    start = _start_of(path)
-    if start.startswith((b"\x89HDF", b"PAR1")):
+    start = _read_start(path)
+    if start.startswith(_HDF5_AND_PARQUET_MAGICS):
         return inventory.tables
     if names.has_container_extension(path) or containers.is_container(path):
         return inventory.containers
     if names.is_candidate_by_content(path, start):
         return inventory.files
-    is_text = b"\0" not in start or start.startswith((b"\xff\xfe", b"\xfe\xff"))
+    is_text = b"\0" not in start or start.startswith(_UTF16_MARKS)
     is_table = is_text and not is_recognised(start) and not names.is_plot_or_note(path)
     return inventory.tables if is_table else inventory.files
 
 
-def _walk(top: str, inventory: Inventory) -> Sorted:
+def _walk(top: str, inventory: Inventory) -> Classified:
     inventory.folders.append(top)
     visited = set()
 
@@ -132,10 +139,10 @@ def _walk(top: str, inventory: Inventory) -> Sorted:
         visited.add(real)
         subfolders.sort()
         prefix = os.path.join(folder, "")
-        yield from _among((prefix + name for name in sorted(files)), inventory)
+        yield from _classify_folder_files((prefix + name for name in sorted(files)), inventory)
 
 
-def _among(paths: Iterable[str], inventory: Inventory) -> Sorted:
+def _classify_folder_files(paths: Iterable[str], inventory: Inventory) -> Classified:
     for path in paths:
         if names.has_candidate_extension(path):
             yield inventory.files, path
@@ -143,16 +150,16 @@ def _among(paths: Iterable[str], inventory: Inventory) -> Sorted:
             yield inventory.containers, path
         elif names.is_side_file(path):
             continue
-        elif not os.path.exists(path) and os.path.islink(path):  # It may be a whole beam.
+        elif not os.path.exists(path) and os.path.islink(path):  # It may have been a folder.
             cause = f"is a link to {os.readlink(path)}, which is missing"
             inventory.unreadable.append(UnreadableError(cause, path))
-        elif names.is_candidate_by_content(path, _start_of(path)):
+        elif names.is_candidate_by_content(path, _read_start(path)):
             yield inventory.files, path
         else:
             names.note_passed_over(path, inventory.passed_over)
 
 
-def _start_of(path: str) -> bytes:
+def _read_start(path: str) -> bytes:
     try:
         if not os.path.isfile(path):
             return b""

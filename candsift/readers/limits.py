@@ -19,6 +19,8 @@ MAX_DM_CURVE_SUMS = 1 << 35
 MIN_PERIOD_S = 1e-6
 MAX_PERIOD_S = 1e7
 MAX_DM = 1e6
+# A larger number in a header can only be damage, and is read as unknown.
+MAX_HEADER_VALUE = 1e30
 
 
 @lru_cache(maxsize=256)
@@ -37,12 +39,13 @@ def check_fold_size(subints: int, subbands: int, bins: int, dm_trials: int = 0) 
 
 
 def check_bytes(verb: str, size: int, limit: int) -> None:
+    """Refuse a size in bytes that is past the limit. The message starts with `verb`."""
     if size > limit:
         raise UnreadableError(f"{verb} more than the limit of {limit >> 20:,} MiB")
 
 
 def check_spin(period_s: float, dm: float) -> None:
-    """A DM of NaN is one that the file does not give."""
+    """Refuse an impossible period or DM. A DM of NaN passes: it means that the file gives none."""
     if not MIN_PERIOD_S <= period_s <= MAX_PERIOD_S:
         raise UnreadableError(f"has an impossible period ({period_s:g} s)")
     if abs(dm) > MAX_DM:

@@ -37,7 +37,7 @@ def find_masked_cells(
     quantisation_steps: Floats | None = None,
     samples_per_bin: float = math.nan,
 ) -> np.ndarray:
-    """[sub-integration, sub-band]: whether each cell is masked.
+    """Return whether each cell is masked, as [sub-integration, sub-band].
 
     The other arrays are [sub-integration, sub-band]: a bin's variance by the folding program's own
     statistics, the levels that were left out of `cells`, and the steps of their stored integers.
@@ -63,14 +63,17 @@ def find_masked_cells(
 
 
 def _has_few_values(rows: Floats) -> np.ndarray:
-    """Equal samples that fall unevenly into the bins leave a ripple as large as noise. Unlike
-    noise, it has only a few different values."""
+    """Return whether each row has only a few different values, which noise does not.
+
+    Equal samples that fall unevenly into the bins leave such a ripple, and it can be as large as
+    noise.
+    """
     n_values = 1 + np.count_nonzero(np.diff(np.sort(rows)), axis=1)
     return n_values <= max(rows.shape[1] // 4, 2)
 
 
 def flatten_cells(cells: Floats, is_masked: np.ndarray) -> Floats:
-    """The cube, with each masked cell at its own mean. It is copied only if that changes it."""
+    """Return the cube with each masked cell set to its mean. It is copied only if it changes."""
     if not np.count_nonzero(is_masked):
         return cells
     masked = cells[is_masked]

@@ -23,6 +23,9 @@ from candsift.readers.reader import START, Reader
 from candsift.readers.sky import parse_position
 from candsift.statistics import MASKED_FRACTION_OF_RANGE
 
+# prepfold's correction to the degrees of freedom is a fit with these two constants.
+_FREEDOM_FACTOR, _FREEDOM_POWER = 0.96, 1.806
+# Indices into the statistics that prepfold stores for each cell.
 _SAMPLES, _PROFILE_MEAN, _PROFILE_VARIANCE = 0, 4, 5
 
 
@@ -40,7 +43,7 @@ class _Aligned(NamedTuple):
     level: float
     """The profile's mean, by prepfold's statistics."""
     per_variance: float
-    """What makes a sum of squares a reduced χ²."""
+    """The factor that turns a sum of squares into a reduced χ²."""
     reduced_chi2: float
     samples: float
 
@@ -76,7 +79,7 @@ def _parse(data: bytes) -> Candidate:
         and abs(values.v_over_c) < 0.1
     ):
         raise UnreadableError("has sub-bands but impossible frequencies")
-    best_period, frequency_offsets = _best_spin(values)
+    best_period, frequency_offsets = _find_best_spin(values)
     if not math.isfinite(sum(frequency_offsets)):
         raise UnreadableError("has an impossible period derivative")
 
@@ -105,7 +108,7 @@ def _parse(data: bytes) -> Candidate:
         values.fold_f,
         frequency_offsets,
         values.sample_time_s,
-        best_period or period if is_radio else math.inf,
+        (best_period or period) if is_radio else math.inf,
     )
     dm_curve = compute_power_against_dm(
         aligned.folded_subbands, aligned.delays_bins, dm_trials, aligned.level
@@ -142,27 +145,27 @@ def _parse(data: bytes) -> Candidate:
         reduced_chi2=aligned.reduced_chi2,
         telescope=header.telescope,
         raw_file=header.raw_file,
-        raw_span=_raw_span(values),
+        raw_span=_get_raw_span(values),
         folded_with_ephemeris=values.orbit_period_s > 0 or _used_polycos(header),
         source=header.candidate_name,
-        cube=Cube(cells, _folded_dm(dm_trials), stored_spin, aligned.variances),
+        cube=Cube(cells, _infer_folded_dm(dm_trials), stored_spin, aligned.variances),
         profile_variance=aligned.profile_variance,
     )
 
 
-def _raw_span(values: Values) -> tuple[float, float]:
+def _get_raw_span(values: Values) -> tuple[float, float]:
     span = values.start_fraction, values.end_fraction
     return span if 0 <= span[0] < span[1] <= 1 else (0.0, 1.0)
 
 
 def _used_polycos(header: Header) -> bool:
-    """prepfold names such a fold after its pulsar, and gives it no barycentric period."""
+    """Tell a fold with polycos: prepfold names it after the pulsar, with no barycentric period."""
     return header.candidate_name.startswith("PSR_") and not header.values.bary_p
 
 
-def _best_spin(values: Values) -> tuple[float, tuple[float, float, float]]:
-    """The best period in the fold's own frame, and the best f, ḟ and f̈ less the folded ones."""
-    if values.fold_power == 1:
+def _find_best_spin(values: Values) -> tuple[float, tuple[float, float, float]]:
+    """Return the best period in the fold's frame, and the best f, ḟ and f̈ minus the folded ones."""
+    if values.fold_power == 1:  # This is how prepfold marks a fold of barycentred data.
         p, pd, pdd = values.bary_p, values.bary_pd, values.bary_pdd
     else:
         p, pd, pdd = values.topo_p, values.topo_pd, values.topo_pdd
@@ -186,15 +189,18 @@ def _about_the_middle(
     return linear + square + 0.9 * cube, square + 1.5 * cube, cube
 
 
-def _folded_dm(trials: Floats) -> float:
-    """The file does not give it. The trials are centred on it, unless they would go below 0."""
+def _infer_folded_dm(trials: Floats) -> float:
+    """Return the DM at which the data were folded, which the file does not give, or NaN.
+
+    The trial DMs are centred on it, unless they would then go below 0.
+    """
     is_centred = len(trials) and 0 < trials[0] <= trials[len(trials) // 2] <= limits.MAX_DM
     return float(trials[len(trials) // 2]) if is_centred else math.nan
 
 
 @kernel
 def _has_quiet_cells(stats: Floats) -> bool:
-    """Whether any cell could be masked, by prepfold's statistics. That is quick to tell."""
+    """Return whether prepfold's statistics show any cell that could be masked. This is quick."""
     lowest, highest = np.inf, 0.0
     for subint in range(stats.shape[0]):
         for band in range(stats.shape[1]):
@@ -205,52 +211,57 @@ def _has_quiet_cells(stats: Floats) -> bool:
 
 
 @step
-def _stat_total(stats: Floats, which: int, n_bands: int) -> float:
+def _sum_statistic(stats: Floats, which: int, n_bands: int) -> float:
+    """Sum one of prepfold's statistics over all the cells of the first `n_bands` sub-bands."""
     total = 0.0
     for subint in range(stats.shape[0]):
         for band in range(n_bands):
             value = stats[subint, band, which]
-            total += value if value == value else 0.0  # -ignorechan leaves NaN.
+            total += 0.0 if math.isnan(value) else value  # -ignorechan leaves NaN.
     return total
 
 
 @exact_step
-def _drift_bins(
+def _compute_phase_offset_bins(
     offsets: tuple[float, float, float], subint: int, subint_s: float, n_bins: int
 ) -> float:
-    """Trial periods lie on a grid, so drifts of exactly half a bin are common. To round them as
-    prepfold does takes its float32 times and its order of operations."""
+    """Return a sub-integration's phase offset in bins: Δf·t + Δḟ·t²/2 + Δf̈·t³/6.
+
+    Trial periods lie on a grid, so offsets of exactly half a bin are common. To round them as
+    prepfold does, this uses its float32 times and its order of operations.
+    """
     t = np.float64(np.float32(subint * subint_s))
     return (offsets[2] * t * t * t / 6 + offsets[1] * t * t / 2 + offsets[0] * t) * n_bins
 
 
 @step
-def _degrees_of_freedom(n_bins: int, samples_per_turn: float) -> float:
-    """Fewer than n_bins − 1, as a sample that spans several bins correlates them."""
+def _count_degrees_of_freedom(n_bins: int, samples_per_turn: float) -> float:
+    """Return fewer than n_bins − 1, because a sample that spans several bins correlates them."""
     if samples_per_turn == np.inf:
         return n_bins - 1.0
     x = samples_per_turn / n_bins
-    return (n_bins - 1) * 0.96 * x * (1 + x**1.806) ** (-1 / 1.806)
+    return (n_bins - 1) * _FREEDOM_FACTOR * x * (1 + x**_FREEDOM_POWER) ** (-1 / _FREEDOM_POWER)
 
 
 @step
-def _sum_both_turns(wound: Floats) -> None:
-    n_bins = wound.shape[1] // 2
-    for row in range(len(wound)):
+def _sum_both_turns(two_turns: Floats) -> None:
+    """Replace both turns of each row with their sum."""
+    n_bins = two_turns.shape[1] // 2
+    for row in range(len(two_turns)):
         for i in range(n_bins):
-            total = wound[row, i] + wound[row, uintp(n_bins + i)]
-            wound[row, i] = wound[row, uintp(n_bins + i)] = total
+            total = two_turns[row, i] + two_turns[row, uintp(n_bins + i)]
+            two_turns[row, i] = two_turns[row, uintp(n_bins + i)] = total
 
 
 @step
-def _unwound(wound: Floats, earlier: Floats) -> Floats:
-    """Rows that hold two like turns, moved earlier by whole bins."""
-    n_rows, n_bins = wound.shape[0], wound.shape[1] // 2
+def _rotate_earlier(two_turns: Floats, earlier: Floats) -> Floats:
+    """Return one turn of each row, moved earlier by whole bins. Each row holds two equal turns."""
+    n_rows, n_bins = two_turns.shape[0], two_turns.shape[1] // 2
     rows = np.empty((n_rows, n_bins))
     for row in range(n_rows):
         shift = round_to_bin(earlier[row], n_bins)
         for i in range(n_bins):
-            rows[row, i] = wound[row, uintp(shift + i)]
+            rows[row, i] = two_turns[row, uintp(shift + i)]
     return rows
 
 
@@ -265,9 +276,12 @@ def _align(
     sample_time_s: float,
     period_s: float,
 ) -> _Aligned:
-    """aligned[j, k, i] = cube[j, k, i + dispersion[k] − drift[j]], summed each way in one pass."""
+    """Align the cube at the best period and DM, and sum it over time and frequency in one pass.
+
+    aligned[j, k, i] = cube[j, k, i + dispersion[k] − subint_shifts[j]]
+    """
     n_subints, n_bands, n_bins = cube.shape
-    freqs, dispersion, undrift = np.empty(n_bands), np.empty(n_bands), np.empty(n_subints)
+    freqs, dispersion, undo_shifts = np.empty(n_bands), np.empty(n_bands), np.empty(n_subints)
     for band in range(n_bands):
         freqs[band] = first_and_step_mhz[0] + band * first_and_step_mhz[1]
     delays = compute_delays_per_dm(freqs, freqs[n_bands - 1], fold_hz * n_bins)
@@ -276,33 +290,36 @@ def _align(
         dispersion[band] = round_to_bin(dm * delays[band], n_bins)
         band_starts[band] = round_to_bin(-dispersion[band], n_bins)
 
+    # Each row is two turns long, so that a shifted cell can be added without wrapping round.
     by_subint, by_band = np.zeros((n_subints, 2 * n_bins)), np.zeros((n_bands, 2 * n_bins))
     subint_s = sample_time_s * stats[0, 0, _SAMPLES]
-    drifts = np.empty(n_subints, np.int64)
+    subint_shifts = np.empty(n_subints, np.int64)
     for subint in range(n_subints):
-        drifts[subint] = round_to_bin(
-            _drift_bins(frequency_offsets, subint, subint_s, n_bins), n_bins
+        subint_shifts[subint] = round_to_bin(
+            _compute_phase_offset_bins(frequency_offsets, subint, subint_s, n_bins), n_bins
         )
-        undrift[subint] = -drifts[subint]
-    # Two at a time: a row then has time to be stored before it is added to again.
+        undo_shifts[subint] = -subint_shifts[subint]
+    # Taking two sub-integrations at a time is faster: the processor can then finish storing a row
+    # before it has to add to that row again.
     for pair in range(0, n_subints, 2):
         for band in range(n_bands):
             for subint in range(pair, min(pair + 2, n_subints)):
-                start, drift = band_starts[band], drifts[subint]
+                start, subint_shift = band_starts[band], subint_shifts[subint]
                 for i in range(n_bins):
                     value = cube[subint, band, i]
                     by_subint[subint, uintp(start + i)] += value
-                    by_band[band, uintp(drift + i)] += value
+                    by_band[band, uintp(subint_shift + i)] += value
     _sum_both_turns(by_subint)
     _sum_both_turns(by_band)
-    subints, subbands = _unwound(by_subint, undrift), _unwound(by_band, dispersion)
-
-    level = _stat_total(stats, _PROFILE_MEAN, n_bands)
-    freedom = _degrees_of_freedom(n_bins, period_s / sample_time_s)
-    variance, variances = (
-        _stat_total(stats, _PROFILE_VARIANCE, n_bands),
-        np.empty((n_subints, n_bands)),
+    subints, subbands = (
+        _rotate_earlier(by_subint, undo_shifts),
+        _rotate_earlier(by_band, dispersion),
     )
+
+    level = _sum_statistic(stats, _PROFILE_MEAN, n_bands)
+    freedom = _count_degrees_of_freedom(n_bins, period_s / sample_time_s)
+    variance = _sum_statistic(stats, _PROFILE_VARIANCE, n_bands)
+    variances = np.empty((n_subints, n_bands))
     for subint in range(n_subints):
         for band in range(n_bands):
             value = stats[subint, band, _PROFILE_VARIANCE]
@@ -320,7 +337,7 @@ def _align(
         profile=profile,
         subints=subints,
         subbands=subbands,
-        folded_subbands=_unwound(by_band, np.zeros(n_bands)),
+        folded_subbands=_rotate_earlier(by_band, np.zeros(n_bands)),
         freqs_mhz=freqs,
         delays_bins=delays,
         variances=variances,
@@ -328,7 +345,7 @@ def _align(
         level=level,
         per_variance=per_variance,
         reduced_chi2=chi2,
-        samples=_stat_total(stats, _SAMPLES, 1),
+        samples=_sum_statistic(stats, _SAMPLES, 1),
     )
 
 

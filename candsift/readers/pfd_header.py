@@ -18,6 +18,8 @@ _MAX_STRING_BYTES = 1 << 14
 
 
 class Counts(NamedTuple):
+    """The integers with which a .pfd starts: its shape, and the steps and ranges of its search."""
+
     dms: int
     periods: int
     pdots: int
@@ -33,6 +35,8 @@ class Counts(NamedTuple):
 
 
 class Values(NamedTuple):
+    """The floating-point numbers of a .pfd header. Periods are in s, and `fold_f` is in Hz."""
+
     sample_time_s: float
     start_fraction: float
     end_fraction: float
@@ -58,6 +62,8 @@ class Values(NamedTuple):
 
 
 class Header(NamedTuple):
+    """Everything before a .pfd's arrays, and the offset in bytes at which they start."""
+
     byte_order: str
     counts: Counts
     values: Values
@@ -70,21 +76,23 @@ class Header(NamedTuple):
 
 
 def detect_byte_order(data: bytes) -> str | None:
-    """ "<" or ">" where the data start as a .pfd does, else None."""
+    """Return "<" or ">" if the data start as a .pfd does, and otherwise None."""
     if len(data) >= _STRINGS_START + 4:
         for order in "<>":
-            *counts, name_length = struct.unpack_from(order + COUNTS + "i", data)
+            *numbers, name_length = struct.unpack_from(order + COUNTS + "i", data)
+            counts = Counts._make(numbers)
+            smallest_axis = min(counts.subbands, counts.subints, counts.bins)
             if (
                 0 <= name_length <= _MAX_STRING_BYTES
-                and min(counts[:6]) >= 0
-                and 0 < min(counts[3:6]) < 1 << 16
+                and min(counts.dms, counts.periods, counts.pdots) >= 0
+                and 0 < smallest_axis < limits.MAX_ROWS
             ):
                 return order
     return None
 
 
 def read_header(data: bytes, order: str) -> Header:
-    """The header, once its sizes have been checked against the file's."""
+    """Return the header, once the sizes in it have been checked against the file's size."""
     counts = Counts._make(struct.unpack_from(order + COUNTS, data))
     at, strings = _STRINGS_START, []
     for _ in range(4):
@@ -107,16 +115,17 @@ def read_header(data: bytes, order: str) -> Header:
         )
     limits.check_fold_size(counts.subints, counts.subbands, counts.bins, counts.dms)
     at += len(position)
+    raw_file, candidate_name, telescope, _plot_device = strings
     return Header(
-        order,
-        counts,
-        Values._make(struct.unpack_from(order + VALUES, data, at)),
-        _text(strings[0]),
-        _text(strings[1]),
-        _text(strings[2]),
-        _text(position[:16]),
-        _text(position[16:]),
-        at + _VALUES_BYTES,
+        byte_order=order,
+        counts=counts,
+        values=Values._make(struct.unpack_from(order + VALUES, data, at)),
+        raw_file=_decode(raw_file),
+        candidate_name=_decode(candidate_name),
+        telescope=_decode(telescope),
+        ra_hms=_decode(position[: _POSITION_BYTES // 2]),
+        dec_dms=_decode(position[_POSITION_BYTES // 2 :]),
+        arrays_start=at + _VALUES_BYTES,
     )
 
 
@@ -124,5 +133,5 @@ def _is_position(field: bytes) -> bool:
     return field.startswith(b"Unknown") or (field[:2].isdigit() and field[2:3] == b":")
 
 
-def _text(field: bytes) -> str:
+def _decode(field: bytes) -> str:
     return field.partition(b"\0")[0].decode(errors="replace")

@@ -36,16 +36,16 @@ def _parse(data: bytes) -> Candidate:
         raise UnreadableError("is FITS, but has no SUBINT table: not PSRFITS, or cut short")
     try:
         with np.errstate(all="ignore"):
-            return build_candidate(_archive(units), READER.name)
+            return build_candidate(_read_archive(units), READER.name)
     except (ValueError, TypeError, OverflowError) as error:
         raise UnreadableError(f"has a damaged SUBINT table: {error}") from error
 
 
-def _archive(units: dict[str, Unit]) -> Archive:
+def _read_archive(units: dict[str, Unit]) -> Archive:
     primary, table = units["PRIMARY"], units["SUBINT"]
     n_bands = table.count("NCHAN")
     check_shape(table.count("NAXIS2"), n_bands, table.count("NBIN"))
-    rows, history = table.rows(), _last_history(units)
+    rows, history = table.rows(), _read_last_history(units)
     freqs = rows["DAT_FREQ"].astype(float).reshape(len(rows), n_bands)
     start_s = primary.number("STT_SMJD", 0) + primary.number("STT_OFFS", 0)
     mjd = primary.number("STT_IMJD", 0) + start_s / 86400
@@ -54,17 +54,17 @@ def _archive(units: dict[str, Unit]) -> Archive:
         units, rows, row_mjds, float(freqs[0].mean()), history
     )
     return Archive(
-        intensity=_total_intensity(table, rows, n_bands),
+        intensity=_read_total_intensity(table, rows, n_bands),
         freqs_mhz=freqs,
         periods_s=periods,
         mjds=row_mjds,
         durations_s=rows["TSUBINT"].astype(float).reshape(len(rows)),
         start_mjd=mjd,
-        dm=_dm(units, history),
+        dm=_read_dm(units, history),
         reference_mhz=table.number("REFFREQ", 0),
         bandwidth_mhz=primary.number("OBSBW"),
         is_dedispersed=history.get("DEDISP") == 1,
-        position=_position(primary),
+        position=_read_position(primary),
         telescope=primary.text("TELESCOP"),
         source=primary.text("SRC_NAME"),
         is_barycentric=is_barycentric,
@@ -72,8 +72,8 @@ def _archive(units: dict[str, Unit]) -> Archive:
     )
 
 
-def _dm(units: dict[str, Unit], history: dict[str, float]) -> float:
-    """NaN if the file gives none. As in PSRCHIVE, a DM of 0 gives way to any other."""
+def _read_dm(units: dict[str, Unit], history: dict[str, float]) -> float:
+    """Return the DM, or NaN if there is none. As in PSRCHIVE, a DM of 0 gives way to any other."""
     in_table, in_history = units["SUBINT"].number("DM"), history.get("DM", math.nan)
     for dm in (in_table, in_history):
         if abs(dm) > 0:
@@ -88,7 +88,7 @@ def _dm(units: dict[str, Unit], history: dict[str, float]) -> float:
     return 0.0 if 0 in (in_table, in_history, in_ephemeris) else math.nan
 
 
-def _last_history(units: dict[str, Unit]) -> dict[str, float]:
+def _read_last_history(units: dict[str, Unit]) -> dict[str, float]:
     if "HISTORY" not in units or not units["HISTORY"].count("NAXIS2"):
         return {}
     last = units["HISTORY"].rows()[-1]
@@ -99,32 +99,33 @@ def _last_history(units: dict[str, Unit]) -> dict[str, float]:
     }
 
 
-def _position(primary: Unit) -> tuple[float, float]:
+def _read_position(primary: Unit) -> tuple[float, float]:
     position = parse_position(primary.text("RA"), primary.text("DEC"))
-    if math.isnan(position[0]) and not primary.text("COORD_MD").upper().startswith(("GAL", "ECL")):
+    is_equatorial = not primary.text("COORD_MD").upper().startswith(("GAL", "ECL"))
+    if math.isnan(position[0]) and is_equatorial:
         return parse_position(primary.text("STT_CRD1"), primary.text("STT_CRD2"))
     return position
 
 
-def _total_intensity(table: Unit, rows: np.ndarray, n_bands: int) -> Intensity:
-    n_rows = len(rows)
+def _read_total_intensity(table: Unit, rows: np.ndarray, n_bands: int) -> Intensity:
+    n_subints = len(rows)
     n_bins, n_pols = table.count("NBIN"), table.count("NPOL", 1)
     if not (n_pols and rows["DATA"][0].size == n_pols * n_bands * n_bins):
         raise UnreadableError("has a DATA column that is not NPOL × NCHAN × NBIN")
     n_summed = 1 if table.text("POL_TYPE").upper().startswith(("I", "STOKE")) else min(n_pols, 2)
-    samples = rows["DATA"].reshape(n_rows, n_pols, n_bands, n_bins)
-    scales = rows["DAT_SCL"].reshape(n_rows, -1, n_bands).astype(float)
-    scales = np.broadcast_to(scales, (n_rows, n_pols, n_bands))
-    weights = rows["DAT_WTS"].reshape(n_rows, n_bands).astype(float)
+    samples = rows["DATA"].reshape(n_subints, n_pols, n_bands, n_bins)
+    scales = rows["DAT_SCL"].reshape(n_subints, -1, n_bands).astype(float)
+    scales = np.broadcast_to(scales, (n_subints, n_pols, n_bands))
+    weights = rows["DAT_WTS"].reshape(n_subints, n_bands).astype(float)
     gains = (weights[:, None] * scales)[..., None]
     cells = samples[:, 0].astype(float, order="C")
     cells *= gains[:, 0]
     if n_summed > 1:
         cells += samples[:, 1] * gains[:, 1]
     cells[weights == 0] = 0  # A masked cell can hold anything, NaN included.
-    baselines = np.zeros((n_rows, n_bands))
+    baselines = np.zeros((n_subints, n_bands))
     if "DAT_OFFS" in (rows.dtype.names or ()):
-        offsets = rows["DAT_OFFS"].reshape(n_rows, -1, n_bands)
+        offsets = rows["DAT_OFFS"].reshape(n_subints, -1, n_bands)
         baselines = weights * offsets[:, :n_summed].sum(axis=1)
     steps = np.abs(gains[:, :n_summed, :, 0]).sum(axis=1)
     return Intensity(

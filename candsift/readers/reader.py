@@ -10,21 +10,23 @@ START, MIDDLE = 0.0, 0.5
 
 @dataclass(frozen=True)
 class Reader:
+    """One candidate format: its names, and the functions that recognise and parse it."""
+
     name: str
-    """In the `format` column."""
+    """The value of the `format` column."""
     title: str
-    """In messages."""
+    """The format's name in messages."""
     endings: tuple[str, ...]
-    """Of the files to look at in a folder, in lower case and without the dot."""
+    """The file extensions to look for in a folder, in lower case and without the dot."""
     period_epoch: float
-    """When the file's period holds, as a share of the observation."""
+    """When the file's period holds, as a fraction of the observation."""
     dm_curve: str
-    """What its DM curve is a curve of."""
+    """The quantity that its DM curve gives, as the label of an axis."""
     recognises: Callable[[bytes], bool]
-    """From the start of a file."""
+    """Tells from a file's first bytes whether it has this format."""
     parse: Callable[[bytes], Candidate]
     shared_endings: tuple[str, ...] = ()
-    """Of its files and of others too, so that only the content can tell."""
+    """Extensions that other kinds of file have too, so that only the content can tell."""
     is_sure: Callable[[bytes], bool] = lambda start: False
     """Whether a start that it recognises can only be a candidate's, whatever the file's name."""
     check_start: Callable[[bytes], None] | None = None

@@ -1,4 +1,4 @@
-"""How to tell that a file has changed, without reading it."""
+"""Tell that a file has changed from its size and times, without reading it."""
 
 import os
 from typing import NamedTuple
@@ -8,19 +8,19 @@ from candsift.readers.names import resolve_folder
 
 
 class Stamp(NamedTuple):
-    """Named as a table's columns are."""
+    """A file's size and times. The fields have the names of the table's columns."""
 
     file_bytes: int
     file_modified_us: int
     file_changed_us: int
-    """`cp -p` and tar set a file's modified time, and folds of one shape are of one size."""
+    """Needed because `cp -p` and tar keep the modified time, and many folds have the same size."""
 
 
 NO_STAMP = Stamp(-1, -1, -1)
 
 
 def read_stamp(path: str) -> Stamp:
-    """A member has its container's."""
+    """Return a file's stamp, or NO_STAMP if it is missing. A member has its container's stamp."""
     try:
         status = os.stat(path)
     except NotADirectoryError:
@@ -31,7 +31,7 @@ def read_stamp(path: str) -> Stamp:
 
 
 def resolve_real_path(path: str) -> str:
-    """Where the file will still be once the links to it are gone; "" if there are none."""
+    """Return the path with all its links resolved, or "" if it has no links."""
     try:
         real = os.path.realpath(path) if os.path.islink(path) else resolve_folder(path)
     except ValueError:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class Telescope(NamedTuple):
+    """A telescope's site, and what files call it."""
+
     name: str
     longitude_deg: float
     """East. A tenth of a degree is 3 parts in 10⁹ of a period."""
@@ -61,24 +63,24 @@ _BY_TEMPO_CODE = {code: each for each in _TELESCOPES for code in each.tempo_code
 
 
 def find_telescope(name: str) -> Telescope | None:
-    """The telescope of this name, alias or tempo site code."""
-    plain = _without_punctuation(name)
+    """Return the telescope of this name, alias or tempo site code, or None."""
+    plain = _strip_punctuation(name)
     for each in _TELESCOPES:
-        if plain == _without_punctuation(each.name) or re.fullmatch(each.aliases, plain):
+        if plain == _strip_punctuation(each.name) or re.fullmatch(each.aliases, plain):
             return each
     return _BY_TEMPO_CODE.get(plain)
 
 
 def expand_tempo_code(name: str) -> str:
-    """The telescope's name in place of a site code. Any other text is returned as it is."""
+    """Return the telescope's name for a site code. Any other text is returned as it is."""
     telescope = _BY_TEMPO_CODE.get(name.lower())
     return telescope.name if telescope else name
 
 
 def expand_sigproc_id(telescope_id: float) -> str:
-    """The telescope's name, or "" for an unknown number."""
+    """Return the telescope's name, or "" for an unknown number."""
     return next((each.name for each in _TELESCOPES if each.sigproc_id == telescope_id), "")
 
 
-def _without_punctuation(name: str) -> str:
+def _strip_punctuation(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())

@@ -12,13 +12,13 @@ from candsift.readers.reader import MIDDLE, Reader
 from candsift.readers.sky import validate_position
 
 
-def _layout(size: int, **fields: tuple[str, int]) -> np.dtype:
-    """From each field's type and its offset in bytes."""
+def _make_layout(size: int, **fields: tuple[str, int]) -> np.dtype:
+    """Return a record of this many bytes, from each field's type and its offset in bytes."""
     formats, offsets = zip(*fields.values(), strict=True)
     return np.dtype({"names": [*fields], "formats": formats, "offsets": offsets, "itemsize": size})
 
 
-_HEADER = _layout(
+_HEADER = _make_layout(
     1024,
     day_fraction=(">f8", 104),
     day=(">i4", 112),
@@ -42,7 +42,7 @@ _HEADER = _layout(
     backend=("S8", 820),
     backend_bytes=(">u4", 828),
 )
-_ROW_HEADER = _layout(
+_SUBINT_HEADER = _make_layout(
     128,
     day=(">i4", 12),
     day_fraction=(">f8", 16),
@@ -54,49 +54,59 @@ _ROW_HEADER = _layout(
 _POLARISATIONS = {0: (1, 1), 1: (2, 2), 2: (4, 2), 5: (1, 1), 6: (4, 1)}
 _BACKENDS_WITH_DATA = (b"baseband", b"scint")
 _PULSAR_OBSERVATION, _DEDISPERSED = 0, 0x10
+_EARLIEST_MJD, _LATEST_MJD = 40_000, 100_000
+# From version 1.1, each sub-integration gives its own duration. The version is a float32.
+_VERSION_WITH_DURATIONS = 1.05
 
 
 def _recognises(data: bytes) -> bool:
-    """The format has no magic number, but has its start at a fixed place."""
+    """Look for a plausible starting MJD at its fixed offset, as the format has no magic number."""
     if len(data) < _HEADER.itemsize:
         return False
     header = np.frombuffer(data, _HEADER, 1)[0]
-    return bool(0 <= header["day_fraction"] < 1 and 40000 < header["day"] < 100000)
+    return bool(0 <= header["day_fraction"] < 1 and _EARLIEST_MJD < header["day"] < _LATEST_MJD)
 
 
 def _parse(data: bytes) -> Candidate:
     header = dict(zip(_HEADER.names or (), np.frombuffer(data, _HEADER, 1)[0].item(), strict=True))
-    n_rows, n_bands, n_bins = header["subints"], header["channels"], header["bins"]
-    check_shape(n_rows, n_bands, n_bins)
+    n_subints, n_bands, n_bins = header["subints"], header["channels"], header["bins"]
+    check_shape(n_subints, n_bands, n_bins)
     if header["correlator_mode"] not in _POLARISATIONS:
         raise UnreadableError("has a damaged Timer header: its polarisations are of no known kind")
     n_pols, n_summed = _POLARISATIONS[header["correlator_mode"]]
-    start = _HEADER.itemsize + header["backend_bytes"] * (header["backend"] in _BACKENDS_WITH_DATA)
+    start = _HEADER.itemsize
+    if header["backend"] in _BACKENDS_WITH_DATA:
+        start += header["backend_bytes"]
     if header["observation_type"] == _PULSAR_OBSERVATION:
         start += header["predictor_bytes"] + header["ephemeris_bytes"]
-    size = start + n_rows * 2 * n_pols * n_bands * n_bins  # A layout past 2 GiB cannot be built.
+    # numpy cannot build a layout past 2 GiB, so the size of the data alone is checked first.
+    size = start + n_subints * 2 * n_pols * n_bands * n_bins
     if size <= len(data):
-        layout = _row_layout(n_pols, n_bands, n_bins, bool(header["has_weights"]))
-        size = start + n_rows * layout.itemsize
+        layout = _make_subint_layout(n_pols, n_bands, n_bins, bool(header["has_weights"]))
+        size = start + n_subints * layout.itemsize
     if size > len(data):
         raise UnreadableError(
             f"is cut short: it has {len(data):,} bytes, its Timer header needs {size:,} or more"
         )
-    rows = np.frombuffer(data, layout, n_rows, start)
+    rows = np.frombuffer(data, layout, n_subints, start)
     times = rows["header"]
     with np.errstate(all="ignore"):
         if header["has_weights"]:
-            intensity, freqs = _weighted(rows["profiles"][:, :n_summed], n_bins)
+            intensity, freqs = _read_weighted(rows["profiles"][:, :n_summed], n_bins)
         else:
-            intensity = _unweighted(rows, n_summed)
-            shares = (np.arange(n_bands) + 0.5) / n_bands - 0.5
-            freqs = np.tile(header["centre_mhz"] + header["bandwidth_mhz"] * shares, (n_rows, 1))
+            intensity = _read_unweighted(rows, n_summed)
+            fractions = (np.arange(n_bands) + 0.5) / n_bands - 0.5
+            freqs = np.tile(
+                header["centre_mhz"] + header["bandwidth_mhz"] * fractions, (n_subints, 1)
+            )
         archive = Archive(
             intensity=intensity,
             freqs_mhz=freqs,
             periods_s=times["period_s"].astype(float),
             mjds=times["day"] + times["day_fraction"],
-            durations_s=np.where(times["version"] < 1.05, header["subint_s"], times["duration_s"]),
+            durations_s=np.where(
+                times["version"] < _VERSION_WITH_DURATIONS, header["subint_s"], times["duration_s"]
+            ),
             start_mjd=header["day"] + header["day_fraction"],
             dm=header["dm"],
             reference_mhz=header["centre_mhz"],
@@ -105,35 +115,35 @@ def _parse(data: bytes) -> Candidate:
             position=validate_position(
                 math.degrees(header["ra_rad"] % math.tau), math.degrees(header["dec_rad"])
             ),
-            telescope=_text(header["telescope"]),
-            source=_text(header["source"]),
+            telescope=_decode(header["telescope"]),
+            source=_decode(header["source"]),
         )
         return build_candidate(archive, READER.name)
 
 
 @lru_cache(maxsize=64)
-def _row_layout(n_pols: int, n_bands: int, n_bins: int, has_weights: bool) -> np.dtype:
+def _make_subint_layout(n_pols: int, n_bands: int, n_bins: int, has_weights: bool) -> np.dtype:
     scaling = [("scale", ">f4"), ("offset", ">f4")]
     if not has_weights:
         return np.dtype(
-            [("header", _ROW_HEADER), *scaling, ("levels", ">u2", (n_pols, n_bands, n_bins))]
+            [("header", _SUBINT_HEADER), *scaling, ("levels", ">u2", (n_pols, n_bands, n_bins))]
         )
     about = [("freq_mhz", ">f4"), ("bins", ">i4"), ("polarisation", ">i4"), ("weight", ">f4")]
     profile = np.dtype([*about, *scaling, ("levels", ">u2", (n_bins,))])
     unused = ("bandpass", ">f4", (1 + 2 * n_pols, n_bands))
-    return np.dtype([("header", _ROW_HEADER), unused, ("profiles", profile, (n_pols, n_bands))])
+    return np.dtype([("header", _SUBINT_HEADER), unused, ("profiles", profile, (n_pols, n_bands))])
 
 
-def _unweighted(rows: np.ndarray, n_summed: int) -> Intensity:
-    """All the channels of a sub-integration share one scale and one offset."""
+def _read_unweighted(rows: np.ndarray, n_summed: int) -> Intensity:
+    """Read the form in which all the channels of a sub-integration have one scale and offset."""
     scales, offsets = (rows[name].astype(float)[:, None] for name in ("scale", "offset"))
     cells = rows["levels"][:, :n_summed].sum(axis=1) * scales[:, :, None]
     in_each_channel = np.full(cells.shape[:2], n_summed)
     return Intensity(cells, offsets * in_each_channel, scales * in_each_channel)
 
 
-def _weighted(profiles: np.ndarray, n_bins: int) -> tuple[Intensity, Floats]:
-    """The cells and their frequencies, from [sub-integration, polarisation, channel] profiles."""
+def _read_weighted(profiles: np.ndarray, n_bins: int) -> tuple[Intensity, Floats]:
+    """Return the cells and their frequencies, from [subint, polarisation, channel] profiles."""
     if (profiles["bins"] != n_bins).any():
         raise UnreadableError("has Timer profiles that do not lie where its header says")
     weights = profiles["weight"][:, :1].astype(float)
@@ -143,12 +153,11 @@ def _weighted(profiles: np.ndarray, n_bins: int) -> tuple[Intensity, Floats]:
     if profiles.shape[1] > 1:
         cells += profiles["levels"][:, 1] * gains[:, 1]
     baselines = (weights * profiles["offset"]).sum(axis=1)
-    return Intensity(cells, baselines, gains[..., 0].sum(axis=1)), profiles["freq_mhz"][
-        :, 0
-    ].astype(float)
+    freqs_mhz = profiles["freq_mhz"][:, 0].astype(float)
+    return Intensity(cells, baselines, gains[..., 0].sum(axis=1)), freqs_mhz
 
 
-def _text(field: bytes) -> str:
+def _decode(field: bytes) -> str:
     return field.partition(b"\0")[0].decode(errors="replace").strip()
 
 
