@@ -84,5 +84,5 @@ def _functions(folder: Path, paths: list[Path]) -> dict[str, Callable[[], Any]]:
         "list_sources()": partial(candsift.list_sources, ranked),
         "attach_labels()": partial(candsift.attach_labels, table, folder / "labels.csv"),
         "evaluate()": partial(candsift.evaluate, table, model, labels=folder / "labels.csv"),
-        "plot()": lambda: candsift.plot(ranked[0]).savefig(folder / "sheet.png"),
+        "plot()": lambda: candsift.plot(ranked[0]).savefig(folder / "plot.png"),
     }

@@ -1,4 +1,4 @@
-"""The review page and the sheets."""
+"""The review page and the diagnostic plots."""
 
 import shutil
 import subprocess
@@ -35,7 +35,7 @@ def reports(folder: Path) -> None:
         page.uncheck("#fold")
         report("the page", f"opens in {opened:.2f} s; {_steps(page, 'ArrowDown')}")
     drawn = run([*CANDSIFT, "plot", "ranked.csv", "--top", 300], folder)
-    report("plot, 300 sheets", f"{drawn.wall_s / 300:.3f} s each; {drawn.cpu_s / 300:.3f} s of CPU")
+    report("plot, 300 plots", f"{drawn.wall_s / 300:.3f} s each; {drawn.cpu_s / 300:.3f} s of CPU")
 
 
 def served(folder: Path) -> None:
