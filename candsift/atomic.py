@@ -1,4 +1,4 @@
-"""Outputs that are replaced whole or not at all."""
+"""Replace an output file whole or not at all, so that a crash never leaves half of one."""
 
 import os
 import shutil
@@ -8,6 +8,9 @@ from pathlib import Path
 
 from candsift.errors import CandsiftError
 
+NAME_CHARACTERS_KEPT = 100
+"""How much of an output's name is in its scratch file's, which must fit in 255 bytes."""
+
 
 @contextmanager
 def replace_atomically(path: str | Path) -> Iterator[Path]:
@@ -16,7 +19,8 @@ def replace_atomically(path: str | Path) -> Iterator[Path]:
         yield Path(path)  # A pipe or device, such as /dev/stdout, must not be renamed over.
         return
     target = Path(os.path.realpath(path))
-    scratch = target.with_name(f".{target.name[-100:]}.{os.urandom(4).hex()}.tmp")
+    random_tag = os.urandom(4).hex()
+    scratch = target.with_name(f".{target.name[-NAME_CHARACTERS_KEPT:]}.{random_tag}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield scratch

@@ -1,9 +1,10 @@
-"""How many cores this job may use."""
+"""Find out how many cores this job may use."""
 
 import os
 
-# What SLURM, PBS, Torque, Grid Engine and LSF grant, where they do not also confine the job.
-_ALLOCATIONS = (
+# SLURM, PBS, Torque, Grid Engine and LSF say in these how many cores they have granted. They do not
+# always confine the job to that many.
+_ALLOCATION_VARIABLES = (
     "SLURM_CPUS_PER_TASK",
     "SLURM_CPUS_ON_NODE",
     "NCPUS",
@@ -14,11 +15,14 @@ _ALLOCATIONS = (
 
 
 def count_workers(requested: int | None = None) -> int:
-    """The number asked for, or else what CPU affinity, cgroups and the batch system allow."""
+    """Return the number asked for, or else what affinity, cgroups and the batch system allow."""
     if requested and requested > 0:
         return requested
     import joblib
 
-    granted = (os.environ.get(name, "") for name in _ALLOCATIONS)
-    allocation = next((int(text) for text in granted if text.isdecimal() and int(text)), None)
-    return min(joblib.cpu_count(), allocation or joblib.cpu_count())
+    n_cores = joblib.cpu_count()
+    for name in _ALLOCATION_VARIABLES:
+        granted = os.environ.get(name, "")
+        if granted.isdecimal() and int(granted) > 0:
+            return min(n_cores, int(granted))
+    return n_cores

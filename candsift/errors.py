@@ -18,4 +18,4 @@ class UnreadableError(CandsiftError):
 
 
 class WouldReplaceError(CandsiftError):
-    """An output's name is that of a file which must not be lost."""
+    """Writing an output would replace a file that must not be lost."""

@@ -1,4 +1,4 @@
-"""Optional dependencies."""
+"""Import the optional dependencies, which pip installs as extras."""
 
 from importlib import import_module
 from types import ModuleType

@@ -1,4 +1,4 @@
-"""Progress: a bar where standard error is a terminal, and a line now and then in a log."""
+"""Show progress: as a bar if standard error is a terminal, or else as a line now and then."""
 
 import logging
 import sys
@@ -13,11 +13,14 @@ log = logging.getLogger(__name__)
 def show_progress(
     description: str, total: int | None, *, shown: bool = True, log_every_s: float = 30.0
 ) -> Iterator[Callable[[int], None]]:
-    """Yield a function that advances the work by a number of steps."""
+    """Yield a function to call with the number of steps that have just been done.
+
+    `total` is the number of steps in all, or None if that is not known.
+    """
     if not shown:
         yield lambda steps: None
     elif not sys.stderr.isatty():
-        yield _logging_advance(description, total, log_every_s)
+        yield _make_progress_logger(description, total, log_every_s)
     else:
         from rich.console import Console
         from rich.progress import MofNCompleteColumn, Progress
@@ -30,15 +33,19 @@ def show_progress(
             yield lambda steps: bar.advance(task, steps)
 
 
-def _logging_advance(description: str, total: int | None, every_s: float) -> Callable[[int], None]:
-    started = logged = time.monotonic()
-    done, out_of = 0, f" of {total:,}" if total else ""
+def _make_progress_logger(
+    description: str, total: int | None, every_s: float
+) -> Callable[[int], None]:
+    started = logged_at = time.monotonic()
+    done = 0
+    out_of = f" of {total:,}" if total else ""
 
     def advance(steps: int) -> None:
-        nonlocal done, logged
+        nonlocal done, logged_at
         done += steps
-        if (now := time.monotonic()) - logged >= every_s:
+        now = time.monotonic()
+        if now - logged_at >= every_s:
             log.info("%s: %s%s, after %.0f s.", description, f"{done:,}", out_of, now - started)
-            logged = now
+            logged_at = now
 
     return advance

@@ -1,3 +1,5 @@
+"""Finding candidates in what the user named: files, folders, patterns, lists and tars."""
+
 import io
 import os
 import shutil
@@ -12,7 +14,7 @@ from candsift.readers.inputs import find_inputs
 FOLD = SAMPLES / "prepfold/events.pfd"
 
 
-def names(table):
+def list_names(table):
     return [os.path.basename(path) for path in table["path"]]
 
 
@@ -30,7 +32,7 @@ def test_folder_gives_candidates_and_passes_over_the_rest(tmp_path):
     for name in ("a.PFD", "deep/b.pfd.36scrunch", "a.pfd.png", "._a.pfd", "table.csv"):
         shutil.copy(FOLD, tmp_path / name)
     (tmp_path / "a.pfd.md5").write_text("d41d8cd9")
-    assert names(candsift.extract(tmp_path)) == ["a.PFD", "b.pfd.36scrunch"]
+    assert list_names(candsift.extract(tmp_path)) == ["a.PFD", "b.pfd.36scrunch"]
 
 
 def test_named_file_is_known_by_its_content(tmp_path):
@@ -56,7 +58,7 @@ def test_what_cannot_be_read_has_a_row_with_its_cause(tmp_path):
     (tmp_path / "dangling.pfd").symlink_to("nowhere")
     (tmp_path / "notes.txt").write_text("some notes")
     table = candsift.extract([tmp_path, tmp_path / "notes.txt", FOLD])
-    causes = dict(zip(names(table), table["error"], strict=True))
+    causes = dict(zip(list_names(table), table["error"], strict=True))
     assert "not a regular file" in causes["pipe.pfd"]
     assert "No such file" in causes["dangling.pfd"]
     assert "not a candidate" in causes["notes.txt"]
@@ -82,15 +84,15 @@ def test_cut_tar_keeps_its_start_and_is_reported(tmp_path, where):
     size = {"between members": second.offset, "in a header": second.offset + 99}
     os.truncate(path, size.get(where, second.offset_data + 99))
     table = candsift.extract(path)
-    assert names(table) == ["a.pfd", "night.tar"]
+    assert list_names(table) == ["a.pfd", "night.tar"]
     assert "members may be missing" in table["error"][1]
 
 
 def test_whatever_holds_candidates_is_read_and_the_rest_is_counted(tmp_path, caplog):
     (beam := tmp_path / "night/beam").mkdir(parents=True)
-    endings = ["ar2", "zap", "pazi", "FTp", "calib", "anything"]
-    for ending in endings:
-        shutil.copyfile(next(SAMPLES.glob("pulsarx/*.ar")), beam / f"a.{ending}")
+    extensions = ["ar2", "zap", "pazi", "FTp", "calib", "anything"]
+    for extension in extensions:
+        shutil.copyfile(next(SAMPLES.glob("pulsarx/*.ar")), beam / f"a.{extension}")
     for name in ("raw.fil", "other.fil", "lines.zap", "a.png", "a.log"):
         (beam / name).write_text("not a candidate")
     with tarfile.open(tmp_path / "outer.tar", "w") as tar:
@@ -99,8 +101,8 @@ def test_whatever_holds_candidates_is_read_and_the_rest_is_counted(tmp_path, cap
         tar.add(beam / "raw.fil", "raw.fil")
     table = candsift.extract(tmp_path)
     assert set(table["error"]) == {""}
-    assert sorted(names(table)) == sorted(
-        [*(f"a.{e}" for e in endings), "a.FTp", *["a.pfd", "b.pfd", "c.pfd"] * 2]
+    assert sorted(list_names(table)) == sorted(
+        [*(f"a.{e}" for e in extensions), "a.FTp", *["a.pfd", "b.pfd", "c.pfd"] * 2]
     )
     assert caplog.messages == ["Passed over files that are not candidates: 3 .fil, 1 .zap."]
 

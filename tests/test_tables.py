@@ -1,3 +1,5 @@
+"""Reading tables as people save them, and writing ours."""
+
 from itertools import permutations
 
 import h5py
@@ -51,7 +53,7 @@ def test_table_as_people_save_it(tmp_path, form):
 def test_another_separator_in_every_rows_text_stays_text(tmp_path, separator, in_text, has_header):
     note = f"bright{in_text} and steady in time{in_text} narrow"
     rows = [[f"{n}.pfd", str(n), "7", "8", note] for n in range(300)]
-    header = [["path", "rank", "dm", "snr", "note"]] * has_header
+    header = [["path", "rank", "dm", "snr", "note"]] if has_header else []
     (tmp_path / "t.csv").write_text("\n".join(map(separator.join, header + rows)))
     table = read_table(tmp_path / "t.csv")
     assert table.rows() == [(f"{n}.pfd", n, 7, 8, note) for n in range(300)]
@@ -98,11 +100,11 @@ def test_unclear_table_names_its_cause(tmp_path, text, cause):
         read_text(tmp_path, text)
 
 
-@pytest.mark.parametrize("ending", ["h5", "csv", "arff"])
-def test_feature_table_survives_a_round_trip(tmp_path, samples, ending):
+@pytest.mark.parametrize("extension", ["h5", "csv", "arff"])
+def test_feature_table_survives_a_round_trip(tmp_path, samples, extension):
     table = candsift.extract([samples / "prepfold", tmp_path / 'it\'s, "50%" gone\\.pfd'])
-    write_table(tmp_path / f"t.{ending}", table.iter_slices(7))
-    again = read_table(tmp_path / f"t.{ending}")
+    write_table(tmp_path / f"t.{extension}", table.iter_slices(7))
+    again = read_table(tmp_path / f"t.{extension}")
     texts = pl.col(pl.String).fill_null("")
     assert_frame_equal(
         again.fill_nan(None).with_columns(texts), table.fill_nan(None), check_exact=True

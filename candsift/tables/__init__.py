@@ -1,4 +1,4 @@
-"""Feature tables and labels on disk. In memory, a table is a polars DataFrame."""
+"""Read and write tables, and find the files that their rows name. A table is a polars DataFrame."""
 
 from candsift.tables.files import read_table, write_table
 

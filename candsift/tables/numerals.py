@@ -1,4 +1,4 @@
-"""Numbers as people type them: with a decimal comma, thousands separators or a true minus sign."""
+"""Parse numbers as people type them: with decimal commas, thousands separators or a true minus."""
 
 import math
 import re
@@ -8,54 +8,76 @@ import polars as pl
 
 from candsift.errors import CandsiftError
 
+# Besides a point or a comma, thousands are set off by an apostrophe or by any of three spaces.
+_OTHER_THOUSANDS_MARKS = "' \xa0\u202f"
 _NUMBER = re.compile(
-    r"[-+−]?(\d[\d.,' \xa0\u202f]*|[.,]\d+)([eE][-+−]?\d+)?|[-+]?inf(inity)?", re.I
+    rf"[-+−]?(\d[\d.,{_OTHER_THOUSANDS_MARKS}]*|[.,]\d+)([eE][-+−]?\d+)?|[-+]?inf(inity)?",
+    re.IGNORECASE,
 )
-_EITHER = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"
+# A number such as 1,234 is either just over one or just over a thousand.
+_AMBIGUOUS_NUMBER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def is_number(cell: str) -> bool:
+    """Return whether a cell looks like a number, in any of the usual ways of writing one."""
     return _NUMBER.fullmatch(cell.strip()) is not None
 
 
 def uses_decimal_comma(cells: Iterable[str], separator: str, source: str) -> bool:
-    """Decided by the numbers that can be read only one way."""
+    """Return whether a table has decimal commas, going by its unambiguous numbers.
+
+    If its commas could all be of either kind, that is an error which names `source`.
+    """
     numbers = [cell.strip() for cell in cells if is_number(cell)]
-    marks = {
-        own_marks[-1]
-        for cell in numbers
-        if not re.fullmatch(_EITHER, cell)
-        and (own_marks := re.findall("[.,]", cell))
-        and own_marks.count(own_marks[-1]) == 1
-    }
-    unclear = next((cell for cell in numbers if "," in cell), None)
-    if not marks and unclear and separator != ";":
-        raise CandsiftError(
-            f"{source}: {unclear!r} could have a decimal comma or a thousands separator; "
-            "save the table with decimal points and no thousands separators"
-        )
-    return "," in marks or (not marks and unclear is not None)
+    decimal_marks = {_find_decimal_mark(number) for number in numbers} - {None}
+    if decimal_marks:
+        return "," in decimal_marks
+    with_comma = [number for number in numbers if "," in number]
+    if not with_comma:
+        return False
+    if separator == ";":  # Spreadsheets use semicolons where the comma is the decimal mark.
+        return True
+    raise CandsiftError(
+        f"{source}: {with_comma[0]!r} could have a decimal comma or a thousands separator; "
+        "save the table with decimal points and no thousands separators"
+    )
+
+
+def _find_decimal_mark(number: str) -> str | None:
+    """Return the point or comma that can only be this number's decimal mark, if there is one."""
+    marks = re.findall("[.,]", number)
+    if not marks or _AMBIGUOUS_NUMBER.fullmatch(number):
+        return None
+    last_mark = marks[-1]
+    return last_mark if marks.count(last_mark) == 1 else None
 
 
 def parse_numbers(texts: pl.Series, decimal_comma: bool) -> pl.Series:
-    """A column's values, and null for what is no number."""
-    thousands, point = (".", ",") if decimal_comma else (",", ".")
-    cleaned = texts.str.replace_all("−", "-")
-    grouped = cleaned.str.contains(
-        rf"^[-+]?\d{{1,3}}([{thousands}' \xa0\u202f]\d{{3}})+([{point}]\d*)?$"
+    """Return a column's values as floats, with null for each cell that is not a number."""
+    decimal_mark = "," if decimal_comma else "."
+    other_mark = "." if decimal_comma else ","
+    thousands_mark = f"[{other_mark}{_OTHER_THOUSANDS_MARKS}]"
+    texts = texts.str.replace_all("−", "-")
+    # Marks are removed only where they set off groups of three digits, so that a typo is noticed.
+    has_thousands = texts.str.contains(
+        rf"^[-+]?\d{{1,3}}({thousands_mark}\d{{3}})+([{decimal_mark}]\d*)?$"
     )
-    bare = cleaned.str.replace_all(rf"[{thousands}' \xa0\u202f]", "")
-    cleaned = bare.zip_with(grouped.fill_null(False), cleaned).str.replace(point, ".", literal=True)
-    return cleaned.cast(pl.Float64, strict=False)
+    texts = texts.str.replace_all(thousands_mark, "").zip_with(
+        has_thousands.fill_null(False), texts
+    )
+    return texts.str.replace(decimal_mark, ".", literal=True).cast(pl.Float64, strict=False)
 
 
 def replace_decimal_commas(text: str) -> str:
-    """For formats that never group thousands, so that a comma in a value can only be decimal."""
+    """Return the text with decimal points and ASCII minus signs.
+
+    This is for formats that never set off thousands, where a comma can only be a decimal mark.
+    """
     return text.replace(",", ".").replace("−", "-")
 
 
 def parse_number(text: str) -> float:
-    """One value of such a format, perhaps with Fortran's D for E; NaN if it is no number."""
+    """Return a value that has no thousands separators, or NaN. Fortran's D may stand for E."""
     try:
         return float(replace_decimal_commas(text).replace("D", "E"))
     except ValueError:
