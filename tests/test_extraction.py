@@ -26,15 +26,16 @@ from candsift.tables import read_table, write_table
 FOLDS = sorted(SAMPLES.glob("pointing/*.pfd"))
 # The same command, but slowed and saving often, so that a short run can be cut anywhere.
 SLOWED = """
-import time, candsift.cli, candsift.pipeline.store as store, candsift.readers.files as files
+import time, candsift.cli, candsift.extraction.store as store, candsift.readers.files as files
 store._SAVE_EVERY_S = 0.05
-read = files.file_bytes
-files.file_bytes = lambda path: time.sleep(0.004) or read(path)
+read = files.read_file_bytes
+files.read_file_bytes = lambda path: time.sleep(0.004) or read(path)
 candsift.cli.main()
 """
 
 
 def link_night(folder, count):
+    """Fill a folder with `count` links to the sample folds, and one broken file."""
     folder.mkdir()
     for number in range(count):
         (folder / f"{number:05d}.pfd").symlink_to(FOLDS[number % len(FOLDS)])
@@ -48,9 +49,10 @@ def night(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def unbroken(night):
-    candsift.extract_to_file(night, night.parent / "unbroken.h5")
-    return read_table(night.parent / "unbroken.h5")
+def uninterrupted(night):
+    """The table that one run over the night gives, if nothing goes wrong."""
+    candsift.extract_to_file(night, night.parent / "uninterrupted.h5")
+    return read_table(night.parent / "uninterrupted.h5")
 
 
 def start_slowed(*arguments):
@@ -65,7 +67,7 @@ def wait_until(condition, seconds=120):
         time.sleep(0.005)
 
 
-def parts(table):
+def count_parts(table):
     return len(list(table.parent.glob(f"{table.name}.parts/*.arrow")))
 
 
@@ -109,7 +111,7 @@ def test_a_row_that_lacks_a_feature_is_not_scored_as_if_it_were_unknown(tmp_path
         candsift.rank(candsift.extract([tmp_path / "a.csv", tmp_path / "b.csv"]))
 
 
-def test_shard_as_text(tmp_path):
+def test_a_shard_may_be_given_as_text(tmp_path):
     done = [candsift.extract_to_file(FOLDS, tmp_path / "t.h5", shard=f"{n}/2") for n in (1, 2)]
     assert 0 < done[0].extracted == len(FOLDS) - done[1].extracted
     with pytest.raises(candsift.CandsiftError, match="I/N"):
@@ -136,19 +138,18 @@ def test_someone_elses_hdf5_file_is_not_overwritten(tmp_path):
         candsift.extract_to_file(FOLDS[0], tmp_path / "theirs.h5")
 
 
-def test_unreadable_file_is_recorded(unbroken):
-    assert len(unbroken) == 1501
-    assert unbroken.filter(pl.col("error") != "")["path"].str.ends_with("broken.pfd").to_list() == [
-        True
-    ]
+def test_unreadable_file_is_recorded(uninterrupted):
+    assert len(uninterrupted) == 1501
+    unreadable = uninterrupted.filter(pl.col("error") != "")
+    assert unreadable["path"].item().endswith("broken.pfd")
 
 
-def test_killed_at_random_moments(tmp_path, night, unbroken):
-    table, chance = tmp_path / "features.h5", random.Random(0)
+def test_killed_at_random_moments(tmp_path, night, uninterrupted):
+    table, rng = tmp_path / "features.h5", random.Random(0)
     for kill in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL, signal.SIGTERM):
-        before, job = parts(table), start_slowed(night, "-o", table)
-        wait_until(lambda before=before: parts(table) > before)
-        time.sleep(chance.uniform(0, 0.25))
+        before, job = count_parts(table), start_slowed(night, "-o", table)
+        wait_until(lambda before=before: count_parts(table) > before)
+        time.sleep(rng.uniform(0, 0.25))
         assert len(psutil.Process(job.pid).children()) >= 2
         (os.killpg if kill == signal.SIGINT else os.kill)(job.pid, kill)
         # The pipe closes only once the workers, which share it, have ended too.
@@ -157,27 +158,23 @@ def test_killed_at_random_moments(tmp_path, night, unbroken):
     summary = candsift.extract_to_file(night, table)
     assert summary.resumed
     assert 0 < summary.unchanged < 1500
-    assert_frame_equal(read_table(table), unbroken, check_exact=True)
+    assert_frame_equal(read_table(table), uninterrupted, check_exact=True)
     assert os.listdir(tmp_path) == ["features.h5"]
 
 
-def test_killed_while_the_table_is_being_replaced(tmp_path, night, unbroken):
+def test_killed_while_the_table_is_being_replaced(tmp_path, night, uninterrupted):
     table = tmp_path / "features.h5"
     candsift.extract_to_file(night / "00000.pfd", table)
-    die = "import os, candsift.tables.hdf5 as h; h._append = lambda *_: os._exit(9)"
-    assert (
-        subprocess.run(
-            [sys.executable, "-c", die + SLOWED, "extract", night, "-o", table]
-        ).returncode
-        == 9
-    )
+    die = "import os, candsift.tables.hdf5 as h; h._append_to_column = lambda *_: os._exit(9)"
+    command = [sys.executable, "-c", die + SLOWED, "extract", night, "-o", table]
+    assert subprocess.run(command).returncode == 9
     assert len(read_table(table)) == 1
     assert candsift.extract_to_file(night, table).unchanged > 1000
-    assert_frame_equal(read_table(table), unbroken)
+    assert_frame_equal(read_table(table), uninterrupted)
     assert os.listdir(tmp_path) == ["features.h5"]
 
 
-def test_full_disk(tmp_path, night, unbroken, candsift_cli):
+def test_a_full_disk_leaves_the_old_table(tmp_path, night, uninterrupted, candsift_cli):
     candsift_cli("extract", night / "00000.pfd")
     size = (tmp_path / "features.h5").stat().st_size + 1000
     full = candsift_cli(
@@ -189,29 +186,29 @@ def test_full_disk(tmp_path, night, unbroken, candsift_cli):
     assert "cannot be written" in full.stderr
     assert len(read_table(tmp_path / "features.h5")) == 1
     candsift_cli("extract", night, status=3)
-    assert_frame_equal(read_table(tmp_path / "features.h5"), unbroken)
+    assert_frame_equal(read_table(tmp_path / "features.h5"), uninterrupted)
 
 
-def test_two_jobs_writing_one_table(tmp_path, night, unbroken):
+def test_two_jobs_writing_one_table(tmp_path, night, uninterrupted):
     table = tmp_path / "features.h5"
     jobs = [start_slowed(night, "-o", table, "--shard", f"{number}/2") for number in (1, 2)]
     assert "Waiting for another job" in "".join(job.communicate()[1] for job in jobs)
-    assert_frame_equal(read_table(table).sort("path"), unbroken.sort("path"))
+    assert_frame_equal(read_table(table).sort("path"), uninterrupted.sort("path"))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="workers inherit the fault only by fork")
-def test_dying_worker_costs_only_the_file_that_killed_it(monkeypatch, night, unbroken):
+def test_dying_worker_costs_only_the_file_that_killed_it(monkeypatch, night, uninterrupted):
     from candsift.readers import files
 
     read = files.read_file_bytes
     monkeypatch.setattr(
-        files, "file_bytes", lambda path: os._exit(1) if "00100" in path else read(path)
+        files, "read_file_bytes", lambda path: os._exit(1) if "00100" in path else read(path)
     )
     table = candsift.extract(night, jobs=2)
     is_killer = pl.col("path").str.contains("00100")
     assert "killed the worker" in table.filter(is_killer)["error"].item()
     assert_frame_equal(
-        table.filter(~is_killer).sort("path"), unbroken.filter(~is_killer).sort("path")
+        table.filter(~is_killer).sort("path"), uninterrupted.filter(~is_killer).sort("path")
     )
 
 
@@ -244,11 +241,11 @@ def test_dask_cluster_that_loses_a_worker(tmp_path):
 
 
 @pytest.mark.parametrize("first", [0, 1])
-def test_shards_share_out_every_file_once(first):
+def test_every_file_is_in_exactly_one_shard(first):
     paths = [f"/night/cand_{number}.pfd" for number in range(4000)]
-    shares = [set(filter(Shard(first + number, 4).includes, paths)) for number in range(4)]
-    assert sum(map(len, shares)) == len(set().union(*shares)) == 4000
-    assert min(map(len, shares)) > 900
+    shards = [set(filter(Shard(first + number, 4).includes, paths)) for number in range(4)]
+    assert sum(map(len, shards)) == len(set().union(*shards)) == 4000
+    assert min(map(len, shards)) > 900
 
 
 def test_score_groups_across_shards(tmp_path, samples, candsift_cli):
@@ -258,19 +255,21 @@ def test_score_groups_across_shards(tmp_path, samples, candsift_cli):
     assert sharded.stdout == candsift_cli("score", samples / "pointing").stdout
 
 
-@pytest.mark.parametrize("ending", ["h5", "csv"])
-def test_a_missing_or_mismatched_shard_is_named(tmp_path, samples, candsift_cli, ending):
-    def shard(name, number, folder="pointing"):
-        candsift.extract_to_file(samples / folder, tmp_path / f"{name}.{ending}", shard=number)
-        return f"{name}.{ending}"
+@pytest.mark.parametrize("extension", ["h5", "csv"])
+def test_a_missing_or_mismatched_shard_is_named(tmp_path, samples, candsift_cli, extension):
+    def extract_shard(name, number, folder="pointing"):
+        candsift.extract_to_file(samples / folder, tmp_path / f"{name}.{extension}", shard=number)
+        return f"{name}.{extension}"
 
-    some = [shard("a", "1/3"), shard("c", "3/3")]
+    some = [extract_shard("a", "1/3"), extract_shard("c", "3/3")]
     assert "Shard 2/3 is missing" in candsift_cli("score", *some, status=3).stderr
-    for odd in (shard("b", "2/4"), shard("d", "2/3", "prepfold")):
+    for odd in (extract_shard("b", "2/4"), extract_shard("d", "2/3", "prepfold")):
         assert "do not match" in candsift_cli("score", *some, odd, status=3).stderr
     candsift_cli("extract", *some, "-o", "joined.h5", status=3)
     candsift_cli("score", "joined.h5", status=3)
-    assert len(candsift_cli("score", "joined.h5", shard("e", "2/3")).stdout.splitlines()) == 64
+    assert (
+        len(candsift_cli("score", "joined.h5", extract_shard("e", "2/3")).stdout.splitlines()) == 64
+    )
 
 
 @pytest.mark.parametrize(
@@ -281,18 +280,18 @@ def test_a_missing_or_mismatched_shard_is_named(tmp_path, samples, candsift_cli,
         "study {samples}/pointing --labels {samples}/pointing/truth.csv",
     ],
 )
-def test_sigterm_takes_the_workers_along(tmp_path, samples, words):
+def test_sigterm_ends_the_workers_too(tmp_path, samples, words):
     command = [sys.executable, "-m", "candsift", *words.format(samples=samples).split(), "-j", "2"]
     job = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
 
-    def busy_workers():
+    def list_busy_workers():
         with suppress(psutil.Error):
             children = psutil.Process(job.pid).children()
             return [
                 c for c in children if "Loky" in " ".join(c.cmdline()) and c.cpu_times().user > 0.5
             ]
 
-    wait_until(busy_workers)
+    wait_until(list_busy_workers)
     family = psutil.Process(job.pid).children(recursive=True)
     job.terminate()
     # The pipe closes only once all that share it have ended.
@@ -304,7 +303,7 @@ def test_sigterm_takes_the_workers_along(tmp_path, samples, words):
 @pytest.mark.parametrize("fault", ["dies", "lacks candsift"])
 def test_a_failing_dask_scheduler_is_one_line(tmp_path, fault):
     night = link_night(tmp_path / "night", 8000)
-    hide = "import sys; sys.modules['candsift'] = None\n" * (fault != "dies")
+    hide = "" if fault == "dies" else "import sys; sys.modules['candsift'] = None\n"
     serve = (
         "import time, distributed\n"
         "cluster = distributed.LocalCluster(n_workers=1, processes=False, protocol='tcp',"

@@ -1,4 +1,4 @@
-"""Batches on a Dask cluster."""
+"""Run batches on a Dask cluster."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -11,12 +11,18 @@ from candsift.extras import require
 
 log = logging.getLogger(__name__)
 
+# A cluster whose jobs are still queued has no threads yet, but must be given batches to wait for.
+_FEWEST_THREADS_ASSUMED = 4
+_CLOSE_TIMEOUT_S = 5
+
 
 class DaskCluster:
+    """The workers of the Dask scheduler at an address."""
+
     def __init__(self, address: str) -> None:
         distributed = require("distributed", extra="cluster", purpose="--scheduler")
         self._address = address
-        self.deaths: tuple[type[BaseException], ...] = (distributed.KilledWorker,)
+        self.death_errors: tuple[type[BaseException], ...] = (distributed.KilledWorker,)
         try:
             self._client = distributed.Client(address, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -26,43 +32,52 @@ class DaskCluster:
 
     @property
     def count(self) -> int:
-        with self._faults_named():
-            return max(self._client.scheduler_info().get("total_threads", 0), 4)
+        """The number of threads that the cluster has at present."""
+        with self._explain_failures():
+            n_threads = self._client.scheduler_info().get("total_threads", 0)
+        return max(n_threads, _FEWEST_THREADS_ASSUMED)
 
     def submit(self, batch: list[Item]) -> Any:
-        with self._faults_named():
-            return _Pending(self._client.submit(_Task(batch), pure=False), self._faults_named)
+        """Send a batch to the cluster, and return an object whose `result()` gives its rows."""
+        with self._explain_failures():
+            future = self._client.submit(_Task(batch), pure=False)
+        return _PendingBatch(future, self._explain_failures)
 
     def close(self) -> None:
+        """Disconnect from the scheduler. The cluster itself keeps running."""
         with suppress(OSError, TimeoutError):
-            self._client.close(timeout=5)
+            self._client.close(timeout=_CLOSE_TIMEOUT_S)
 
     @contextmanager
-    def _faults_named(self) -> Iterator[None]:
-        """A batch catches its own files' faults, so whatever else is raised is the cluster's."""
+    def _explain_failures(self) -> Iterator[None]:
+        """Turn an exception into a one-line error about the cluster.
+
+        A batch catches the faults of its own files, so whatever is raised here is the cluster's.
+        """
         try:
             yield
-        except self.deaths:
+        except self.death_errors:
             raise
         except Exception as error:
-            first_line = str(error).partition("\n")[0]
+            first_line, _, _ = str(error).partition("\n")
             cause = f"the Dask cluster failed ({type(error).__name__}: {first_line})"
             if isinstance(error, ImportError) or "deserializ" in first_line:
                 cause = "the scheduler and its workers all need this version of candsift installed"
             raise CandsiftError(f"{self._address}: {cause}") from error
 
 
-class _Pending(NamedTuple):
+class _PendingBatch(NamedTuple):
     future: Any
-    faults_named: Callable[[], AbstractContextManager[None]]
+    explain_failures: Callable[[], AbstractContextManager[None]]
 
     def result(self) -> Rows:
-        with self.faults_named():
+        """Wait for the batch's rows, as a future's `result` does."""
+        with self.explain_failures():
             return self.future.result()
 
 
 class _Task:
-    """Keeps a batch whole. Dask would search a list's every path for the name of a task."""
+    """A batch that Dask cannot look into. In a list, it would test each path for a task's name."""
 
     def __init__(self, batch: list[Item]) -> None:
         self._batch = batch

@@ -1,86 +1,141 @@
-"""Which rows stand when rows of several runs meet, so that no candidate is lost or doubled."""
+"""The rule for which rows are kept when rows of several runs or tables meet.
 
-import os
+It is the same in memory and on disk. With the rows in order from oldest to newest:
+
+1. A row is dropped if a later row has the same path and the same candidate.
+2. A row that records an error is dropped if any later row has the same path.
+3. A table on disk holds one row for each path, so there only the latest is kept. The exception is
+   an error that says that the file is missing: a deleted file keeps the row that it had.
+4. A row whose file is no longer at its path is dropped if the same candidate has another row,
+   whose file is still there. The file has then moved.
+
+Two rows are of the same candidate if they have the same ID. See `_identify_candidates` for rows
+that have no ID, and for rows that a user has edited.
+"""
+
 from collections.abc import Callable
 
 import polars as pl
 
-from candsift.readers.files import read_content
-from candsift.readers.moves import Sought
 from candsift.readers.names import resolve_folder
-from candsift.readers.stamps import NO_STAMP, read_stamp
 from candsift.tables.columns import get_ids, get_numbers, get_texts
 
-_ALIKE = ("period", "dm", "L2")
-KEY_COLUMNS = ("path", "id", "error", "file_bytes", *_ALIKE)
+# Every release has written these, and two different candidates never agree in all of them.
+_IDENTIFYING_COLUMNS = ("period", "dm", "L2")
+# The last digits of a measurement may depend on the machine that made it.
+_SIGNIFICANT_FIGURES = 8
+KEY_COLUMNS = ("path", "id", "error", "file_bytes", *_IDENTIFYING_COLUMNS)
+"""The columns of a table that `extract_keys` reads."""
 
 
 def extract_keys(rows: pl.DataFrame) -> pl.DataFrame:
-    """All that merging needs of each row."""
-    measured = pl.DataFrame({name: get_numbers(rows, name) for name in _ALIKE})
+    """Return the little that the rule needs to know of each row of a table."""
+    measurements = pl.DataFrame({name: get_numbers(rows, name) for name in _IDENTIFYING_COLUMNS})
+    rounded = measurements.select(pl.all().round_sig_figs(_SIGNIFICANT_FIGURES))
+    paths = map(resolve_folder, get_texts(rows, "path").to_list())
     return pl.DataFrame(
         {
-            "place": pl.Series(
-                map(resolve_folder, get_texts(rows, "path").to_list()), dtype=pl.String
-            ),
+            "path": pl.Series(paths, dtype=pl.String),
             "id": get_ids(rows),
-            "likeness": measured.select(pl.all().round_sig_figs(8)).hash_rows(),
-            "has_failed": get_texts(rows, "error") != "",
-            "was_absent": get_numbers(rows, "file_bytes") < 0,
+            "measurements_hash": rounded.hash_rows(),
+            "has_features": measurements["L2"].is_not_nan(),
+            "has_error": get_texts(rows, "error") != "",
+            "was_missing": get_numbers(rows, "file_bytes") < 0,
         }
     )
 
 
-def add_content_key(keys: pl.DataFrame) -> pl.DataFrame:
-    """Add `content`, which rows of one candidate share; null for a file that could not be read.
+def add_contents(keys: pl.DataFrame) -> pl.DataFrame:
+    """Number all the rows as `row`, and add `content`, which says what each one's file held.
 
-    A row from before there were IDs is known by its measurements.
+    It is the ID, or null for a file that could not be read. A row from before there were IDs takes
+    the ID of a row with the same measurements, or else the hash of those measurements.
     """
-    own = pl.col("id").replace("", None)
-    if not keys.filter(own.is_null(), ~pl.col("has_failed")).is_empty():
-        own = pl.coalesce(own, own.max().over("likeness"), pl.col("likeness").cast(pl.String))
-    return keys.with_columns(content=pl.when(~pl.col("has_failed")).then(own))
-
-
-def drop_moved_rows(keys: pl.DataFrame, has_left: pl.Expr) -> pl.DataFrame:
-    """Drop a row whose file has left its place, if another row has that content where it is."""
-    keys = keys.with_columns(has_left=has_left)
-    is_elsewhere = ~pl.col("has_left").all().over("content") & pl.col("content").is_not_null()
-    return keys.filter(~(pl.col("has_left") & is_elsewhere))
+    content = pl.col("id").replace("", None)
+    if not keys.filter(content.is_null(), ~pl.col("has_error")).is_empty():
+        content = pl.coalesce(
+            content,
+            content.max().over("measurements_hash"),
+            pl.col("measurements_hash").cast(pl.String),
+        )
+    keys = keys.with_columns(content=pl.when(~pl.col("has_error")).then(content))
+    return keys.with_row_index("row")
 
 
 def choose_rows_to_keep(
-    keys: pl.DataFrame, unseen: dict[str, int], was_sought: Callable[[str], bool]
-) -> pl.Series:
-    """The numbers of the rows that a table keeps, of its old ones followed by a run's new ones.
+    keys: pl.DataFrame,
+    find_departed: Callable[[pl.DataFrame], pl.Series],
+    *,
+    one_row_per_path: bool,
+) -> pl.DataFrame:
+    """Apply the rule at the top of this file, and return the keys of the rows that are kept.
 
-    `unseen` has the hashed stamps of the old rows that this run did not come to. `was_sought` tells
-    whether the run would have reported a path that was still unreadable.
+    `keys` come from `add_contents`, with a column `origin` that numbers the table or run that each
+    row came from. `find_departed` is given some of the keys, and says for each whether its file is
+    no longer at its path. That may mean reading the file, so it is asked only where it matters.
     """
-    # A file that has since been deleted keeps the row that it had.
-    is_deleted = pl.col("has_failed") & pl.col("was_absent")
-    keys = keys.sort(is_deleted, descending=True, maintain_order=True)
-    keys = keys.filter(pl.col("place").is_last_distinct())
-
-    failed_before = keys.filter("has_failed", "is_old")["place"]
-    is_over = [path for path in failed_before if was_sought(path) or not _is_there(path)]
-    keys = keys.filter(~(pl.col("is_old") & pl.col("has_failed") & pl.col("place").is_in(is_over)))
-
-    twins = keys.filter(pl.col("content").is_duplicated(), "is_old", bool(unseen))
-    left = [
-        path
-        for path, own_id in twins.select("place", "id").iter_rows()
-        if path in unseen and _has_left(path, own_id, unseen[path])
-    ]
-    return drop_moved_rows(keys, pl.col("is_old") & pl.col("place").is_in(left))["number"]
+    keys = _identify_candidates(keys)
+    keys = _drop_repeats(keys)
+    keys = _drop_superseded_errors(keys)
+    if one_row_per_path:
+        keys = _keep_latest_at_each_path(keys)
+    return _drop_moved_rows(keys, find_departed)
 
 
-def _has_left(path: str, own_id: str, hashed_stamp: int) -> bool:
-    stamp = read_stamp(path)
-    if stamp == NO_STAMP or hash(stamp) == hashed_stamp or not own_id:
-        return stamp == NO_STAMP
-    return not Sought(path, id=own_id).is_in(read_content(path))
+def _identify_candidates(keys: pl.DataFrame) -> pl.DataFrame:
+    """Add `candidate`, which is equal in rows of one candidate, and null in rows of errors."""
+    content, path = pl.col("content"), pl.col("path")
+    candidate = content
+    content_and_measurements = content + " " + pl.col("measurements_hash").cast(pl.String)
+
+    # If one table gives a content two sets of measurements, a user has made new rows by editing.
+    # Between tables that says nothing, as another release may have measured the file.
+    versions = keys.filter(content.is_duplicated()).unique(
+        ["origin", "content", "measurements_hash"]
+    )
+    edited = versions.filter(pl.struct("origin", "content").is_duplicated())["content"].drop_nulls()
+    if not edited.is_empty():
+        is_edited = content.is_in(edited.implode())
+        candidate = pl.when(is_edited).then(content_and_measurements).otherwise(candidate)
+
+    # Someone else's table may have neither IDs nor our features. Its rows can then be recognised
+    # only by their paths, and a row with no path is taken to be like no other.
+    is_anonymous = (pl.col("id") == "") & ~pl.col("has_features")
+    if not keys.filter(is_anonymous, ~pl.col("has_error")).is_empty():
+        has_borrowed_id = content != pl.col("measurements_hash").cast(pl.String)
+        where = pl.when(path != "").then(path).otherwise(pl.col("row").cast(pl.String))
+        candidate = (
+            pl.when(is_anonymous & ~has_borrowed_id)
+            .then(content + " " + where)
+            .otherwise(candidate)
+        )
+    return keys.with_columns(candidate=candidate)
 
 
-def _is_there(path: str) -> bool:
-    return os.path.lexists(path) or read_stamp(path) != NO_STAMP
+def _drop_repeats(keys: pl.DataFrame) -> pl.DataFrame:
+    return keys.filter(pl.struct("path", "candidate").is_last_distinct())
+
+
+def _drop_superseded_errors(keys: pl.DataFrame) -> pl.DataFrame:
+    if not keys["has_error"].any():
+        return keys
+    return keys.filter(~pl.col("has_error") | pl.col("path").is_last_distinct())
+
+
+def _keep_latest_at_each_path(keys: pl.DataFrame) -> pl.DataFrame:
+    path = pl.col("path")
+    says_file_is_missing = pl.col("has_error") & pl.col("was_missing")
+    if not keys.filter(says_file_is_missing).is_empty():
+        keys = keys.filter(~(says_file_is_missing & path.is_duplicated()))
+    return keys.filter(path.is_last_distinct() | (path == ""))
+
+
+def _drop_moved_rows(
+    keys: pl.DataFrame, find_departed: Callable[[pl.DataFrame], pl.Series]
+) -> pl.DataFrame:
+    candidate, has_departed = pl.col("candidate"), pl.col("has_departed")
+    at_several_paths = keys.filter(candidate.is_not_null(), candidate.is_duplicated())
+    at_several_paths = at_several_paths.with_columns(has_departed=find_departed(at_several_paths))
+    still_there = at_several_paths.filter(~has_departed)["candidate"]
+    moved = at_several_paths.filter(has_departed, candidate.is_in(still_there.implode()))
+    return keys.filter(~pl.col("row").is_in(moved["row"].implode()))

@@ -1,4 +1,4 @@
-"""A table given as an input, checked against the files that it names."""
+"""Read a table that was given as an input, and check it against the files that it names."""
 
 import logging
 import os
@@ -26,118 +26,162 @@ from candsift.tables.files import HDF5_MAGIC
 
 log = logging.getLogger(__name__)
 
-# A file whose times have changed is read to see whether its content has. Past this many, which take
-# a second, a sample speaks for those that kept their size and modified time.
-_MOST_READ = 3000
+# A file whose stamp has changed is read, to see whether its content has. This many take a second.
+_MOST_FILES_READ = 3000
+# Stamps are read for this many rows at a time, as tuples take much more memory than an array.
 _ROWS_AT_ONCE = 50_000
+
+# Stamps are held as arrays of [row, field], with -1 for what is not known. These are the fields.
+_SIZE = Stamp._fields.index("file_bytes")
+_MODIFIED_TIME = Stamp._fields.index("file_modified_us")
+_CHANGED_TIME = Stamp._fields.index("file_changed_us")
+_FIELDS_KEPT_BY_A_MOVE = [_SIZE, _MODIFIED_TIME]
 
 
 class StoredTable(NamedTuple):
+    """A table's rows, with what has become of their files."""
+
     path: str
     rows: pl.DataFrame
-    """With each file's path as it now is."""
+    """A file that has moved, and has been found again, has its new path."""
     shards: str
+    """The table's record of the shards that it holds; see `shards.py`."""
     is_gone: np.ndarray
+    """For each row, whether its file could not be found."""
     has_changed: np.ndarray
+    """For each row, whether its file now holds something else."""
 
 
 def open_stored_table(path: str) -> StoredTable:
+    """Read a table and, if `extract` wrote it, see which of its files have moved or changed."""
     rows = read_table(path)
-    if "path" not in rows.columns or "feature_version" not in rows.columns:  # Not of extract's.
-        return StoredTable(path, rows, "", *np.zeros((2, len(rows)), bool))
-    record = _shards_of(path, rows)
+    is_ours = "path" in rows.columns and "feature_version" in rows.columns
+    if not is_ours:
+        all_false = np.zeros(len(rows), bool)
+        return StoredTable(path, rows, shards="", is_gone=all_false, has_changed=all_false)
+
+    shard_record = _read_shard_record(path, rows)
     rows = rename_user_ids(rows)
-    rows, now = _with_moves_followed(rows.drop(SHARD) if _has_records(rows) else rows, Path(path))
-    is_readable = (get_texts(rows, "error") == "").to_numpy()
-    is_gone = is_readable & (now[:, 0] < 0)
-    return StoredTable(
-        path, rows, record, is_gone, _have_changed(rows, now, is_readable & ~is_gone)
-    )
+    if _has_shard_column(rows):
+        rows = rows.drop(SHARD)
+    rows, current_stamps = _follow_moves(rows, Path(path))
+    was_readable = (get_texts(rows, "error") == "").to_numpy()
+    is_gone = was_readable & (current_stamps[:, _SIZE] < 0)
+    has_changed = _find_changed_files(rows, current_stamps, is_there=was_readable & ~is_gone)
+    return StoredTable(path, rows, shard_record, is_gone=is_gone, has_changed=has_changed)
 
 
-def _shards_of(path: str, rows: pl.DataFrame) -> str:
+def _read_shard_record(path: str, rows: pl.DataFrame) -> str:
+    """Return the record from HDF5's attribute, a text table's column, or else the file's name."""
     with open(path, "rb") as stream:
         is_hdf5 = stream.read(len(HDF5_MAGIC)) == HDF5_MAGIC
+    record = ""
     if is_hdf5:
         from candsift.tables.hdf5 import read_hdf5_shards
 
         record = read_hdf5_shards(Path(path))
-    else:
-        record = " ".join(rows[SHARD].drop_nulls().unique()) if _has_records(rows) else ""
-    keeps_none = "id" not in rows.columns or rows.is_empty()
-    return record or shards.parse_record_from_name(path) * keeps_none
+    elif _has_shard_column(rows):
+        record = " ".join(rows[SHARD].drop_nulls().unique())
+    is_version_1 = "id" not in rows.columns
+    if not record and (is_version_1 or rows.is_empty()):
+        return shards.parse_record_from_name(path)
+    return record
 
 
-def _has_records(rows: pl.DataFrame) -> bool:
+def _has_shard_column(rows: pl.DataFrame) -> bool:
+    """Return whether the column `shard` holds our records, and so is not one of the user's."""
     return bool(get_texts(rows, SHARD).str.contains(r"^\d+/\d+:").any())
 
 
-def _with_moves_followed(rows: pl.DataFrame, table: Path) -> tuple[pl.DataFrame, np.ndarray]:
-    """The rows, and [row, field] the stamp that each one's file now has."""
-    paths, then, moves = get_texts(rows, "path"), _stamps_in(rows), Moves(table)
-    now = np.empty((len(rows), len(Stamp._fields)), np.int64)
+def _follow_moves(rows: pl.DataFrame, table: Path) -> tuple[pl.DataFrame, np.ndarray]:
+    """Return the rows with the new paths of files that have moved, and each file's stamp now."""
+    paths = get_texts(rows, "path")
+    stored_stamps = _get_stored_stamps(rows)
+    current_stamps = np.empty_like(stored_stamps)
     for start in range(0, len(rows), _ROWS_AT_ONCE):
-        now[start : start + _ROWS_AT_ONCE] = _stamps_of(paths.slice(start, _ROWS_AT_ONCE).to_list())
-    new_paths: dict[int, str] = {}
-    astray = np.flatnonzero(
-        (now[:, :2] != then[:, :2]).any(axis=1) & (then[:, 0] >= 0) | (now[:, 0] < 0)
-    )
+        some_paths = paths.slice(start, _ROWS_AT_ONCE).to_list()
+        current_stamps[start : start + _ROWS_AT_ONCE] = _read_stamps(some_paths)
+
+    is_missing = current_stamps[:, _SIZE] < 0
+    has_stored_stamp = stored_stamps[:, _SIZE] >= 0
+    looks_different = (current_stamps != stored_stamps)[:, _FIELDS_KEPT_BY_A_MOVE].any(axis=1)
+    may_have_moved = np.flatnonzero(is_missing | (has_stored_stamp & looks_different))
     has_links = (get_texts(rows, "real_path") != "").any()
-    for row, sought in zip(astray, _sought(rows, astray), strict=True):
+
+    moves = Moves(table)
+    new_paths: dict[int, str] = {}
+    for row, sought in zip(may_have_moved, _list_sought(rows, may_have_moved), strict=True):
         if moves.has_given_up and not has_links:
             break
-        place = moves.new_path(sought, tuple(then[row, :2]))
+        new_path = moves.new_path(sought, tuple(stored_stamps[row, _FIELDS_KEPT_BY_A_MOVE]))
         # A file that is still there under its name has not moved, unless another took the name.
-        if place and (now[row, 0] < 0 or not sought.is_in(read_content(sought.path))):
-            new_paths[int(row)] = place
-            now[row] = then[row] = read_stamp(place)
+        if new_path and (is_missing[row] or not sought.is_in(read_content(sought.path))):
+            new_paths[int(row)] = new_path
+            current_stamps[row] = stored_stamps[row] = read_stamp(new_path)
     if not new_paths:
-        return rows, now
+        return rows, current_stamps
+
     log.info("%s: found %s files again, which have moved.", table, f"{len(new_paths):,}")
-    places = list(new_paths)
-    former = pl.repeat("", len(rows), eager=True).scatter(places, paths.gather(places))
-    stamps = {name: then[:, place] for place, name in enumerate(Stamp._fields)}
-    moved = paths.clone().scatter(places, list(new_paths.values()))
-    return rows.with_columns(former.alias(FORMER_PATH), path=moved, **stamps), now
+    moved_rows = list(new_paths)
+    no_paths = pl.repeat("", len(rows), eager=True)
+    rows = rows.with_columns(
+        no_paths.scatter(moved_rows, paths.gather(moved_rows)).alias(FORMER_PATH),
+        path=paths.clone().scatter(moved_rows, list(new_paths.values())),
+        **{name: stored_stamps[:, field] for field, name in enumerate(Stamp._fields)},
+    )
+    return rows, current_stamps
 
 
-def _have_changed(rows: pl.DataFrame, now: np.ndarray, is_there: np.ndarray) -> np.ndarray:
-    then = _stamps_in(rows)
-    differs = (now != then) & (then >= 0) & is_there[:, None]
-    has_changed = differs[:, :2].any(axis=1)
-    touched, modified = np.flatnonzero(differs[:, 2] & ~has_changed), np.flatnonzero(has_changed)
-    if len(modified) <= _MOST_READ:
-        has_changed[modified] = _have_other_content(rows, modified)
-    sample = touched[:: len(touched) // _MOST_READ + 1]
-    has_changed[sample] = _have_other_content(rows, sample)
+def _find_changed_files(
+    rows: pl.DataFrame, current_stamps: np.ndarray, is_there: np.ndarray
+) -> np.ndarray:
+    """Return, for each row, whether its file's content has changed."""
+    stored_stamps = _get_stored_stamps(rows)
+    differs = (current_stamps != stored_stamps) & (stored_stamps >= 0) & is_there[:, None]
+    has_changed = differs[:, _FIELDS_KEPT_BY_A_MOVE].any(axis=1)
+    modified = np.flatnonzero(has_changed)
+    touched = np.flatnonzero(differs[:, _CHANGED_TIME] & ~has_changed)
+
+    # Files of another size or modified time count as changed, if there are too many to read.
+    if len(modified) <= _MOST_FILES_READ:
+        has_changed[modified] = _compare_contents(rows, modified)
+
+    # The others have probably only been copied or given new permissions. If there are too many to
+    # read, a sample is read, and one change in that counts against them all.
+    step = len(touched) // _MOST_FILES_READ + 1
+    sample = touched[::step]
+    has_changed[sample] = _compare_contents(rows, sample)
     if len(sample) < len(touched) and has_changed[sample].any():
         has_changed[touched] = True
     return has_changed
 
 
-def _have_other_content(rows: pl.DataFrame, which: np.ndarray) -> list[bool]:
-    sought = list(_sought(rows, which))
+def _compare_contents(rows: pl.DataFrame, indices: np.ndarray) -> list[bool]:
+    """Read the files of these rows, and return True for each that is not its row's candidate."""
+    sought = list(_list_sought(rows, indices))
     by_path = {each.path: each for each in sought}
     is_same = {path: by_path[path].is_in(content) for path, content in read_contents(by_path)}
     return [not is_same[each.path] for each in sought]
 
 
-def _stamps_of(paths: Sequence[str]) -> list[Stamp]:
-    """Where a folder is missing or is a container, one look serves for all that was in it."""
-    stamps, folder, shared = [], None, None
+def _read_stamps(paths: Sequence[str]) -> list[Stamp]:
+    """Return each file's stamp. One look serves for a whole container, or a folder that is gone."""
+    stamps = []
+    last_folder, folder_stamp = None, None
     for path in paths:
-        if (above := path.rpartition("/")[0]) != folder:
-            folder, shared = above, None if os.path.isdir(above or ".") else read_stamp(path)
-        stamps.append(shared or read_stamp(path))
+        folder, _, _ = path.rpartition("/")
+        if folder != last_folder:
+            last_folder = folder
+            folder_stamp = None if os.path.isdir(folder or ".") else read_stamp(path)
+        stamps.append(folder_stamp or read_stamp(path))
     return stamps
 
 
-def _stamps_in(rows: pl.DataFrame) -> np.ndarray:
+def _get_stored_stamps(rows: pl.DataFrame) -> np.ndarray:
     columns = [np.nan_to_num(get_numbers(rows, name), nan=-1) for name in Stamp._fields]
     return np.column_stack(columns).astype(np.int64)
 
 
-def _sought(rows: pl.DataFrame, which: np.ndarray) -> Iterator[Sought]:
-    return list_sought_files(
-        rows.select(pl.col(name).gather(which) for name in Sought._fields if name in rows.columns)
-    )
+def _list_sought(rows: pl.DataFrame, indices: np.ndarray) -> Iterator[Sought]:
+    names = [name for name in Sought._fields if name in rows.columns]
+    return list_sought_files(rows.select(pl.col(names).gather(indices)))

@@ -1,4 +1,7 @@
-"""Columns that a user added to a table, such as labels. They follow the content, never the name."""
+"""Carry the columns that a user added to a table, such as labels, over to the rewritten table.
+
+A value follows its candidate's content, never its file's name.
+"""
 
 from collections.abc import Iterable
 
@@ -6,39 +9,50 @@ import polars as pl
 
 from candsift.tables.columns import SCHEMA
 
-_CONTENT, _FOUND = "__content", "__found"
+NO_CONTENT = 0
+"""What is given in place of the hash of a content, for a file that could not be read."""
+
+# Working columns, under names that no user's column is likely to have.
+_CONTENT = "__content"
+_IS_FOUND = "__found"
 
 
 class UsersColumns:
+    """The values in a user's own columns, which can be looked up by content."""
+
     def __init__(self, chunks: Iterable[pl.DataFrame], contents: pl.Series) -> None:
-        """`contents` has a number for each row's content, and 0 for a file that was unreadable."""
-        own, start = [], 0
+        """Collect the values. `contents` has the hash of the content of each row of the chunks."""
+        collected = [pl.DataFrame(schema={_CONTENT: contents.dtype, "path": pl.String})]
+        start = 0
         for chunk in chunks:
-            if names := [name for name in chunk.columns if name not in SCHEMA]:
+            names = [name for name in chunk.columns if name not in SCHEMA]
+            if names:
                 content = contents.slice(start, len(chunk)).alias(_CONTENT)
-                own.append(chunk.select(content, "path", *names))
+                collected.append(chunk.select(content, "path", *names))
             start += len(chunk)
-        empty = pl.DataFrame(schema={_CONTENT: contents.dtype, "path": pl.String})
-        rows = pl.concat([empty, *own], how="diagonal_relaxed")
+        rows = pl.concat(collected, how="diagonal_relaxed")
         self._names = rows.drop(_CONTENT, "path").columns
-        self._by_place = rows.unique([_CONTENT, "path"], keep="last").with_columns(
-            pl.lit(True).alias(_FOUND)
+        self._by_content_and_path = rows.unique([_CONTENT, "path"], keep="last").with_columns(
+            pl.lit(True).alias(_IS_FOUND)
         )
-        self._by_content = (
-            rows.filter(pl.col(_CONTENT) != 0).unique(_CONTENT, keep="last").drop("path")
-        )
+        readable = rows.filter(pl.col(_CONTENT) != NO_CONTENT)
+        self._by_content = readable.unique(_CONTENT, keep="last").drop("path")
 
     def count_lost(self, contents_kept: pl.Series) -> int:
-        return int((~self._by_content[_CONTENT].is_in(contents_kept.implode())).sum())
+        """Return how many candidates had values, but are not among those that are kept."""
+        is_kept = self._by_content[_CONTENT].is_in(contents_kept.implode())
+        return int((~is_kept).sum())
 
-    def added_to(self, rows: pl.DataFrame, contents: pl.Series) -> pl.DataFrame:
-        """Two copies of one content each keep their own values."""
+    def add_to(self, rows: pl.DataFrame, contents: pl.Series) -> pl.DataFrame:
+        """Return the rows with the user's columns. Two copies of a file keep their own values."""
         if not self._names:
             return rows
         keys = rows.select("path", contents.alias(_CONTENT))
-        same = keys.join(self._by_place, [_CONTENT, "path"], "left", maintain_order="left")
-        moved = keys.join(self._by_content, _CONTENT, "left", maintain_order="left")
-        was_there = same[_FOUND].fill_null(False)
+        at_same_path = keys.join(
+            self._by_content_and_path, on=[_CONTENT, "path"], how="left", maintain_order="left"
+        )
+        at_any_path = keys.join(self._by_content, on=_CONTENT, how="left", maintain_order="left")
+        was_at_same_path = at_same_path[_IS_FOUND].fill_null(False)
         return rows.with_columns(
-            same[name].zip_with(was_there, moved[name]) for name in self._names
+            at_same_path[name].zip_with(was_at_same_path, at_any_path[name]) for name in self._names
         )
