@@ -1,13 +1,14 @@
-"""Real pulsars, faded and then hidden under interference or misfolded: python scripts/hard_cases.py
+"""Test the model on real pulsars that are made faint, and then put under RFI or misfolded.
 
-Each file's cube is given unit noise, faded by adding more, and searched again by χ², as prepfold
-would. None of this shares code with the simulator's interference.
+Run python scripts/hard_cases.py. Each file's cube is scaled to a noise of 1, made fainter by adding
+noise, and searched again by χ², as prepfold would. The RFI shares no code with the simulator's.
 """
 
 import argparse
 import struct
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -22,48 +23,68 @@ from candsift.readers import pfd_header
 from candsift.readers.formats import parse
 from candsift.scoring.model import Model
 
-Interference = Callable[[Generator, tuple[int, ...]], Floats]
+CubeShape = tuple[int, ...]
+"""The numbers of sub-integrations, sub-bands and bins."""
+
+_BYTES_PER_DOUBLE = 8
+# Where a bin's mean and variance are among prepfold's statistics of a cell.
+_BIN_MEAN, _BIN_VARIANCE = 4, 5
+# A sub-band with less than this fraction of the usual noise is taken to be masked.
+_MASKED_NOISE_FRACTION = 0.05
+_LEAST_RFI_SNR, _MOST_RFI_SNR = 20, 200
 
 
-def bursts(random: Generator, shape: tuple[int, ...]) -> Floats:
-    rfi, phases = np.zeros(shape), np.arange(shape[2]) / shape[2]
-    for part in random.choice(shape[0], random.integers(1, 6), replace=False):
+def draw_bursts(random: Generator, shape: CubeShape) -> Floats:
+    """Return a cube with a broadband spike in each of one to five sub-integrations."""
+    n_subints, n_subbands, n_bins = shape
+    rfi, phases = np.zeros(shape), np.arange(n_bins) / n_bins
+    for subint in random.choice(n_subints, random.integers(1, 6), replace=False):
         offsets = (phases - random.random() + 0.5) % 1 - 0.5
         pulse = np.exp(-0.5 * (offsets / random.uniform(0.005, 0.04)) ** 2)
-        rfi[part] += np.outer(random.lognormal(0, 0.5, shape[1]), pulse)
+        rfi[subint] += np.outer(random.lognormal(0, 0.5, n_subbands), pulse)
     return rfi
 
 
-def gain(random: Generator, shape: tuple[int, ...]) -> Floats:
-    harmonics = np.arange(1, shape[2] // 2 + 1) ** -random.uniform(1, 2)
-    spectra = random.standard_normal((shape[0], len(harmonics), 2)) @ [1, 1j] * harmonics
-    wander = np.fft.irfft(np.pad(spectra, ((0, 0), (1, 0))), shape[2])
-    return wander[:, None] * random.lognormal(0, 0.15, (shape[1], 1))
+def draw_wandering_gain(random: Generator, shape: CubeShape) -> Floats:
+    """Return a cube of red noise that all the sub-bands share."""
+    n_subints, n_subbands, n_bins = shape
+    amplitudes = np.arange(1, n_bins // 2 + 1) ** -random.uniform(1, 2)
+    spectra = random.standard_normal((n_subints, len(amplitudes), 2)) @ [1, 1j] * amplitudes
+    wander = np.fft.irfft(np.pad(spectra, ((0, 0), (1, 0))), n_bins)
+    return wander[:, None] * random.lognormal(0, 0.15, (n_subbands, 1))
 
 
-def hum(random: Generator, shape: tuple[int, ...]) -> Floats:
-    rfi, phases = np.zeros(shape), np.arange(shape[2]) / shape[2]
-    drift = np.linspace(0, random.normal(0, 0.7), shape[0])[:, None]
-    for band in random.choice(shape[1], random.integers(1, 4), replace=False):
-        rfi[:, band] = np.sin(
-            2 * np.pi * (random.integers(1, 3) * (phases + drift) + random.random())
-        )
+def draw_narrow_band_rfi(random: Generator, shape: CubeShape) -> Floats:
+    """Return a cube with a sine wave, near the fold's period, in one to three sub-bands."""
+    n_subints, n_subbands, n_bins = shape
+    rfi, phases = np.zeros(shape), np.arange(n_bins) / n_bins
+    leads_turns = np.linspace(0, random.normal(0, 0.7), n_subints)[:, None]
+    for band in random.choice(n_subbands, random.integers(1, 4), replace=False):
+        harmonic = random.integers(1, 3)
+        rfi[:, band] = np.sin(2 * np.pi * (harmonic * (phases + leads_turns) + random.random()))
     return rfi
 
 
-# Each with the S/N of the pulsar, what lies on it, and whether it is misfolded.
-CASES: dict[str, tuple[float, Interference | None, bool]] = {
-    "clean": (15, None, False),
-    "under bursts": (15, bursts, False),
-    "under a wandering gain": (15, gain, False),
-    "under a hum": (15, hum, False),
-    "1.5 to 3 widths off": (15, None, True),
-    "clean, S/N 10": (10, None, False),
-    "clean, S/N 8": (8, None, False),
-    "noise alone": (0, None, False),
-    "bursts alone": (0, bursts, False),
-    "gain alone": (0, gain, False),
-    "hum alone": (0, hum, False),
+class Case(NamedTuple):
+    """What is done to a real pulsar's fold."""
+
+    pulsar_snr: float
+    draw_rfi: Callable[[Generator, CubeShape], Floats] | None = None
+    is_misfolded: bool = False
+
+
+CASES = {
+    "clean": Case(15),
+    "under bursts": Case(15, draw_bursts),
+    "under a wandering gain": Case(15, draw_wandering_gain),
+    "under narrow-band RFI": Case(15, draw_narrow_band_rfi),
+    "1.5 to 3 widths off": Case(15, is_misfolded=True),
+    "clean, S/N 10": Case(10),
+    "clean, S/N 8": Case(8),
+    "noise alone": Case(0),
+    "bursts alone": Case(0, draw_bursts),
+    "gain alone": Case(0, draw_wandering_gain),
+    "narrow-band RFI alone": Case(0, draw_narrow_band_rfi),
 }
 
 
@@ -77,60 +98,84 @@ class Pfd:
         assert self.candidate.cube is not None
         cube = self.candidate.cube.cells - self.candidate.cube.cells.mean(axis=2, keepdims=True)
         levels = np.median(cube.std(axis=2), axis=0)[:, None]
-        self.cube = cube / np.where(levels > 0.05 * np.median(levels), levels, np.inf)
-        numbers = measure(self.with_cube(self.cube))
+        self.cube = cube / np.where(
+            levels > _MASKED_NOISE_FRACTION * np.median(levels), levels, np.inf
+        )
+        numbers = measure(self.replace_cube(self.cube))
         self.snr, self.width_turns = numbers["snr"], numbers["width_turns"]
 
-    def with_cube(self, cube: Floats, drift: float = 0.0, dm_offset: float = 0.0) -> Candidate:
-        """With the stored values moved by this drift, in turns, and this DM."""
-        values, counts, c = self.header.values, self.header.counts, self.candidate
-        factor = 1 / (1 + drift * c.period / c.duration_s)
+    def replace_cube(
+        self, cube: Floats, offset_turns: float = 0.0, dm_offset: float = 0.0
+    ) -> Candidate:
+        """Return the candidate with this cube, and with its best frequency and DM offset.
+
+        `offset_turns` is the offset in frequency, times the observation's length.
+        """
+        values, counts, candidate = self.header.values, self.header.counts, self.candidate
+        factor = 1 / (1 + offset_turns * candidate.period / candidate.duration_s)
         values = values._replace(
             topo_p=values.topo_p * factor, bary_p=values.bary_p * factor, dm=values.dm + dm_offset
         )
         packed, start = struct.pack("<" + pfd_header.VALUES, *values), self.header.arrays_start
-        cube_at = start + 8 * (counts.dms + counts.periods + counts.pdots)
+        cube_start = start + _BYTES_PER_DOUBLE * (counts.dms + counts.periods + counts.pdots)
         stats = (
-            np.frombuffer(self.data, offset=cube_at + cube.nbytes)
+            np.frombuffer(self.data, offset=cube_start + cube.nbytes)
             .reshape(*cube.shape[:2], -1)
             .copy()
         )
-        stats[:, :, 4:6] = 0, 1
-        head = self.data[: start - len(packed)] + packed + self.data[start:cube_at]
+        stats[:, :, _BIN_MEAN] = 0
+        stats[:, :, _BIN_VARIANCE] = 1
+        head = self.data[: start - len(packed)] + packed + self.data[start:cube_start]
         return parse(head + cube.tobytes() + stats.tobytes())
 
-    def searched(self, cube: Floats) -> Candidate:
-        drift = dm_offset = 0.0
+    def search(self, cube: Floats) -> Candidate:
+        """Return the candidate with this cube, at the period and DM that maximise χ²."""
+        offset_turns = dm_offset = 0.0
         for _ in range(2):
-            c = self.with_cube(cube, drift, dm_offset)
-            drifts = np.linspace(-1, 1, len(c.profile) + 1)
-            turns = np.outer(drifts, np.arange(len(c.subints)) / len(c.subints))
-            spectra = np.fft.rfft(c.subints)[:, 1:]
+            candidate = self.replace_cube(cube, offset_turns, dm_offset)
+            trials_turns = np.linspace(-1, 1, len(candidate.profile) + 1)
+            turns = np.outer(
+                trials_turns, np.arange(len(candidate.subints)) / len(candidate.subints)
+            )
+            spectra = np.fft.rfft(candidate.subints)[:, 1:]
             factors = np.exp(-2j * np.pi * turns[:, :, None] * np.arange(1, spectra.shape[1] + 1))
-            drift += drifts[(np.abs((factors * spectra).sum(axis=1)) ** 2).sum(axis=1).argmax()]
-            c = self.with_cube(cube, drift, dm_offset)
-            dm_offset = c.dm_trials[c.dm_curve.argmax()] - self.candidate.dm
-        return self.with_cube(cube, drift, dm_offset)
+            powers = (np.abs((factors * spectra).sum(axis=1)) ** 2).sum(axis=1)
+            offset_turns += trials_turns[powers.argmax()]
+            candidate = self.replace_cube(cube, offset_turns, dm_offset)
+            dm_offset = candidate.dm_trials[candidate.dm_curve.argmax()] - self.candidate.dm
+        return self.replace_cube(cube, offset_turns, dm_offset)
 
-    def made(self, random: Generator, case: str) -> Candidate:
-        snr, interference, is_misfolded = CASES[case]
-        kept = snr / self.snr
-        cube = kept * self.cube + np.sqrt(1 - kept**2) * random.standard_normal(self.cube.shape)
-        if is_misfolded:
-            drift, sweep = self.width_turns * random.uniform(1.5, 3, 2) * random.choice([-1, 1], 2)
-            sweep_s = DISPERSION_S_MHZ2 * np.ptp(self.candidate.subband_freqs_mhz**-2)
-            return self.with_cube(cube, drift, sweep * self.candidate.period / sweep_s)
-        if interference:
-            rfi = interference(random, cube.shape)
+    def draw_case(self, random: Generator, case: Case) -> Candidate:
+        """Return the candidate with the case's S/N, and with its RFI or its misfolding."""
+        kept_fraction = case.pulsar_snr / self.snr
+        cube = kept_fraction * self.cube + np.sqrt(1 - kept_fraction**2) * random.standard_normal(
+            self.cube.shape
+        )
+        if case.is_misfolded:
+            offset_turns, sweep_turns = (
+                self.width_turns * random.uniform(1.5, 3, 2) * random.choice([-1, 1], 2)
+            )
+            sweep_s_per_dm = DISPERSION_S_MHZ2 * np.ptp(self.candidate.subband_freqs_mhz**-2)
+            return self.replace_cube(
+                cube, offset_turns, sweep_turns * self.candidate.period / sweep_s_per_dm
+            )
+        if case.draw_rfi:
+            rfi = case.draw_rfi(random, cube.shape)
             rfi -= rfi.mean(axis=2, keepdims=True)
             strength = np.sqrt((rfi.sum(axis=(0, 1)) ** 2).sum() / cube[..., 0].size)
-            if interference is hum:  # It may cancel at the fold's own period and DM.
+            if case.draw_rfi is draw_narrow_band_rfi:
+                # It may cancel at the fold's own period and DM, so its power is used instead.
                 strength = np.sqrt((rfi**2).sum() * (rfi != 0).any(axis=2).mean())
-            cube += rfi * np.exp(random.uniform(np.log(20), np.log(200))) / strength
-        return self.searched(cube)
+            cube += (
+                rfi
+                * np.exp(random.uniform(np.log(_LEAST_RFI_SNR), np.log(_MOST_RFI_SNR)))
+                / strength
+            )
+        return self.search(cube)
 
 
-def rows(draws: int, seed: int) -> Iterator[dict[str, object]]:
+def measure_cases(draws: int, seed: int) -> Iterator[dict[str, object]]:
+    """Yield the features of each real pulsar, in each case that it is bright enough for."""
     labels = pl.read_csv(outside("real/labels.csv")).filter(label="pulsar")
     paths = [outside("real") / name for name in labels["path"] if ".pfd" in name]
     random = np.random.default_rng(seed)
@@ -138,12 +183,14 @@ def rows(draws: int, seed: int) -> Iterator[dict[str, object]]:
         if not len(candsift.read(path).subbands):
             continue
         pfd = Pfd(path)
-        for case in (case for case, (snr, _, _) in CASES.items() if snr <= pfd.snr):
-            for _ in range(draws):
-                yield {"case": case, "path": path.name} | measure(pfd.made(random, case))
+        for name, case in CASES.items():
+            if case.pulsar_snr <= pfd.snr:
+                for _ in range(draws):
+                    yield {"case": name, "path": path.name} | measure(pfd.draw_case(random, case))
 
 
-def report(table: pl.DataFrame, models: dict[str, Model]) -> pl.DataFrame:
+def tabulate_passes(table: pl.DataFrame, models: dict[str, Model]) -> pl.DataFrame:
+    """Return the fraction of the folds of each case that each model calls pulsars."""
     passes = {name: model.score(table) >= model.threshold for name, model in models.items()}
     return (
         table.with_columns(**passes)
@@ -161,4 +208,4 @@ if __name__ == "__main__":
     assert bundled.fallback
     models = {"bundled": bundled, "0.1.0": bundled.fallback}
     with pl.Config(tbl_rows=-1):
-        print(report(pl.DataFrame(rows(arguments.draws, arguments.seed)), models))
+        print(tabulate_passes(pl.DataFrame(measure_cases(arguments.draws, arguments.seed)), models))

@@ -9,7 +9,17 @@ from candsift.simulation import candidates
 from candsift.simulation.survey import Survey, draw_survey
 from candsift.training.monotonic import list_monotonic_constraints
 
-SURVEY = Survey("pfd", 640, 128, 512, 1e-4, 600, 64, 16, 16)
+SURVEY = Survey(
+    format="pfd",
+    centre_mhz=640,
+    bandwidth_mhz=128,
+    channels=512,
+    sample_time_s=1e-4,
+    duration_s=600,
+    bins=64,
+    subbands=16,
+    subints=16,
+)
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +67,7 @@ def test_fundamentals_rank_above_every_non_pulsar(pointing, model):
 
 def test_a_very_bright_pulsar_is_found_or_else_flagged(monkeypatch, model):
     monkeypatch.setattr(
-        "candsift.simulation.pulsars._snr", lambda random, _: 10 ** random.uniform(2.5, 5)
+        "candsift.simulation.pulsars._draw_snr", lambda random, _: 10 ** random.uniform(2.5, 5)
     )
     table = candidates.simulate_table(candidates.Plan(90, 1.0, lambda _: SURVEY), 200)
     dispersed = table.filter(pl.col("true_dm") > 20, pl.col("period") < 3)

@@ -11,7 +11,7 @@ from candsift.simulation.survey import HELD_OUT_MHZ, Survey, draw_survey
 
 @pytest.fixture(scope="module")
 def table():
-    return simulate_table(Plan(seed=7, pulsar_share=0.4), 600)
+    return simulate_table(Plan(seed=7, pulsar_fraction=0.4), 600)
 
 
 def test_a_seed_fixes_each_candidate():
@@ -21,8 +21,13 @@ def test_a_seed_fixes_each_candidate():
 
 
 def test_every_kind_occurs(table):
-    kinds = {make.__name__.replace("noise_peak", "noise") for make in interference.KINDS}
-    assert set(table["kind"]) == kinds | {"pulsar", "pulsar_harmonic"}
+    rfi_kinds = {
+        "zero_dm", "false_dm", "narrow_band", "burst", "drifting", "mains", "red_noise",
+        "impulsive", "ramp", "comb",
+    }  # fmt: skip
+    non_pulsar_kinds = rfi_kinds | {"noise"}
+    assert len(non_pulsar_kinds) == len(interference.KINDS)
+    assert set(table["kind"]) == non_pulsar_kinds | {"pulsar", "pulsar_harmonic"}
     assert (table["label"] == "pulsar").sum() == 240
 
 
@@ -36,15 +41,25 @@ def test_searched_noise_is_as_strong_as_real_noise(table, real):
         table.filter(kind="noise", case="plain"),
         real.filter(pl.col("snr") < 10, label="nonpulsar"),
     )
-    for share in (0.25, 0.5, 0.9):
-        assert simulated["log_snr"].quantile(share) == pytest.approx(
-            observed["log_snr"].quantile(share), abs=0.15
+    for fraction in (0.25, 0.5, 0.9):
+        assert simulated["log_snr"].quantile(fraction) == pytest.approx(
+            observed["log_snr"].quantile(fraction), abs=0.15
         )
 
 
 @pytest.mark.parametrize("file_format", ["pfd", "phcx"])
 def test_search_recovers_a_pulsars_dm(file_format):
-    survey = Survey(file_format, 350, 100, 4096, 1e-4, 300, 64, 16, 16)
+    survey = Survey(
+        format=file_format,
+        centre_mhz=350,
+        bandwidth_mhz=100,
+        channels=4096,
+        sample_time_s=1e-4,
+        duration_s=300,
+        bins=64,
+        subbands=16,
+        subints=16,
+    )
     found = simulate_table(Plan(0, 1.0, lambda _: survey, case="plain"), 40)
     assert (found["dm"] / found["true_dm"] - 1).abs().median() < 0.02
 

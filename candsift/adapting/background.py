@@ -1,11 +1,16 @@
-"""A real candidate's noise and interference, without the signal that it was folded for.
+"""Remove a real candidate's own signal from its fold, to leave its noise and RFI.
 
-Whatever is steady at the candidate's own period is taken out, and each sub-integration then gets a
-random phase. That is what the same data would give if folded at an unrelated period.
+Whatever is steady at the candidate's period is subtracted, and each sub-integration is then
+rotated by a random phase. The same data would look like that if folded at an unrelated period.
+
+Most files hold a cube, in which a cell is one sub-integration of one sub-band. Some hold only the
+two panels of a diagnostic plot: phase against time, and phase against frequency. A cell's
+"spectrum" is the Fourier transform of its profile, so it has one value for each harmonic.
 """
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -17,170 +22,257 @@ from candsift.errors import UnreadableError
 from candsift.refining.folding import compute_phase_lead_turns
 from candsift.simulation.folding import Noise
 from candsift.simulation.search import make_cube_with_panels, roll_rows
-from candsift.simulation.signal import Source, make_delay_factors
+from candsift.simulation.signal import Source, make_dedispersion_factors, make_delay_factors
 from candsift.simulation.survey import Survey, infer_survey
 from candsift.statistics import zero_rounding_ripple
 
-# With fewer rows, a steady signal cannot be told from the noise, so white noise stands in.
+# With fewer sub-integrations or sub-bands, a steady signal cannot be told from the noise.
 _FEWEST_ROWS = 4
-# A row with less of the usual noise than this is masked.
-_DEAD = 0.05
-# The second look turns down a sub-integration with this much of the usual power, so an injection's
-# S/N does not count it as noise.
-_LOUD = 3.0
-_VALUES_A_VARIANCE = 64
-# A fold's own search leaves it this near the top of its DM curve.
-_SEARCHED_SHARE = 0.95
-_EVEN_SIGMAS = 5.0
+# Data with less than this fraction of the usual noise are taken to be masked.
+_MASKED_NOISE_FRACTION = 0.05
+# The second look gives less weight to a sub-integration with this many times the usual power, so
+# such a sub-integration is left out of the noise that sets an injection's S/N.
+_OUTLIER_POWER_RATIO = 3.0
+# The variance at a harmonic is averaged over about this many values, from neighbouring harmonics.
+_VALUES_PER_VARIANCE = 64
+# No harmonic's variance is put below this fraction of the median, or it would dominate the S/N.
+_LEAST_VARIANCE_FRACTION = 1e-3
+# A fold that was searched in DM lies at no less than this fraction of its DM curve's peak.
+_SEARCHED_PEAK_FRACTION = 0.95
+# Noise is uniform if its power scatters as white noise's does, to this many standard deviations.
+_UNIFORM_NOISE_SIGMAS = 5.0
+_TIME_AXIS, _BAND_AXIS, _HARMONIC_AXIS = 0, 1, 2
+
+
+class Panels(NamedTuple):
+    """The two sums of a cube that a diagnostic plot shows."""
+
+    subints: Floats
+    """[sub-integration, bin]"""
+    subbands: Floats
+    """[sub-band, bin]"""
 
 
 @dataclass(frozen=True)
 class Background:
+    """A host's noise and RFI, with its sub-bands in ascending order of frequency."""
+
     survey: Survey
     levels: Floats
-    """[sub-integration, sub-band]: about 1, or 0 where masked."""
+    """[sub-integration, sub-band]: the noise's standard deviation. About 1, or 0 where masked."""
     is_searched: bool
+    """Whether the folding program searched the host for its best period and DM."""
     variances: Floats | None
-    """The folding program's own, in the units of `levels`."""
-    spectra: np.ndarray | None = None
-    """[sub-integration, sub-band, harmonic], with no sub-band shifted; or else the two panels."""
-    panels: tuple[Floats, Floats] | None = None
+    """[sub-integration, sub-band]: the folding program's own, in the units of `levels` squared."""
+    noise: np.ndarray | Panels
+    """The cells' spectra, [sub-integration, sub-band, harmonic], not dedispersed. Where the host
+    has no true cube, its two panels instead."""
 
-    def noise_for(self, random: Generator, source: Source) -> Noise:
-        """A fresh draw, as it would lie under this source."""
+    def draw_noise(self, random: Generator, source: Source) -> Noise:
+        """Return the background with new random phases, dedispersed at the source's DM."""
         survey = self.survey
-        if self.spectra is None:
-            spectra = _spectra(self._cube_of_panels(random))
+        if isinstance(self.noise, Panels):
+            spectra = _to_spectra(self._draw_cube(random, self.noise))
         else:
-            spectra = (
-                self.spectra * make_delay_factors(random.random(survey.subints), survey)[:, None]
-            )
-            spectra *= make_delay_factors(-source.dm * survey.delays_s / source.period_s, survey)
-        return Noise(self.levels, spectra, _profile_variance(spectra))
+            phases_turns = random.random(survey.subints)
+            spectra = self.noise * make_delay_factors(phases_turns, survey)[:, None]
+            spectra *= make_dedispersion_factors(source, survey)
+        return Noise(self.levels, spectra, _estimate_profile_variance(spectra))
 
-    def _cube_of_panels(self, random: Generator) -> np.ndarray:
-        assert self.panels is not None
-        subints, subbands = (
-            roll_rows(rows, random.integers(self.survey.bins, size=len(rows)))
-            for rows in self.panels
-        )
-        is_live = self.levels.max(axis=0) > 0
-        # Bursts are in the sub-integrations, so those give the profile.
-        subbands[is_live] += (subints.sum(axis=0) - subbands.sum(axis=0)) / is_live.sum()
-        return make_cube_with_panels(random, subints, subbands, is_live, 1.0)
+    def _draw_cube(self, random: Generator, panels: Panels) -> np.ndarray:
+        """Rotate each row of the panels at random, and return a cube that sums to them."""
+        n_bins = self.survey.bins
+        subints = roll_rows(panels.subints, random.integers(n_bins, size=len(panels.subints)))
+        subbands = roll_rows(panels.subbands, random.integers(n_bins, size=len(panels.subbands)))
+        is_unmasked = self.levels.max(axis=_TIME_AXIS) > 0
+        # Both panels must sum to one profile. The sub-integrations' is kept, as it has the bursts.
+        subbands[is_unmasked] += (subints.sum(axis=0) - subbands.sum(axis=0)) / is_unmasked.sum()
+        return make_cube_with_panels(random, subints, subbands, is_unmasked, noise_level=1.0)
+
+
+class _ScaledNoise(NamedTuple):
+    """A `Background`'s noise and levels, and the number that the host's data were divided by."""
+
+    noise: np.ndarray | Panels
+    levels: Floats
+    unit: float
 
 
 def make_background(host: Candidate, random: Generator) -> Background:
+    """Return the host's noise and RFI. Raise `UnreadableError` if it has no noise."""
     survey = infer_survey(host)
-    ascending = np.argsort(host.subband_freqs_mhz) if survey.subbands > 1 else slice(None)
-    variances = host.cube.variances if host.cube else None
+    band_order = np.argsort(host.subband_freqs_mhz) if survey.subbands > 1 else slice(None)
     has_panels = min(survey.subints, survey.subbands) >= _FEWEST_ROWS
-    if has_panels and (host.cube is None or _keeps_only_panels(host, survey)):
+    if has_panels and (host.cube is None or _is_rebuilt_from_panels(host, survey)):
         survey = replace(survey, keeps_only_panels=host.cube is not None)
-        subints = _unsteady_rows(host.subints, host.rows_rescaled)
-        subbands = _unsteady_rows(host.subbands[ascending], host.rows_rescaled)
-        levels = np.outer(subints.any(axis=1), subbands.any(axis=1)).astype(float)
-        unit = _usual(subbands.std(axis=1)) / math.sqrt(levels.any(axis=1).sum())
-        time_unit = _usual(subints.std(axis=1)) / math.sqrt(levels.any(axis=0).sum())
-        panels = subints / (time_unit if host.rows_rescaled else unit), subbands / unit
-        spectra = None
+        scaled = _take_noise_from_panels(host, band_order)
     else:
-        spectra, panels = _unsteady_cells(host, survey, random)[:, ascending], None
-        strengths = np.sqrt(_power(spectra[:, :, 1:]).mean(axis=2) / 2)
-        unit = _usual(strengths)
-        in_band = np.median(strengths, axis=0) / unit
-        levels = in_band * (in_band > _DEAD) * (strengths > _DEAD * in_band * unit)
-        spectra = spectra / np.float32(unit)
-    if variances is not None:
-        variances = variances[:, ascending] / unit**2 if variances.any() else None
+        scaled = _take_noise_from_cells(host, survey, band_order, random)
+
+    variances = None
+    if host.cube and host.cube.variances is not None and host.cube.variances.any():
+        variances = host.cube.variances[:, band_order] / scaled.unit**2
     is_searched = survey.keeps_only_panels or _is_searched(host)
-    return Background(survey, levels, is_searched, variances, spectra, panels)
+    return Background(survey, scaled.levels, is_searched, variances, scaled.noise)
 
 
-def _unsteady_rows(rows: Floats, is_rescaled: bool) -> Floats:
-    noise = _noise_from_steps(rows)
+def _take_noise_from_panels(host: Candidate, band_order: np.ndarray | slice) -> _ScaledNoise:
+    """Return the host's panels without its signal, scaled so that a cell's noise would be 1."""
+    subints = _subtract_mean_row(host.subints, host.rows_rescaled)
+    subbands = _subtract_mean_row(host.subbands[band_order], host.rows_rescaled)
+    levels = np.outer(subints.any(axis=1), subbands.any(axis=1)).astype(float)
+    n_unmasked_subints = np.count_nonzero(levels.any(axis=_BAND_AXIS))
+    n_unmasked_subbands = np.count_nonzero(levels.any(axis=_TIME_AXIS))
+    # A row is the sum of n cells, so it has √n times a cell's noise.
+    unit = _find_usual_level(subbands.std(axis=1)) / math.sqrt(n_unmasked_subints)
+    subint_unit = _find_usual_level(subints.std(axis=1)) / math.sqrt(n_unmasked_subbands)
+    if not host.rows_rescaled:  # The two panels are on one scale, and stay so.
+        subint_unit = unit
+    return _ScaledNoise(Panels(subints / subint_unit, subbands / unit), levels, unit)
+
+
+def _take_noise_from_cells(
+    host: Candidate, survey: Survey, band_order: np.ndarray | slice, random: Generator
+) -> _ScaledNoise:
+    """Return the spectra of the host's cells without its signal, scaled to a usual noise of 1."""
+    spectra = _subtract_steady_signal(host, survey, random)[:, band_order]
+    cell_noise = np.sqrt(_compute_power(spectra[:, :, 1:]).mean(axis=_HARMONIC_AXIS) / 2)
+    unit = _find_usual_level(cell_noise)
+    bandpass = np.median(cell_noise, axis=_TIME_AXIS) / unit
+    is_band_unmasked = bandpass > _MASKED_NOISE_FRACTION
+    is_cell_unmasked = cell_noise > _MASKED_NOISE_FRACTION * bandpass * unit
+    levels = np.where(is_band_unmasked & is_cell_unmasked, bandpass, 0)
+    return _ScaledNoise(spectra / np.float32(unit), levels, unit)
+
+
+def _subtract_mean_row(rows: Floats, is_rescaled: bool) -> Floats:
+    """Return a panel, [row, bin], less the profile that its rows share. Masked rows become 0."""
+    noise = _estimate_noise(rows)
     zero_rounding_ripple(noise, rows[:, 0])
-    is_live = noise > _DEAD * _usual(noise)
-    live = rows[is_live] - rows[is_live].mean(axis=1, keepdims=True)
-    live /= noise[is_live, None] if is_rescaled else 1.0
+    is_unmasked = noise > _MASKED_NOISE_FRACTION * _find_usual_level(noise)
+    unmasked = rows[is_unmasked] - rows[is_unmasked].mean(axis=1, keepdims=True)
+    if is_rescaled:
+        unmasked /= noise[is_unmasked, None]
+    # Subtracting the mean of n rows also removes 1/n of the noise's variance, which is restored.
+    restoring = math.sqrt(len(unmasked) / max(len(unmasked) - 1, 1))
     result = np.zeros_like(rows)
-    result[is_live] = (live - live.mean(axis=0)) * math.sqrt(len(live) / max(len(live) - 1, 1))
+    result[is_unmasked] = (unmasked - unmasked.mean(axis=0)) * restoring
     return result
 
 
-def _unsteady_cells(host: Candidate, survey: Survey, random: Generator) -> np.ndarray:
+def _subtract_steady_signal(host: Candidate, survey: Survey, random: Generator) -> np.ndarray:
+    """Return the cells' spectra, less each sub-band's mean over time at the host's best period.
+
+    If the fold is too small for that, return the spectra of white noise of the same strength.
+    """
     shape = survey.subints, survey.subbands, survey.bins
     cells = host.cube.cells if host.cube else np.broadcast_to(host.subints[:, None], shape)
     if survey.subints < _FEWEST_ROWS or (host.cube is None and survey.subbands > 1):
-        return _spectra(_noise_from_steps(cells)[:, :, None] * random.standard_normal(shape))
-    spectra = _spectra(cells - cells[:, :, :1])
+        return _to_spectra(_estimate_noise(cells)[:, :, None] * random.standard_normal(shape))
+    # Subtracting the first bin makes a masked cell, which is flat, exactly 0.
+    spectra = _to_spectra(cells - cells[:, :, :1])
     solution = (*(host.cube.stored_spin if host.cube else (0.0, 0.0, 0.0)), 0.0)
     leads = [compute_phase_lead_turns(solution, time - 0.5) for time in survey.middle_times]
     spectra *= make_delay_factors(np.array(leads), survey)[:, None]
-    is_live = spectra.any(axis=2, keepdims=True)
-    count = np.maximum(is_live.sum(axis=0), 2).astype(np.float32)
-    return (spectra - spectra.sum(axis=0) / count) * (is_live * np.sqrt(count / (count - 1)))
+    is_unmasked = spectra.any(axis=_HARMONIC_AXIS, keepdims=True)
+    count = np.maximum(is_unmasked.sum(axis=_TIME_AXIS), 2).astype(np.float32)
+    # The lost variance is restored, as in `_subtract_mean_row`.
+    restoring = np.where(is_unmasked, np.sqrt(count / (count - 1)), 0)
+    return (spectra - spectra.sum(axis=_TIME_AXIS) / count) * restoring
 
 
-def _keeps_only_panels(host: Candidate, survey: Survey) -> bool:
-    """Such a cube is at its best values, and what its panels leave is evenly loud, as no
-    receiver's noise is."""
+def _is_rebuilt_from_panels(host: Candidate, survey: Survey) -> bool:
+    """Return whether the host's cube was made from two panels and white noise, as from a plot.
+
+    Such a cube is folded at its best period. Once both panels are subtracted, what is left has the
+    same power at every time and frequency, which is never so of a real receiver's noise.
+    """
     assert host.cube is not None
     if host.cube.variances is None or np.abs(host.cube.stored_spin).max() > 1e-3:
         return False
     freqs_mhz = host.subband_freqs_mhz
     period_s = host.period if math.isnan(host.topo_period_s) else host.topo_period_s
-    lags = host.dm * compute_delays_per_dm(freqs_mhz, freqs_mhz[-1], survey.bins / period_s)
-    spectra = _spectra(host.cube.cells - host.cube.cells[:, :, :1])
-    spectra *= make_delay_factors(-np.floor(lags + 0.5) / survey.bins, survey)
-    rest = spectra[:, spectra.any(axis=(0, 2)), 1:]
-    rest -= rest.mean(axis=0)
-    power = _power(rest - rest.mean(axis=1, keepdims=True))
-    return all(
-        np.var(power.mean(axis=(axis, 2))) * power.shape[axis] * power.shape[2]
-        < power.mean() ** 2 * (1 + _EVEN_SIGMAS * math.sqrt(2 / power.shape[1 - axis]))
-        for axis in (0, 1)
-    )
+    delays_bins = host.dm * compute_delays_per_dm(freqs_mhz, freqs_mhz[-1], survey.bins / period_s)
+    spectra = _to_spectra(host.cube.cells - host.cube.cells[:, :, :1])
+    spectra *= make_delay_factors(-np.floor(delays_bins + 0.5) / survey.bins, survey)
+    is_band_unmasked = spectra.any(axis=(_TIME_AXIS, _HARMONIC_AXIS))
+    residuals = spectra[:, is_band_unmasked, 1:]
+    residuals -= residuals.mean(axis=_TIME_AXIS)
+    power = _compute_power(residuals - residuals.mean(axis=_BAND_AXIS, keepdims=True))
+    is_uniform_in_band = _is_uniform(power, averaged_axis=_TIME_AXIS)
+    return is_uniform_in_band and _is_uniform(power, averaged_axis=_BAND_AXIS)
+
+
+def _is_uniform(power: np.ndarray, averaged_axis: int) -> bool:
+    """Return whether the power, averaged over the harmonics and one more axis, is flat.
+
+    In white noise, a mean of n powers has a variance of (mean power)² / n. A variance that is
+    measured from m such means has a relative error of √(2/m).
+    """
+    means = power.mean(axis=(averaged_axis, _HARMONIC_AXIS))
+    variance_times_n = np.var(means) * power.shape[averaged_axis] * power.shape[_HARMONIC_AXIS]
+    tolerance = 1 + _UNIFORM_NOISE_SIGMAS * math.sqrt(2 / len(means))
+    return bool(variance_times_n < power.mean() ** 2 * tolerance)
 
 
 def _is_searched(host: Candidate) -> bool:
+    """Return whether the folding program seems to have searched for the best period and DM."""
     if host.cube and np.abs(host.cube.stored_spin).max() > 1e-3:
         return True
     if not len(host.dm_curve):
         return host.cube is None
-    at_stored = host.dm_curve[np.abs(host.dm_trials - host.aligned_dm).argmin()]
-    return bool(at_stored >= _SEARCHED_SHARE * host.dm_curve.max())
+    at_stored_dm = host.dm_curve[np.abs(host.dm_trials - host.aligned_dm).argmin()]
+    return bool(at_stored_dm >= _SEARCHED_PEAK_FRACTION * host.dm_curve.max())
 
 
-def _profile_variance(spectra: np.ndarray) -> Floats:
-    """At each harmonic, from the power in the sub-integrations."""
-    powers = _power(spectra.sum(axis=1)[:, 1:]).astype(float) / 2
+def _estimate_profile_variance(spectra: np.ndarray) -> Floats:
+    """Return the summed profile's variance at each harmonic, from the sub-integrations' power.
+
+    That of harmonic 0, the baseline, is infinite, so that it adds nothing to an S/N.
+    """
+    powers = _compute_power(spectra.sum(axis=_BAND_AXIS)[:, 1:]).astype(float) / 2
     totals = powers.sum(axis=1)
-    quiet = powers[(totals > 0) & (totals <= _LOUD * _usual(totals))]
-    # Red noise falls steeply, so the first harmonics are averaged with fewer neighbours.
-    places, sums = np.arange(quiet.shape[1]), np.append(0, np.cumsum(quiet.mean(axis=0)))
-    reach = np.minimum((places + 1) // 2, _VALUES_A_VARIANCE // len(quiet) // 2)
-    lows, highs = places - reach, np.minimum(places + reach + 1, len(places))
-    variance = np.count_nonzero(totals) * (sums[highs] - sums[lows]) / (highs - lows)
-    return np.append(np.inf, np.maximum(variance, 1e-3 * np.median(variance)))
+    is_ordinary = (totals > 0) & (totals <= _OUTLIER_POWER_RATIO * _find_usual_level(totals))
+    mean_powers = powers[is_ordinary].mean(axis=0)
+
+    # Take a running mean over the harmonics. Red noise falls steeply, so the window is narrower
+    # for the first ones.
+    indices = np.arange(len(mean_powers))
+    widest_half_window = _VALUES_PER_VARIANCE // np.count_nonzero(is_ordinary) // 2
+    half_windows = np.minimum((indices + 1) // 2, widest_half_window)
+    starts = indices - half_windows
+    ends = np.minimum(indices + half_windows + 1, len(indices))
+    cumulative = np.append(0, np.cumsum(mean_powers))
+    n_unmasked_subints = np.count_nonzero(totals)
+    variance = n_unmasked_subints * (cumulative[ends] - cumulative[starts]) / (ends - starts)
+    return np.append(np.inf, np.maximum(variance, _LEAST_VARIANCE_FRACTION * np.median(variance)))
 
 
-def _spectra(cube: np.ndarray) -> np.ndarray:
-    spectra = fft.rfft((cube / math.sqrt(cube.shape[2] / 2)).astype(np.float32))
+def _to_spectra(cube: np.ndarray) -> np.ndarray:
+    """Return each cell's spectrum, without its baseline.
+
+    White noise of variance 1 gives real and imaginary parts of variance 1, and so a power of 2.
+    """
+    n_bins = cube.shape[-1]
+    spectra = fft.rfft((cube / math.sqrt(n_bins / 2)).astype(np.float32))
     spectra[:, :, 0] = 0
     return spectra
 
 
-def _power(spectra: np.ndarray) -> np.ndarray:
+def _compute_power(spectra: np.ndarray) -> np.ndarray:
     return spectra.real**2 + spectra.imag**2
 
 
-def _noise_from_steps(rows: Floats) -> Floats:
-    """A pulse barely moves the usual step from one bin to the next."""
-    return np.abs(np.diff(rows)).mean(axis=-1) * math.sqrt(math.pi) / 2
+def _estimate_noise(profiles: Floats) -> Floats:
+    """Return the standard deviation of each profile's noise, from the steps between its bins.
+
+    The mean absolute step is 2σ/√π in Gaussian noise, and a pulse barely changes it.
+    """
+    return np.abs(np.diff(profiles)).mean(axis=-1) * math.sqrt(math.pi) / 2
 
 
-def _usual(values: np.ndarray) -> float:
-    if not (values > 0).any():
+def _find_usual_level(levels: np.ndarray) -> float:
+    """Return the median of the noise levels or powers, leaving out the masked ones, which are 0."""
+    if not (levels > 0).any():
         raise UnreadableError("has no noise to inject a pulsar into")
-    return float(np.median(values[values > 0]))
+    return float(np.median(levels[levels > 0]))

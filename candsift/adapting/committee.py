@@ -1,11 +1,11 @@
-"""Classifiers that tell a survey's misjudged candidates from those that must be left alone.
+"""Train a committee: one classifier of pulsars and non-pulsars for each cross-validation fold.
 
-Each fold has one that never saw it, and a score is changed only if all of them agree. So a
-candidate that they learnt from is treated no worse than one that they did not.
+Each member is trained without its own fold. A correction later changes a score only as far as all
+the members agree, and for any candidate one of them has never seen it. So an unknown pulsar that
+was trained on as a non-pulsar is treated no worse than a new one.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,85 +15,102 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
+from candsift.adapting.examples import Examples
+from candsift.candidate import Floats
 from candsift.scoring.graph import Graph
 from candsift.tables.columns import make_feature_matrix
 from candsift.training.conversion import convert_estimator
 from candsift.training.monotonic import list_monotonic_constraints
-from candsift.training.splits import Folds
 
-_FEWEST_OF_A_CLASS = 2
-_LEVELS = 62
+# The classes, as they are numbered in labels and in a classifier's output.
+NON_PULSAR, PULSAR = 0, 1
 
-
-class Examples(NamedTuple):
-    table: pl.DataFrame
-    is_pulsar: np.ndarray
-    weights: np.ndarray
-    """A row of weight 0 is only judged."""
-    folds: Folds
+_FEWEST_PER_CLASS = 2
+# Each feature is rounded to this many values before training.
+_QUANTILES = 62
 
 
 @dataclass(frozen=True)
 class Committee:
-    members: list[Any]
-    features: list[str]
-    out_of_fold: np.ndarray
-    """Each example's chance of being a pulsar."""
+    """The trained classifiers, and what they say of the examples that they did not see."""
 
-    def graphs(self, of_class: int, probes: pl.DataFrame, jobs: int) -> list[Graph]:
+    members: list[Pipeline]
+    table: pl.DataFrame
+    """The examples' features."""
+    pulsar_probabilities: Floats
+    """For each example, from the member that was trained without it."""
+
+    def to_graphs(self, of_class: int, jobs: int) -> list[Graph]:
+        """Return the members as a model file stores them. Each gives that class's probability."""
         return Parallel(jobs)(
-            delayed(convert_estimator)(member, self.features, of_class, probes)
+            delayed(convert_estimator)(member, self.table.columns, of_class, self.table)
             for member in self.members
         )
 
 
-def fit_committee(
-    examples: Examples, features: list[str], seed: int, jobs: int
-) -> Committee | None:
-    """None if some fold holds all of one class."""
-    table, y, weights, folds = examples
-    X, seen = make_feature_matrix(table, features), ~folds.is_hidden & (weights > 0)
-    if min(np.bincount(y[rows], minlength=2).min() for rows in seen) < _FEWEST_OF_A_CLASS:
-        return None
+def fit_committee(examples: Examples, seed: int, jobs: int) -> Committee | None:
+    """Train a committee. Return None if some member would have too few examples of a class."""
+    features = examples.table.columns
+    X = make_feature_matrix(examples.table, features)
+    y = examples.is_pulsar.astype(int)
+    is_trained_on = ~examples.folds.is_hidden & (examples.weights > 0)  # [fold, example]
+    for rows in is_trained_on:
+        if np.bincount(y[rows], minlength=2).min() < _FEWEST_PER_CLASS:
+            return None
     members = Parallel(jobs)(
-        delayed(_fitted)(X[rows], y[rows].astype(int), weights[rows], features, seed + fold)
-        for fold, rows in enumerate(seen)
+        delayed(_fit_member)(X[rows], y[rows], examples.weights[rows], features, seed + fold)
+        for fold, rows in enumerate(is_trained_on)
     )
-    chances = np.empty(len(y))
+    probabilities = np.empty(len(y))
     with threadpool_limits(1):
-        for fold in np.unique(folds.own):
-            chances[folds.own == fold] = members[fold].predict_proba(X[folds.own == fold])[:, 1]
-    return Committee(members, features, chances)
+        for fold in np.unique(examples.folds.own):
+            in_fold = examples.folds.own == fold
+            probabilities[in_fold] = members[fold].predict_proba(X[in_fold])[:, PULSAR]
+    return Committee(members, examples.table, probabilities)
 
 
-def _fitted(X: np.ndarray, y: np.ndarray, weights: np.ndarray, names: list[str], seed: int) -> Any:
-    """Boosted and randomised trees each misjudge the odd real pulsar, but seldom the same one."""
+def _fit_member(
+    X: np.ndarray, y: np.ndarray, weights: Floats, features: list[str], seed: int
+) -> Pipeline:
+    """Train a classifier that averages boosted trees and randomised trees.
+
+    Each kind of trees rejects an occasional real pulsar, but they seldom reject the same one.
+    """
     boosted = HistGradientBoostingClassifier(
         max_depth=4,
         l2_regularization=3,
         max_features=0.5,
-        max_bins=_LEVELS + 1,  # Filling the gaps can add one.
-        monotonic_cst=list_monotonic_constraints(names),
+        max_bins=_QUANTILES + 1,  # The median that replaces missing values can be one more.
+        monotonic_cst=list_monotonic_constraints(features),
         early_stopping=False,
         random_state=seed,
     )
-    randomised = ExtraTreesClassifier(60, min_samples_leaf=3, max_features=0.5, random_state=seed)
+    randomised = ExtraTreesClassifier(
+        n_estimators=60, min_samples_leaf=3, max_features=0.5, random_state=seed
+    )
     both = VotingClassifier(
         [("boosted", boosted), ("randomised", randomised)], voting="soft", flatten_transform=False
     )
-    filling = SimpleImputer(strategy="median", keep_empty_features=True)
+    imputer = SimpleImputer(strategy="median", keep_empty_features=True)
     with threadpool_limits(1):
-        pipeline = Pipeline([("fill", filling), ("both", both)])
-        return pipeline.fit(_coarsened(X, weights), y, both__sample_weight=weights)
+        pipeline = Pipeline([("fill", imputer), ("both", both)])
+        return pipeline.fit(_round_to_quantiles(X, weights), y, both__sample_weight=weights)
 
 
-def _coarsened(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each value as the nearest of its column's quantiles. Left to bin weighted rows itself,
-    scikit-learn sorts the column again for each bin, which takes most of the fit."""
-    coarse, shares = X.copy(), (np.arange(_LEVELS) + 0.5) / _LEVELS
-    for column in coarse.T:
-        if (is_known := ~np.isnan(column)).any():
-            known = column[is_known]
-            levels = np.quantile(known, shares, weights=weights[is_known], method="inverted_cdf")
-            column[is_known] = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, known)]
-    return coarse
+def _round_to_quantiles(X: np.ndarray, weights: Floats) -> np.ndarray:
+    """Return X, [example, feature], with each value rounded to a weighted quantile of its column.
+
+    This is for speed. When scikit-learn bins weighted rows itself, it sorts the column again for
+    each bin, which takes most of the training time.
+    """
+    rounded = X.copy()
+    fractions = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
+    for column in rounded.T:
+        is_known = ~np.isnan(column)
+        if not is_known.any():
+            continue
+        known = column[is_known]
+        quantiles = np.quantile(known, fractions, weights=weights[is_known], method="inverted_cdf")
+        midpoints = (quantiles[1:] + quantiles[:-1]) / 2
+        column[is_known] = quantiles[np.searchsorted(midpoints, known)]
+    return rounded

@@ -1,248 +1,339 @@
-"""Adapt a model to a survey, with or without labels, and leave its own classifier as it is.
+"""Fit the corrections that adapt a model's scores to a survey. Its own classifier is not changed.
 
-Nearly all of a survey's candidates are not pulsars. So where those that pass are far commoner than
-injected pulsars are, they are interference, and a correction lowers their scores. Where labelled
-pulsars were missed, another raises scores. Each is kept only if it helps out of fold.
+Nearly all of a survey's candidates are not pulsars. So if some kind of high-scoring candidate is
+far commoner in the survey than among the injected pulsars, it is RFI, and one correction lowers
+its scores. If the model missed labelled pulsars, a second correction raises the scores of
+candidates like them.
+
+A correction moves a score towards its `target` when the committee's probability that the score is
+wrong exceeds its `cut`. Each is kept only if it helps out of fold, that is, when every candidate
+is classified by the member of the committee that was not trained on it.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy.special import pdtrc
 
-from candsift.adapting.committee import Examples, fit_committee
-from candsift.features.registry import BOTH_FOLDS_FEATURES
+from candsift.adapting.committee import NON_PULSAR, PULSAR, Committee, fit_committee
+from candsift.adapting.examples import (
+    Examples,
+    choose_features,
+    join_examples,
+    make_simulated_examples,
+    make_survey_examples,
+)
+from candsift.adapting.hosts import weigh_by_score
+from candsift.candidate import Floats
 from candsift.labels.labelled import Labelled
 from candsift.labels.words import UNLABELLED
 from candsift.scoring.correction import Correction
 from candsift.scoring.metrics import compute_metrics
 from candsift.scoring.model import Model
-from candsift.tables.columns import find_rows_lacking, get_numbers, has_numbers
-from candsift.training.splits import FOLDS, Folds, split_by_group, split_by_source
+from candsift.tables.columns import get_numbers
 
-# The stored fold shows how the survey's own program searched it, which an injection only imitates.
-# So of that fold, only the profile's shape is used.
-_SHAPE_FEATURES = ("log_period", "L1", "L2", "L3", "L4")
-_REFINED_FEATURES = (
-    *(f"refined_{name}" for name in BOTH_FOLDS_FEATURES),
-    *("log_cleaned_snr", "log_dm_significance", "log_timing_scatter", "cleaned_share"),
-    *("log_acceleration", "log_least_acceleration"),
-)
-# A candidate counts by its score, plus this: the hopeless ones still show what the RFI is like.
-LEAST_WEIGHT = 0.02
+# In training, a labelled candidate counts as this many unlabelled ones.
 _LABEL_WEIGHT = 3.0
-_FAINT_SNR, _FAINT_WEIGHT = 8.0, 3.0
-_MOST_LEARNT = 8000
-# The share of the passing injections that may be lost, and of the rejected non-pulsars let in.
-_MOST_LOST, _MOST_LET_IN = 0.003, 0.0003
-# To lose one share of the pulsars, this many shares of the passing candidates must go.
-_PRICE_OF_A_LOSS = 10
-# Real pulsars may be lowered this many times as often as injections. Lowering is kept only if
-# that could hardly account for what it does to the survey's candidates.
-_REAL_OVER_INJECTED, _MOST_CHANCE = 3, 0.01
-_CUTS = np.linspace(0.995, 0.1, 180)
+# Faint pulsars are the easiest to lose, so injections below this S/N count this many times.
+_FAINT_SNR = 8.0
+_FAINT_WEIGHT = 3.0
+# A rejected candidate is reported as a near miss if it scores over this fraction of the threshold.
+_NEAR_MISS_FRACTION = 0.6
+
+# The cuts that are tried for lowering scores, from the most cautious to the least.
+_LOWERING_CUTS = np.linspace(0.995, 0.1, 180)
+# The fraction of the passing pulsars that lowering may lose. Wholly simulated pulsars are easier
+# to keep than injections are, so hardly any of those may be lost.
+_MOST_INJECTIONS_LOST = 0.003
+_MOST_SIMULATED_LOST = 0.0003
+# Losing 1% of the pulsars is worthwhile only if it removes this many percent of the suspects.
+_COST_OF_LOST_PULSARS = 10
+# Real pulsars may be lowered this many times as often as injections are. Lowering is kept only if
+# that has less than this probability of explaining how many of the survey's candidates it lowers.
+_REAL_TO_INJECTED_RATE = 3
+_MOST_FALSE_ALARM_PROBABILITY = 0.01
+
+# Scores are raised only if at least this many labelled pulsars were missed.
+_FEWEST_MISSED_PULSARS = 3
+# The fraction of the rejected non-pulsars that may lie above the cut for raising scores.
+_MOST_NON_PULSARS_RAISED = 0.0003
+_LEAST_RAISING_CUT = 0.3
 
 
 @dataclass(frozen=True)
 class Simulations:
+    """The simulated candidates that a survey's own are compared with."""
+
     pulsars: pl.DataFrame
+    """Their feature table."""
     are_injected: bool
-    """Else they are in made-up noise, from which any real candidate can be told. Then only labelled
-    candidates are learnt from, and hardly a pulsar may be lost."""
-    non_pulsars: Callable[[], pl.DataFrame]
-    """Made only if labelled pulsars were missed."""
+    """If not, the pulsars lie in simulated noise, and any real candidate can be told from them by
+    its noise alone. Lowering then learns from labelled candidates only."""
+    make_non_pulsars: Callable[[], pl.DataFrame]
+    """Returns a feature table. It is called only if labelled pulsars were missed."""
 
 
 @dataclass(frozen=True)
 class Adapted:
+    """An adapted model, and how well it does out of fold, before and after adapting.
+
+    `before` and `after` hold the numbers of candidates that are `passing` and `near_misses`, the
+    `injection_recall` and, if there are labels, the usual metrics.
+    """
+
     model: Model
     before: dict[str, float]
     after: dict[str, float]
-    """Out of fold: `passing` and `near_misses` among the candidates, `injection_recall`, and the
-    usual metrics on any labels."""
 
     @property
     def helps(self) -> bool:
+        """Whether any correction was kept. If not, the model scores as it did before."""
         return bool(self.model.corrections)
+
+
+class _Values(NamedTuple):
+    """A number for each of the survey's candidates, and one for each simulated pulsar."""
+
+    survey: Floats
+    injected: Floats
+
+
+class _Outcome(NamedTuple):
+    """A correction, or None if none helps, and the out-of-fold scores after it."""
+
+    correction: Correction | None
+    scores: _Values
 
 
 def fit_corrections(
     base: Model, survey: Labelled, simulations: Simulations, seed: int = 0, jobs: int = 1
 ) -> Adapted:
-    """`survey` has its unlabelled rows too."""
+    """Return the model `base` with the corrections that help on this survey.
+
+    `survey` includes its unlabelled candidates.
+    """
     has_second_look = not base.falls_back(survey.table).any()
-    wanted = [*_SHAPE_FEATURES, *(_REFINED_FEATURES if has_second_look else BOTH_FOLDS_FEATURES)]
-    # A table of an earlier release lacks the features that have been added since.
-    features = [
-        name
-        for name in wanted
-        if has_numbers(survey.table, name) and not find_rows_lacking(survey.table, [name]).any()
-    ]
-    scores = np.nan_to_num(base.score(survey.table, jobs))
-    trial = _Trial(survey, scores, base.threshold, features, seed, jobs)
-    injected = base.score(simulations.pulsars)
-    lowering, lowered, injected_after = trial.lowering(simulations, injected)
-    raising, after = trial.raising(simulations, lowered)
-    corrections = [each for each in (lowering, raising) if each]
-    figures = [trial.figures(scores, injected), trial.figures(after, injected_after)]
-    learnt = {
-        "adapted_candidates": len(scores),
-        "adapted_pulsars": int((survey.y == 1).sum()),
-        "adapted_nonpulsars": int((survey.y == 0).sum()),
-        "adapted_injections": len(injected),
-    }
-    model = replace(
-        base, corrections=corrections, training=base.training | learnt, metrics=figures[1]
+    features = choose_features(survey.table, has_second_look)
+    scores = _Values(
+        survey=np.nan_to_num(base.score(survey.table, jobs)),
+        injected=base.score(simulations.pulsars),
     )
+    fitter = _Fitter(survey, simulations, scores, base.threshold, features, seed, jobs)
+    lowered = fitter.fit_lowering()
+    raised = fitter.fit_raising(lowered.scores)
+    corrections = [each for each in (lowered.correction, raised.correction) if each is not None]
+
+    before, after = fitter.compute_figures(scores), fitter.compute_figures(raised.scores)
+    training = base.training | {
+        "adapted_candidates": len(scores.survey),
+        "adapted_pulsars": int((survey.y == PULSAR).sum()),
+        "adapted_nonpulsars": int((survey.y == NON_PULSAR).sum()),
+        "adapted_injections": len(scores.injected),
+    }
+    model = replace(base, corrections=corrections, training=training, metrics=after)
     if base.fallback and not has_second_look:
+        # A table that has had no second look is scored by the fallback classifier.
         model = replace(model, fallback=replace(base.fallback, corrections=corrections))
-    return Adapted(model, *figures)
+    return Adapted(model, before, after)
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _Fitter:
+    """Fits the two corrections to one survey."""
+
     survey: Labelled
-    scores: np.ndarray
+    simulations: Simulations
+    scores: _Values
+    """Before any correction."""
     threshold: float
     features: list[str]
     seed: int
     jobs: int
 
-    def lowering(
-        self, simulations: Simulations, injected: np.ndarray
-    ) -> tuple[Correction | None, np.ndarray, np.ndarray]:
-        """The correction, and the survey's and the injections' scores after it, out of fold."""
-        y, scores, threshold = self.survey.y, self.scores, self.threshold
-        form = Correction([], 0.5, threshold / 2, lowers=True)
-        weights = np.where(y == 1, 1, scores + LEAST_WEIGHT) * np.where(
-            y == UNLABELLED, simulations.are_injected, _LABEL_WEIGHT
-        )
-        is_suspect = form.reaches(scores) & (y != 1) & (weights > 0)
-        # The model knows noise already, and a faint pulsar is much like it.
-        weights *= (y != UNLABELLED) | ~_is_faint(self.survey.table)
-        spared = form.reaches(injected) * np.where(_is_faint(simulations.pulsars), _FAINT_WEIGHT, 1)
-        examples = self._examples(weights, simulations.pulsars, spared, True)
-        committee = is_suspect.any() and fit_committee(
-            examples, self.features, self.seed, self.jobs
-        )
-        if not committee:
-            return None, scores, injected
-        chances = np.split(1 - committee.out_of_fold, [len(scores)])
-        # One more loss is assumed than is seen, so that fewer injections make for more caution.
-        one_more = 1 / max((injected >= threshold).sum(), 1)
-        most_lost = _MOST_LOST - one_more if simulations.are_injected else _MOST_LET_IN
-        best: tuple[float, Correction | None, np.ndarray, np.ndarray] = 0, None, scores, injected
-        for trial in (replace(form, cut=float(cut)) for cut in _CUTS):
-            after, injected_after = map(trial.pulled, (scores, injected), chances)
-            lost = self._share_crossing(injected, injected_after)
-            if max(lost, self._share_crossing(scores[y == 1], after[y == 1])) > most_lost:
-                break
-            gain = (scores - after)[is_suspect].sum() / (scores - form.target)[is_suspect].sum()
-            if (merit := gain - _PRICE_OF_A_LOSS * lost) > best[0]:
-                best = merit, trial, after, injected_after
-        _, chosen, after, injected_after = best
-        if not (chosen and self._beats_chance(chosen.cut, is_suspect, injected, *chances)):
-            return None, scores, injected
-        graphs = committee.graphs(0, examples.table, self.jobs)
-        return replace(chosen, graphs=graphs), after, injected_after
+    def fit_lowering(self) -> _Outcome:
+        """Fit the correction that lowers the scores of the survey's RFI."""
+        unchanged = _Outcome(None, self.scores)
+        # The cut is a placeholder, and the graphs are added once the correction is accepted.
+        lowering = Correction(graphs=[], cut=0.5, target=self.threshold / 2, lowers=True)
 
-    def raising(
-        self, simulations: Simulations, scores: np.ndarray
-    ) -> tuple[Correction | None, np.ndarray]:
-        """The correction, and the survey's scores after it, out of fold."""
-        y, is_rejected = self.survey.y, self.scores < self.threshold
-        is_missed = is_rejected & (y == 1)
-        if is_missed.sum() < 3:
-            return None, scores
-        weights = is_rejected * np.where(y == UNLABELLED, 1, _LABEL_WEIGHT)
-        others = simulations.non_pulsars()
-        examples = self._examples(weights, others, np.ones(len(others)), False)
-        if not (committee := fit_committee(examples, self.features, self.seed, self.jobs)):
-            return None, scores
-        is_spared = np.append(is_rejected & ~is_missed, np.ones(len(others), bool))
-        highest = np.quantile(committee.out_of_fold[is_spared], 1 - _MOST_LET_IN, method="higher")
-        chosen = Correction(
-            [], max(float(highest), 0.3), (1 + 2 * self.threshold) / 3, lowers=False
-        )
-        after = chosen.pulled(scores, committee.out_of_fold[: len(scores)])
-        is_let_in = is_rejected & (after >= self.threshold)
-        if (is_let_in & is_missed).sum() <= (is_let_in & (y == 0)).sum():
-            return None, scores
-        return replace(chosen, graphs=committee.graphs(1, examples.table, self.jobs)), after
+        # The suspects are the high-scoring candidates that may be taken for RFI.
+        if self.simulations.are_injected:
+            may_be_rfi = self.survey.y != PULSAR
+        else:
+            may_be_rfi = self.survey.y == NON_PULSAR
+        is_suspect = may_be_rfi & lowering.reaches(self.scores.survey)
+        if not is_suspect.any():
+            return unchanged
 
-    def figures(self, scores: np.ndarray, injected: np.ndarray) -> dict[str, float]:
-        y, is_passing = self.survey.y, scores >= self.threshold
+        pulsars = self.simulations.pulsars
+        pulsar_weights = np.where(_is_faint(pulsars), _FAINT_WEIGHT, 1)
+        pulsar_weights[~lowering.reaches(self.scores.injected)] = 0
+        committee = self._fit_committee(
+            self._weigh_for_lowering(),
+            make_simulated_examples(pulsars, pulsar_weights, are_pulsars=True),
+        )
+        if committee is None:
+            return unchanged
+
+        n_candidates = len(self.survey.y)
+        rfi_probabilities = _Values(
+            survey=1 - committee.pulsar_probabilities[:n_candidates],
+            injected=1 - committee.pulsar_probabilities[n_candidates:],
+        )
+        best = self._choose_lowering_cut(lowering, is_suspect, rfi_probabilities)
+        if best.correction is None:
+            return unchanged
+        if not self._is_significant(best.correction, is_suspect, rfi_probabilities):
+            return unchanged
+        graphs = committee.to_graphs(NON_PULSAR, self.jobs)
+        return _Outcome(replace(best.correction, graphs=graphs), best.scores)
+
+    def fit_raising(self, lowered: _Values) -> _Outcome:
+        """Fit the correction that raises the scores of pulsars like the missed, labelled ones.
+
+        `lowered` are the scores after the first correction.
+        """
+        unchanged = _Outcome(None, lowered)
+        y = self.survey.y
+        is_rejected = self.scores.survey < self.threshold
+        is_missed = is_rejected & (y == PULSAR)
+        if is_missed.sum() < _FEWEST_MISSED_PULSARS:
+            return unchanged
+
+        weights = np.where(y == UNLABELLED, 1, _LABEL_WEIGHT)
+        weights[~is_rejected] = 0
+        non_pulsars = self.simulations.make_non_pulsars()
+        committee = self._fit_committee(
+            weights,
+            make_simulated_examples(non_pulsars, np.ones(len(non_pulsars)), are_pulsars=False),
+        )
+        if committee is None:
+            return unchanged
+
+        probabilities = committee.pulsar_probabilities
+        must_stay_rejected = np.append(is_rejected & ~is_missed, np.ones(len(non_pulsars), bool))
+        cut = np.quantile(
+            probabilities[must_stay_rejected], 1 - _MOST_NON_PULSARS_RAISED, method="higher"
+        )
+        raising = Correction(
+            graphs=[],
+            cut=max(float(cut), _LEAST_RAISING_CUT),
+            target=(1 + 2 * self.threshold) / 3,  # A third of the way from the threshold to 1.
+            lowers=False,
+        )
+        raised = raising.pulled(lowered.survey, probabilities[: len(y)])
+        now_passes = is_rejected & (raised >= self.threshold)
+        if (now_passes & is_missed).sum() <= (now_passes & (y == NON_PULSAR)).sum():
+            return unchanged
+        graphs = committee.to_graphs(PULSAR, self.jobs)
+        return _Outcome(replace(raising, graphs=graphs), lowered._replace(survey=raised))
+
+    def compute_figures(self, scores: _Values) -> dict[str, float]:
+        """Return the figures that `Adapted` reports, for these scores."""
+        passes = scores.survey >= self.threshold
+        is_near_miss = ~passes & (scores.survey > _NEAR_MISS_FRACTION * self.threshold)
         figures = {
-            "passing": int(is_passing.sum()),
-            "near_misses": int((~is_passing & (scores > 0.6 * self.threshold)).sum()),
-            "injection_recall": float(np.mean(injected >= self.threshold)),
+            "passing": int(passes.sum()),
+            "near_misses": int(is_near_miss.sum()),
+            "injection_recall": float(np.mean(scores.injected >= self.threshold)),
         }
-        if (is_labelled := y != UNLABELLED).any():
-            figures |= compute_metrics(y[is_labelled], scores[is_labelled], self.threshold)
+        is_labelled = self.survey.y != UNLABELLED
+        if is_labelled.any():
+            labels = self.survey.y[is_labelled]
+            figures |= compute_metrics(labels, scores.survey[is_labelled], self.threshold)
         return figures
 
-    def _examples(
-        self, weights: np.ndarray, made: pl.DataFrame, made_weights: np.ndarray, are_pulsars: bool
-    ) -> Examples:
-        """The survey's rows, then the simulated ones."""
-        survey, count = self.survey, len(made)
-        chances = np.minimum(_MOST_LEARNT * weights / max(weights.sum(), 1), 1)
-        is_drawn = np.random.default_rng(self.seed).random(len(weights)) < chances
-        # Neighbouring injections share a host, so they share a fold.
-        parts = self._folds(), split_by_group(np.arange(count) * FOLDS // count)
-        return Examples(
-            pl.concat(
-                each.select(pl.col(self.features).cast(pl.Float64)) for each in (survey.table, made)
-            ),
-            np.append(survey.y == 1, np.full(count, are_pulsars)),
-            np.append(is_drawn * weights / np.maximum(chances, 1e-9), made_weights),
-            Folds(*(np.hstack(each) for each in zip(*parts, strict=True))),
+    def _fit_committee(self, survey_weights: Floats, simulated: Examples) -> Committee | None:
+        """Train a committee on the survey's candidates, followed by the simulated ones."""
+        real = make_survey_examples(
+            self.survey, self.scores.survey, self.threshold, survey_weights, self.seed
         )
+        return fit_committee(join_examples([real, simulated], self.features), self.seed, self.jobs)
 
-    def _folds(self) -> Folds:
-        """A labelled candidate needs no shelter from its neighbours."""
-        survey, is_labelled = self.survey, self.survey.y != UNLABELLED
-        own, is_hidden = split_by_source(
-            survey.table, self.scores, ~is_labelled & (self.scores >= self.threshold)
-        )
-        # By score, so that each fold has its share of the errors.
-        groups = (
-            np.argsort(np.lexsort((self.scores, survey.y)))
-            if survey.groups is None
-            else survey.groups
-        )
-        own[is_labelled], is_hidden[:, is_labelled] = split_by_group(groups[is_labelled])
-        return Folds(own, is_hidden)
+    def _weigh_for_lowering(self) -> Floats:
+        """Return the weight of each of the survey's candidates in learning its RFI."""
+        is_labelled = self.survey.y != UNLABELLED
+        weights = np.where(self.survey.y == PULSAR, 1, weigh_by_score(self.scores.survey))
+        weights[is_labelled] *= _LABEL_WEIGHT
+        if self.simulations.are_injected:
+            # Faint candidates are mostly noise, which the model knows already. Learning more of
+            # it would only lose faint pulsars, which look much the same.
+            weights[~is_labelled & _is_faint(self.survey.table)] = 0
+        else:
+            weights[~is_labelled] = 0
+        return weights
 
-    def _share_crossing(self, before: np.ndarray, after: np.ndarray) -> float:
-        is_passing = before >= self.threshold
-        return float((after[is_passing] < self.threshold).sum() / max(is_passing.sum(), 1))
+    def _choose_lowering_cut(
+        self, lowering: Correction, is_suspect: np.ndarray, rfi_probabilities: _Values
+    ) -> _Outcome:
+        """Return the lowering whose cut best trades the suspects lowered for the pulsars lost."""
+        before = self.scores
+        is_pulsar = self.survey.y == PULSAR
+        most_lost = _MOST_SIMULATED_LOST
+        if self.simulations.are_injected:
+            # One more loss is assumed than is seen, so that fewer injections make for more caution.
+            n_passing = max((before.injected >= self.threshold).sum(), 1)
+            most_lost = _MOST_INJECTIONS_LOST - 1 / n_passing
+        greatest_fall = (before.survey - lowering.target)[is_suspect].sum()
 
-    def _beats_chance(
-        self,
-        cut: float,
-        is_suspect: np.ndarray,
-        injected: np.ndarray,
-        chances: np.ndarray,
-        injected_chances: np.ndarray,
+        best, best_merit = _Outcome(None, before), 0.0
+        for cut in _LOWERING_CUTS:
+            trial = replace(lowering, cut=float(cut))
+            after = _Values(
+                survey=trial.pulled(before.survey, rfi_probabilities.survey),
+                injected=trial.pulled(before.injected, rfi_probabilities.injected),
+            )
+            injected_lost = self._measure_loss(before.injected, after.injected)
+            labelled_lost = self._measure_loss(before.survey[is_pulsar], after.survey[is_pulsar])
+            if max(injected_lost, labelled_lost) > most_lost:
+                break
+            fall = (before.survey - after.survey)[is_suspect].sum()
+            merit = fall / greatest_fall - _COST_OF_LOST_PULSARS * injected_lost
+            if merit > best_merit:
+                best, best_merit = _Outcome(trial, after), merit
+        return best
+
+    def _measure_loss(self, before: Floats, after: Floats) -> float:
+        """Return the fraction of the scores that passed before, and no longer pass."""
+        passed = before >= self.threshold
+        return float((after[passed] < self.threshold).sum() / max(passed.sum(), 1))
+
+    def _is_significant(
+        self, lowering: Correction, is_suspect: np.ndarray, rfi_probabilities: _Values
     ) -> bool:
-        """Whether more of the survey is lowered than would be if it were all pulsars."""
-        is_lowered, is_passing = is_suspect & (chances > cut), self.scores >= self.threshold
-        if (is_lowered & is_passing & (self.survey.y == 0)).any():
-            return True
-        lowered, expected = 0, 0.0
-        for passes in (True, False):  # Those that pass alone, and then with the near misses.
-            alike = ((injected >= self.threshold) == passes) & (injected > self.threshold / 2)
-            rate = ((injected_chances[alike] > cut).sum() + 1) / (alike.sum() + 1)
-            expected += _REAL_OVER_INJECTED * rate * (is_suspect & (is_passing == passes)).sum()
-            lowered += (is_lowered & (is_passing == passes)).sum()
-            if lowered > 1 and pdtrc(lowered - 1, expected) < _MOST_CHANCE:
+        """Return whether more suspects are lowered than would be if they were all pulsars.
+
+        The suspects that pass are tested first, and then all the suspects together.
+        """
+        passes = self.scores.survey >= self.threshold
+        is_lowered = is_suspect & (rfi_probabilities.survey > lowering.cut)
+        if (is_lowered & passes & (self.survey.y == NON_PULSAR)).any():
+            return True  # A label confirms that a false positive is lowered.
+
+        injection_passes = self.scores.injected >= self.threshold
+        injection_nearly_passes = ~injection_passes & lowering.reaches(self.scores.injected)
+        n_lowered, n_expected = 0, 0.0
+        for candidates, injections in (
+            (passes, injection_passes),
+            (~passes, injection_nearly_passes),
+        ):
+            # One is added to both counts, so that the rate is never 0.
+            n_injections_lowered = (rfi_probabilities.injected[injections] > lowering.cut).sum()
+            rate = (n_injections_lowered + 1) / (injections.sum() + 1)
+            n_expected += _REAL_TO_INJECTED_RATE * rate * (is_suspect & candidates).sum()
+            n_lowered += (is_lowered & candidates).sum()
+            # pdtrc(n - 1, mean) is the Poisson probability of n or more.
+            if n_lowered > 1 and pdtrc(n_lowered - 1, n_expected) < _MOST_FALSE_ALARM_PROBABILITY:
                 return True
         return False
 
 
 def _is_faint(table: pl.DataFrame) -> np.ndarray:
-    """In both folds: interference that the second look cleans away is worth learning."""
+    """Return whether each candidate is faint both as stored and after the second look.
+
+    RFI that the second look cleans away is bright as stored, and is still worth learning.
+    """
     return np.fmax(get_numbers(table, "snr"), get_numbers(table, "refined_snr")) < _FAINT_SNR

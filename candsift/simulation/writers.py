@@ -1,56 +1,72 @@
-"""Simulated folds as the bytes of .pfd and PHCX files."""
+"""Encode simulated folds as the bytes of .pfd and PHCX files."""
 
 import struct
 from typing import NamedTuple
 
 import numpy as np
 
-from candsift.candidate import LIGHT_M_PER_S
+from candsift.candidate import LIGHT_M_PER_S, Floats
 from candsift.readers import pfd_header
 from candsift.readers.sky import format_sexagesimal
 from candsift.simulation.folding import Fold
 from candsift.simulation.search import Optimum, convert_offsets_to_spin
 from candsift.simulation.survey import Survey
 
+# The mean of a .pfd's profiles. Real data are powers, so they are never near 0.
 _BASELINE = 1000.0
+_DEGREES_PER_HOUR = 15
+_PICOSECONDS_PER_S = 1e12
+_HEX_BYTES_PER_LINE = 40
 
 
 class Pointing(NamedTuple):
+    """Where the telescope pointed, in degrees (J2000), and when."""
+
     ra: float
     dec: float
     mjd: float
 
 
 def encode_pfd(survey: Survey, fold: Fold, best: Optimum, pointing: Pointing) -> bytes:
-    span_s = survey.duration_s
-    period, acceleration = convert_offsets_to_spin(survey, fold, best.drift_turns, best.curve_turns)
-    period_derivative = acceleration * fold.period_s / LIGHT_M_PER_S
-    has_bands = survey.subbands > 1
-    dms = best.dm_trials if has_bands else np.empty(0)
+    """Return the .pfd file that prepfold would write for this fold and its search."""
+    spin = convert_offsets_to_spin(survey, fold, best.spin_offsets)
+    period_derivative = spin.acceleration * fold.period_s / LIGHT_M_PER_S
+    has_subbands = survey.subbands > 1
+    dm_trials = best.dm_trials if has_subbands else np.empty(0)
     counts = pfd_header.Counts(
-        len(dms), 1, 1, survey.subbands, survey.subints, survey.bins,
-        survey.channels if has_bands else 1, 1, 1, 1, 1, 1,
-    )  # fmt: skip
-    values = pfd_header.Values._make([0.0] * len(pfd_header.Values._fields))._replace(
+        dms=len(dm_trials),
+        periods=1,
+        pdots=1,
+        subbands=survey.subbands,
+        subints=survey.subints,
+        bins=survey.bins,
+        channels=survey.channels if has_subbands else 1,
+        period_step=1,
+        pdot_step=1,
+        dm_step=1,
+        dm_range=1,
+        period_range=1,
+    )
+    zeros = pfd_header.Values(**dict.fromkeys(pfd_header.Values._fields, 0.0))
+    values = zeros._replace(
         sample_time_s=survey.sample_time_s,
         end_fraction=1.0,
         topo_mjd=pointing.mjd,
         lowest_channel_mhz=0.0 if survey.is_events else survey.lowest_channel_mhz,
         channel_width_mhz=0.0 if survey.is_events else survey.channel_width_mhz,
         dm=best.dm,
-        topo_p=period,
+        topo_p=spin.period_s,
         topo_pd=period_derivative,
         fold_f=1 / fold.period_s,
         fold_fd=-fold.acceleration / fold.period_s / LIGHT_M_PER_S,
     )
-    stats = np.zeros((*fold.variances.shape, pfd_header.STATS_PER_CELL))
-    samples = span_s / survey.subints / survey.sample_time_s
-    per_sample = survey.bins / samples
-    stats[:] = [samples, _BASELINE * per_sample, 0, survey.bins, _BASELINE, 0, 1]
-    stats[:, :, 2], stats[:, :, 5] = fold.variances * per_sample, fold.variances
-    names = (b"simulated", f"{1000 * fold.period_s:.2f}ms_Cand".encode(), b"Simulated", b"/null")
-    position = [format_sexagesimal(angle, 4).encode() for angle in (pointing.ra / 15, pointing.dec)]
-    arrays = (dms, [period, period_derivative], fold.cube.astype(float) + _BASELINE, stats)
+    candidate_name = f"{1000 * fold.period_s:.2f}ms_Cand".encode()
+    # The raw file, the candidate, the telescope and the plotting device.
+    names = (b"simulated", candidate_name, b"Simulated", b"/null")
+    ra_hours = pointing.ra / _DEGREES_PER_HOUR
+    position = [format_sexagesimal(angle, 4).encode() for angle in (ra_hours, pointing.dec)]
+    cube = fold.cube.astype(float) + _BASELINE
+    arrays = (dm_trials, [spin.period_s], [period_derivative], cube, _make_cell_stats(survey, fold))
     return b"".join(
         [
             struct.pack("<" + pfd_header.COUNTS, *counts),
@@ -62,11 +78,29 @@ def encode_pfd(survey: Survey, fold: Fold, best: Optimum, pointing: Pointing) ->
     )
 
 
+def _make_cell_stats(survey: Survey, fold: Fold) -> np.ndarray:
+    """Return prepfold's statistics, [sub-integration, sub-band, statistic], in the file's order."""
+    samples = survey.duration_s / survey.subints / survey.sample_time_s
+    bins_per_sample = survey.bins / samples
+    statistics: dict[str, Floats | float] = {
+        "samples": samples,
+        "sample_mean": _BASELINE * bins_per_sample,
+        "sample_variance": fold.variances * bins_per_sample,
+        "bins": survey.bins,
+        "bin_mean": _BASELINE,
+        "bin_variance": fold.variances,
+        "reduced_chi2": 1,
+    }
+    return np.stack(np.broadcast_arrays(*statistics.values()), axis=-1)
+
+
 def encode_phcx(survey: Survey, fold: Fold, best: Optimum, pointing: Pointing) -> bytes:
-    period = convert_offsets_to_spin(survey, fold, best.drift_turns, 0.0)[0]
+    """Return the PHCX file that pdmp's search of this fold would give."""
+    period_s = convert_offsets_to_spin(survey, fold, best.spin_offsets).period_s
+    period_offset_ps = (period_s - fold.period_s) * _PICOSECONDS_PER_S
     snrs = best.dm_merits * np.sqrt(best.width_bins / fold.variances.sum())
     snr = snrs[np.abs(best.dm_trials - best.dm).argmin()]
-    rows = f'format="02X" min="0" max="1" nBins="{survey.bins}"'
+    encoding = f'format="02X" min="0" max="1" nBins="{survey.bins}"'
     return f"""<?xml version="1.0"?>
 <phcf>
 <head>
@@ -82,27 +116,28 @@ def encode_phcx(survey: Survey, fold: Fold, best: Optimum, pointing: Pointing) -
 </head>
 <Section name="PDMP">
 <BestValues>
-<TopoPeriod units="seconds">{period:.14f}</TopoPeriod>
-<BaryPeriod units="seconds">{period:.14f}</BaryPeriod>
+<TopoPeriod units="seconds">{period_s:.14f}</TopoPeriod>
+<BaryPeriod units="seconds">{period_s:.14f}</BaryPeriod>
 <Dm>{best.dm:.6f}</Dm><Accn>0</Accn><Jerk>0</Jerk>
 <Snr>{snr:.6f}</Snr><Width>{best.width_bins / survey.bins:.6f}</Width>
 </BestValues>
-<SubIntegrations {rows} nSub="{survey.subints}">{_hex(best.subints)}</SubIntegrations>
-<SubBands {rows} nSub="{survey.subbands}">{_hex(best.subbands[::-1])}</SubBands>
-<Profile {rows}>{_hex(best.subints.sum(axis=0))}</Profile>
+<SubIntegrations {encoding} nSub="{survey.subints}">{_to_hex(best.subints)}</SubIntegrations>
+<SubBands {encoding} nSub="{survey.subbands}">{_to_hex(best.subbands[::-1])}</SubBands>
+<Profile {encoding}>{_to_hex(best.subints.sum(axis=0))}</Profile>
 <SnrBlock>
-<PeriodIndex nVals="1">{(period - fold.period_s) * 1e12:.3f}</PeriodIndex>
+<PeriodIndex nVals="1">{period_offset_ps:.3f}</PeriodIndex>
 <DmIndex nVals="{len(snrs)}">{" ".join(f"{dm:.4f}" for dm in best.dm_trials)}</DmIndex>
 <AccnIndex nVals="1">0</AccnIndex><JerkIndex nVals="1">0</JerkIndex>
-<DataBlock format="02X" min="{snrs.min():.6f}" max="{snrs.max():.6f}">{_hex(snrs)}</DataBlock>
+<DataBlock format="02X" min="{snrs.min():.6f}" max="{snrs.max():.6f}">{_to_hex(snrs)}</DataBlock>
 </SnrBlock>
 </Section>
 </phcf>
 """.encode()
 
 
-def _hex(rows: np.ndarray) -> str:
-    """Each row stretched to 0..255 on its own."""
-    above = rows - rows.min(axis=-1, keepdims=True)
-    levels = 255.5 * above / np.maximum(above.max(axis=-1, keepdims=True), 1e-30)
-    return levels.astype(np.uint8).tobytes().hex("\n", -40).upper()
+def _to_hex(rows: np.ndarray) -> str:
+    """Return the rows as hexadecimal bytes, with each row stretched to 0..255 on its own."""
+    heights = rows - rows.min(axis=-1, keepdims=True)
+    ranges = np.maximum(heights.max(axis=-1, keepdims=True), 1e-30)  # A masked row is flat.
+    levels = 255.5 * heights / ranges  # The half keeps the peak at 255 when rounding down.
+    return levels.astype(np.uint8).tobytes().hex("\n", -_HEX_BYTES_PER_LINE).upper()
