@@ -1,4 +1,4 @@
-"""Other people's estimators, and the model as an object and as a file."""
+"""Converting a user's own estimator, and the model as an object and as a file."""
 
 import pickle
 import subprocess
@@ -47,7 +47,7 @@ def test_estimator_that_would_rank_wrongly_is_refused(estimator, cause):
         model_from_estimator(estimator, ["a", "b"])
 
 
-def test_export_is_checked_against_the_estimator():
+def test_conversion_is_checked_against_the_estimator():
     estimator = LogisticRegression().fit(X, IS_PULSAR)
     own = estimator.predict_proba
     estimator.predict_proba = lambda rows: own(-rows)
@@ -82,7 +82,5 @@ def test_broken_skl2onnx_stops_only_training(tmp_path):
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
     assert run("-m", "candsift", "select", "t.csv", "--selector", "cfs").returncode == 0
-    assert (
-        run("-c", "import candsift.learning.study, candsift.reports.study_report").returncode == 0
-    )
+    assert run("-c", "import candsift.experiments.report").returncode == 0
     assert "needs skl2onnx" in run("-m", "candsift", "train", "t.csv").stderr

@@ -14,7 +14,8 @@ from candsift.training.splits import split_70_30
 
 
 @pytest.fixture
-def quick(monkeypatch):
+def small_study(monkeypatch):
+    """Leave the study with one classifier that is installed, and four generations."""
     monkeypatch.setitem(sys.modules, "xgboost", None)
     monkeypatch.setattr("candsift.experiments.study.PAPER_CLASSIFIERS", ("dt", "xgboost"))
     monkeypatch.setattr(
@@ -23,16 +24,17 @@ def quick(monkeypatch):
     )
 
 
-def planted(names, telling):
+def make_table(names, separations):
+    """Return 200 rows of noise, in which the pulsars are offset by these many sigmas."""
     random, y = np.random.default_rng(0), np.arange(200) % 5 == 0
-    columns = {name: random.normal(telling.get(name, 0) * y) for name in names}
+    columns = {name: random.normal(separations.get(name, 0) * y) for name in names}
     paths = [f"/medlat/{'pulsars' if label else 'RFI'}/{n}.phcx" for n, label in enumerate(y)]
     return pl.DataFrame(columns | {"path": paths})
 
 
-def test_on_candidates_it_is_the_papers_experiment_with_ours_beside_it(quick, tmp_path, caplog):
+def test_candidates_get_the_papers_experiment_and_our_variants(small_study, tmp_path, caplog):
     caplog.set_level(logging.INFO, "candsift")
-    table = planted([*PAPER_FEATURES, "log_snr"], {"M1": 2.5, "log_snr": 9})
+    table = make_table([*PAPER_FEATURES, "log_snr"], {"M1": 2.5, "log_snr": 9})
     study = candsift.study(table, tmp_path, repeats=2, seed=7, jobs=1)
     assert "Classifiers: 1 of 2" in caplog.text
 
@@ -45,10 +47,10 @@ def test_on_candidates_it_is_the_papers_experiment_with_ours_beside_it(quick, tm
         chosen = dict(runs.filter(split=split).select("method", "features").rows())
         assert len(chosen["Relief"]) == len(chosen["KFR"]) == 12
         assert set(chosen["KFRG"]) | set(chosen["KFRG, our rule"]) <= set(chosen["KFR"])
-    greyed = study.tables["figure3_relief_scores"].filter(kept=0)["feature"]
+    never_kept = study.tables["figure3_relief_scores"].filter(kept=0)["feature"]
     assert (
         study.tables["table7_importance"]
-        .filter(pl.col("feature").is_in(greyed.implode()))["chosen"]
+        .filter(pl.col("feature").is_in(never_kept.implode()))["chosen"]
         .max()
         == 0
     )
@@ -62,8 +64,8 @@ def test_on_candidates_it_is_the_papers_experiment_with_ours_beside_it(quick, tm
         assert text in page
 
 
-def test_a_table_of_other_features_is_studied_on_its_own(quick, tmp_path):
-    planted(["M1", "L1", "L2", "<b>$x"], {"M1": 4}).write_csv(table := tmp_path / "mine.csv")
+def test_a_table_of_other_features_is_studied_on_its_own(small_study, tmp_path):
+    make_table(["M1", "L1", "L2", "<b>$x"], {"M1": 4}).write_csv(table := tmp_path / "mine.csv")
     study = candsift.study(table, repeats=2, jobs=1)
     page = study.save(tmp_path / "out").read_text()
     for title in [f"Table {n}." for n in range(3, 8)] + [f"Figure {n}." for n in range(2, 6)]:

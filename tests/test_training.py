@@ -20,7 +20,7 @@ from candsift.training.resampling import RESAMPLERS
 from candsift.training.splits import split_70_30
 
 
-def made_up(rows=1500, separation=2.0, seed=0, **columns):
+def make_labelled_data(rows=1500, separation=2.0, seed=0, **columns):
     random = np.random.default_rng(seed)
     y = (random.random(rows) < 0.15).astype(int)
     X = (random.standard_normal((rows, 3)) + separation * y[:, None]) * [1, 1e3, 1e-3] + [0, 5e3, 0]
@@ -37,7 +37,7 @@ def test_every_choice_on_the_command_line_exists():
 
 @pytest.mark.parametrize("name", CLASSIFIERS)
 def test_saved_model_scores_as_the_fitted_estimator_does(tmp_path, name):
-    data, unseen = made_up(), made_up(20_000, seed=1)
+    data, unseen = make_labelled_data(), make_labelled_data(20_000, seed=1)
     fitted = fitting.fit(data, data.features, Recipe(name, folds=2))
     candsift.model_from_estimator(fitted.estimator, fitted.features).save(tmp_path / "m.joblib")
     scores = candsift.load_model(tmp_path / "m.joblib").score(unseen.table)
@@ -49,16 +49,16 @@ def test_saved_model_scores_as_the_fitted_estimator_does(tmp_path, name):
 
 @pytest.mark.parametrize("resampler", RESAMPLERS)
 def test_oversampling_does_not_leak(resampler):
-    # With labels that mean nothing, only a leak lets a forest beat chance out of fold.
-    data = made_up(600, separation=0)
+    # With labels that mean nothing, only a leak lets a forest beat random guessing out of fold.
+    data = make_labelled_data(600, separation=0)
     fitted = fitting.fit(data, data.features, Recipe("rf", resampler=resampler, folds=3))
     assert reference.roc_auc_score(data.y, fitted.out_of_fold_scores) < 0.6
     assert fitted.out_of_fold_scores.mean() > 1.3 * data.y.mean()
 
 
 def test_threshold_for_recall_holds_on_unseen_rows():
-    unseen = made_up(20_000, seed=1)
-    model = candsift.train(made_up(6000), Recipe("lr", "none", recall=0.99))
+    unseen = make_labelled_data(20_000, seed=1)
+    model = candsift.train(make_labelled_data(6000), Recipe("lr", "none", recall=0.99))
     found = compute_metrics(unseen.y, np.nan_to_num(model.score(unseen.table)), model.threshold)
     assert found["recall"] == pytest.approx(0.99, abs=0.008)
 
@@ -86,7 +86,7 @@ class TestRefusals:
     @pytest.fixture(scope="class")
     @classmethod
     def data(cls):
-        return made_up(300, format=pl.lit("pfd"), feature_version=1)
+        return make_labelled_data(300, format=pl.lit("pfd"), feature_version=1)
 
     @pytest.fixture(scope="class")
     @classmethod
@@ -101,7 +101,7 @@ class TestRefusals:
         with pytest.raises(CandsiftError, match=r"uses L5.*pfd.*phcx"):
             model.score(data.table.with_columns(format=pl.lit("phcx")))
 
-    def test_other_definitions(self, model, data):
+    def test_another_version_of_the_features(self, model, data):
         with pytest.raises(CandsiftError, match="version 2"):
             model.score(data.table.with_columns(feature_version=2))
 
@@ -113,7 +113,7 @@ class TestRefusals:
             with pytest.raises(CandsiftError, match=cause):
                 candsift.load_model(path)
 
-    def test_row_of_no_features_gets_no_score(self, model, data):
+    def test_row_with_no_features_gets_no_score(self, model, data):
         empty = data.table.head(2).with_columns(pl.col("M1", "L5", "T1") * pl.Series([1.0, np.nan]))
         ranked = candsift.rank(empty, model)
         assert (ranked["score"][1], ranked["flags"][1]) == (None, "unfamiliar")

@@ -1,1 +1,1 @@
-"""The two papers' experiments, which `candsift study` repeats, and their report."""
+"""Repeat the two feature-selection papers' experiments for `candsift study`, and report them."""

@@ -1,13 +1,16 @@
-"""What a study found, and where it departs from the papers, in sentences."""
+"""Put into sentences what a study found, and where it departs from the papers."""
 
 import polars as pl
 
-from candsift.experiments import tables as tables
+from candsift.experiments import tables
 from candsift.experiments.published import MEAN, tabulate_published_measures
 from candsift.experiments.study import (
     ALL_FEATURES,
+    GENETIC,
+    GENETIC_FOR_F1,
     OUR_FEATURES,
     OUR_RULE,
+    RELIEF_SELECTORS,
     Study,
     get_row_limit,
     list_feature_sets,
@@ -16,156 +19,220 @@ from candsift.features.registry import PAPER_FEATURES
 from candsift.selection.kfrg import SIGNIFICANCE
 from candsift.training.classifiers import CLASSIFIERS, PAPER_CLASSIFIERS
 from candsift.training.resampling import RESAMPLERS
+from candsift.training.splits import TEST_FRACTION
 
 # With fewer pulsars in a test set, one of them moves F1 by more than methods usually differ.
 _FEW_TEST_PULSARS = 50
+# A smaller difference in F1, in percentage points, would print as 0.0.
+_SMALLEST_PRINTED_POINTS = 0.05
 
 
 def describe_findings(study: Study) -> list[str]:
-    return [*(_kfrg_findings(study) if len(study.runs) else []), _genetic_finding(study)]
+    """Return the study's results, as a short paragraph for each."""
+    findings = []
+    if not study.runs.is_empty():
+        findings += _describe_kfrg_findings(study)
+    findings.append(_describe_genetic_finding(study))
+    return findings
 
 
 def describe_departures(study: Study) -> list[str]:
-    genetic = (
-        "The genetic algorithm's paper gives no settings. Ours are w = 0.95 and 40 generations of "
-        "40; the roulette wheel uses fitness above the generation's worst, and the fittest "
-        "survives. CFS cuts continuous features into ten bins, and Relief keeps a fixed share."
+    """Return the ways in which this study differs from the papers' own, a paragraph for each."""
+    departures = []
+    if not study.runs.is_empty():
+        departures += _describe_kfrg_departures(study)
+    departures.append(
+        "The genetic algorithm's paper gives no settings. Ours are w = 0.95, and 40 generations "
+        "with a population of 40. Parents are drawn in proportion to their fitness above the "
+        "generation's worst, and the fittest subset always survives. CFS cuts continuous features "
+        "into ten bins, and Relief keeps a fixed fraction of the features."
     )
-    return [*(_kfrg_departures(study) if len(study.runs) else []), genetic]
+    return departures
 
 
-def _kfrg_findings(study: Study) -> list[str]:
-    kfrg = tables.tabulate_by_classifier(study, ["KFRG"])
-    mean, each = kfrg.row(0, named=True), kfrg.slice(1).sort("f1", descending=True)
-    spread = "" if mean["f1_sd"] is None else f" ± {100 * mean['f1_sd']:.1f}"
-    oversampling = tables.tabulate_balancing(study).filter(pl.col("method").is_in(list(RESAMPLERS)))
-    sentences = [
-        f"KFRG keeps {_size(study, 'KFRG'):.1f} of {len(study.data.features)} features and reaches "
-        f"an F1 of {100 * mean['f1']:.1f}{spread}%, averaged over {len(each)} classifiers. "
-        f"The best is {each['classifier'][0]}, with {each['f1'][0]:.1%}. "
-        f"On HTRU Medlat, the paper reports {mean['f1_paper']:.1%}, "
-        f"and {each['f1_paper'].to_numpy().max():.1%} at best.",
-        _compared(study, "the filters alone", ["Relief", "KFR"]),
-        _compared(study, "fixed sets", [*list_feature_sets(study.data.features), ALL_FEATURES]),
-        _compared(study, "the best oversampler", oversampling.sort("f1")["method"][-1:].to_list()),
-        _most_chosen(study),
-        f"With our stricter rule, it keeps {_size(study, OUR_RULE):.1f} features, and its F1 is "
-        f"{_difference(study, OUR_RULE, 'KFRG', 'the paper’s rule')}.",
+def _describe_kfrg_findings(study: Study) -> list[str]:
+    fixed_sets = [*list_feature_sets(study.data.features), ALL_FEATURES]
+    findings = [
+        _describe_kfrg_f1(study),
+        _compare_kfrg_with(study, "selection with no greedy step", list(RELIEF_SELECTORS)),
+        _compare_kfrg_with(study, "fixed sets of features", fixed_sets),
     ]
-    if study.further_features:
-        sentences[-1] += (
-            f" With the input's {len(study.further_features)} other features too, it keeps "
-            f"{_size(study, OUR_FEATURES):.1f}, "
-            f"and is {_difference(study, OUR_FEATURES, 'KFRG', 'the paper’s method')}."
+    oversamplers = tables.tabulate_balancing(study).filter(pl.col("method").is_in(list(RESAMPLERS)))
+    if not oversamplers.is_empty():
+        best = oversamplers.sort("f1")["method"][-1]
+        findings.append(_compare_kfrg_with(study, "the best oversampler", [best]))
+    findings += [_describe_most_chosen(study), _describe_our_variants(study)]
+
+    n_test_pulsars = (study.runs["tp"] + study.runs["fn"]).to_numpy().min()
+    if n_test_pulsars < _FEW_TEST_PULSARS:
+        findings.append(
+            f"A test set has only {n_test_pulsars} pulsars, so small differences are not "
+            "significant."
         )
-    if (pulsars := (study.runs["tp"] + study.runs["fn"]).to_numpy().min()) < _FEW_TEST_PULSARS:
-        sentences.append(
-            f"A test set has only {pulsars} pulsars, so small differences mean nothing."
-        )
-    return [sentence for sentence in sentences if sentence]
+    return findings
 
 
-def _compared(study: Study, kind: str, rivals: list[str]) -> str:
-    papers = dict(
-        tabulate_published_measures().filter(classifier=MEAN).select("method", "f1_paper").rows()
+def _describe_kfrg_f1(study: Study) -> str:
+    table = tables.tabulate_by_classifier(study, ["KFRG"])
+    mean = table.filter(classifier=MEAN).row(0, named=True)
+    classifiers = table.filter(pl.col("classifier") != MEAN)
+    best = classifiers.sort("f1", descending=True).row(0, named=True)
+    mean_f1 = f"{100 * mean['f1']:.1f}"
+    if mean["f1_sd"] is not None:
+        mean_f1 += f" ± {100 * mean['f1_sd']:.1f}"
+    return (
+        f"KFRG keeps {_count_kept(study, 'KFRG'):.1f} of {len(study.data.features)} features and "
+        f"reaches an F1 of {mean_f1}%, averaged over {len(classifiers)} classifiers. "
+        f"The best classifier is {best['classifier']}, with {best['f1']:.1%}. "
+        f"On HTRU Medlat, the paper reports a mean of {mean['f1_paper']:.1%}, "
+        f"and {classifiers['f1_paper'].to_numpy().max():.1%} at best."
     )
+
+
+def _compare_kfrg_with(study: Study, description: str, rivals: list[str]) -> str:
+    """Return a sentence on KFRG's F1 against that of other methods, here and in the paper."""
+    published_means = tabulate_published_measures().filter(classifier=MEAN)
+    published_f1 = dict(published_means["method", "f1_paper"].rows())
     clauses = []
     for rival in rivals:
-        gain = (
-            f"{100 * (papers['KFRG'] - papers[rival]):+.1f} in the paper" if rival in papers else ""
-        )
-        words = "all the features" if rival == ALL_FEATURES else rival
-        clauses.append(_difference(study, "KFRG", rival, words, gain))
-    return f"Against {kind}, KFRG's F1 is {'; '.join(clauses)}." if clauses else ""
+        in_paper = ""
+        if rival in published_f1:
+            in_paper = f"{100 * (published_f1['KFRG'] - published_f1[rival]):+.1f} in the paper"
+        rival_name = "all the features" if rival == ALL_FEATURES else rival
+        clauses.append(_describe_f1_difference(study, "KFRG", rival, rival_name, in_paper))
+    return f"Compared with {description}, KFRG's F1 is {'; '.join(clauses)}."
 
 
-def _most_chosen(study: Study) -> str:
-    """The top two, and any that tie with them."""
+def _describe_most_chosen(study: Study) -> str:
+    """Name the two features that KFRG chose most often, and any that tie with them."""
     chosen = pl.col("chosen")
     top = tables.tabulate_importance(study).filter(
         chosen > 0, chosen.rank("min", descending=True) <= 2
     )
     counts = ", ".join(f"{name} in {count}" for name, count in top["feature", "chosen"].rows())
-    return f"Of {top['out_of'][0]} runs, it chose {counts}. The paper's favourites are L4 and M5."
+    return (
+        f"Out of {top['out_of'][0]} runs, KFRG chose {counts}. "
+        "In the paper, it chose L4 and M5 most often."
+    )
 
 
-def _difference(
-    study: Study, method: str, rival: str, rival_words: str, published: str = ""
+def _describe_our_variants(study: Study) -> str:
+    difference = _describe_f1_difference(study, OUR_RULE, "KFRG", "the paper's rule")
+    text = (
+        f"With our stricter rule for adding a feature, KFRG keeps "
+        f"{_count_kept(study, OUR_RULE):.1f} features, and its F1 is {difference}."
+    )
+    if study.further_features:
+        difference = _describe_f1_difference(study, OUR_FEATURES, "KFRG", "the paper's method")
+        text += (
+            f" Given the input's {len(study.further_features)} other features too, it keeps "
+            f"{_count_kept(study, OUR_FEATURES):.1f}, and its F1 is {difference}."
+        )
+    return text
+
+
+def _describe_f1_difference(
+    study: Study, method: str, rival: str, rival_name: str, in_paper: str = ""
 ) -> str:
-    """Of the classifiers' mean F1. Splits share rows, so a count is more honest than an error."""
-    f1, is_it = pl.col("f1"), pl.col("method").eq
-    gain = f1.filter(is_it(method)).mean() - f1.filter(is_it(rival)).mean()
-    gains = 100 * study.runs.group_by("split").agg(gain)["f1"].to_numpy()
-    if abs(gains.mean()) < 0.05:
-        return f"level with {rival_words}" + f" ({published})" * bool(published)
-    side, agreeing = "above" if gains.mean() > 0 else "below", (gains * gains.mean() > 0).sum()
-    remarks = ", ".join(filter(None, [f"in {agreeing} of {len(gains)} splits", published]))
-    return f"{abs(gains.mean()):.1f} points {side} {rival_words} ({remarks})"
+    """Return a phrase such as "1.2 points above Relief (in 4 of 5 splits, +1.7 in the paper)".
+
+    F1 is averaged over the classifiers. The splits have rows in common, so a standard error would
+    be too small, and the number of splits that agree is given instead.
+    """
+    method_f1 = pl.col("f1").filter(pl.col("method") == method).mean()
+    rival_f1 = pl.col("f1").filter(pl.col("method") == rival).mean()
+    by_split = study.runs.group_by("split").agg(gain=method_f1 - rival_f1)
+    gains_points = 100 * by_split["gain"].to_numpy()
+    mean_points = gains_points.mean()
+
+    remarks = []
+    if abs(mean_points) < _SMALLEST_PRINTED_POINTS:
+        phrase = f"level with {rival_name}"
+    else:
+        side = "above" if mean_points > 0 else "below"
+        phrase = f"{abs(mean_points):.1f} points {side} {rival_name}"
+        n_agreeing = (gains_points * mean_points > 0).sum()
+        remarks.append(f"in {n_agreeing} of {len(gains_points)} splits")
+    if in_paper:
+        remarks.append(in_paper)
+    return f"{phrase} ({', '.join(remarks)})" if remarks else phrase
 
 
-def _size(study: Study, method: str) -> float:
+def _count_kept(study: Study, method: str) -> float:
+    """Return the mean number of features that the method kept."""
     return float(study.runs.filter(method=method)["features"].list.len().to_numpy().mean())
 
 
-def _genetic_finding(study: Study) -> str:
+def _describe_genetic_finding(study: Study) -> str:
     rows = {row["selector"]: row for row in tables.compare_selectors(study).iter_rows(named=True)}
-    genetic, every = rows["Hybrid GA"], rows[ALL_FEATURES]
-    sentence = (
-        f"The hybrid genetic algorithm keeps {genetic['size']:.1f} of {every['size']:.0f} "
-        f"features. Naive Bayes is then {genetic['accuracy']:.1%} accurate, against "
-        f"{every['accuracy']:.1%} with them all, and {every['majority_rate']:.1%} for always "
-        "naming the commonest class."
-    )
-    # Where one class is rare, a high accuracy can mean that none of it was found.
-    by_f1 = rows["Hybrid GA (F1)"]
+    genetic, for_f1, unselected = rows[GENETIC], rows[GENETIC_FOR_F1], rows[ALL_FEATURES]
+    # F1 is given too, since a high accuracy can mean that none of a rare class was found.
     return (
-        f"{sentence} Its F1 is {genetic['f1']:.1%}, against {every['f1']:.1%}. Selecting for F1 "
-        f"instead keeps {by_f1['size']:.1f} features, and gives {by_f1['f1']:.1%}."
+        f"The hybrid genetic algorithm keeps {genetic['size']:.1f} of {unselected['size']:.0f} "
+        f"features. Naive Bayes is then {genetic['accuracy']:.1%} accurate, against "
+        f"{unselected['accuracy']:.1%} with all the features, and "
+        f"{unselected['majority_rate']:.1%} for always predicting the commonest class. "
+        f"Its F1 is {genetic['f1']:.1%}, against {unselected['f1']:.1%} with all the features. "
+        f"Selecting for F1 instead of accuracy keeps {for_f1['size']:.1f} features, and gives an "
+        f"F1 of {for_f1['f1']:.1%}."
     )
 
 
-def _kfrg_departures(study: Study) -> list[str]:
-    pool, kept = study.data.features, study.selections.filter(selector="KFR")["size"][0]
-    lacking = [name for name in PAPER_FEATURES if name not in pool]
-    if not set(pool) <= set(PAPER_FEATURES):
-        features = "The features are the table's own, and not the paper's 22."
-    else:
-        features = (
-            "The features are measured by candsift's definitions. The paper gives formulas only "
-            "for L4 and M5, and M1 to M4 and M6 follow Morello et al. from memory."
-        )
-        if lacking:
-            features += (
-                f" {', '.join(lacking)} could not be used: they are absent or constant, or differ "
-                "in meaning between the input's formats."
-            )
-    thinned = [
-        f"{name} {CLASSIFIERS[name].trial_rows:,} and {get_row_limit(name):,}"
+def _describe_kfrg_departures(study: Study) -> list[str]:
+    pool = study.data.features
+    n_kept = study.selections.filter(selector="KFR")["size"][0]
+    departures = [_describe_feature_pool(pool)]
+    if study.repeats > 1:
+        departures.append(f"There are {study.repeats} splits; the paper has one.")
+    departures += [
+        f"Relief and K-fold Relief keep {n_kept} of {len(pool)} features, in the same proportion "
+        "as the 12 of 22 in the paper's Section 5.1.1. The ratio of 0.618 that the paper names "
+        "would keep 14 of 22. Features are scaled by their range. Beyond 100,000 rows, Relief "
+        "averages over a sample.",
+        "In the greedy step, F1 is cross-validated in three folds of the training set. Its "
+        "threshold is tuned: it is the one that maximises F1, after smoothing over neighbouring "
+        "thresholds. The paper does not say on which rows, or at what threshold, it measures F1.",
+        "Every final classifier also has its threshold tuned on out-of-fold scores, even with "
+        "oversampling. That does much of what oversampling is for, so expect smaller differences "
+        "in Table 6.",
+        "The paper gives no settings for its classifiers. Ours come from scikit-learn and XGBoost, "
+        "with an entropy tree in place of C4.5, and histogram-based trees for GBDT. The greedy "
+        "step fits ensembles with fewer trees. A missing value is replaced by the feature's "
+        "median, except in gbdt and xgboost.",
+        "Oversampling makes the classes equal in size, and finds neighbours by z-score.",
+    ]
+    n_training_rows = (1 - TEST_FRACTION) * len(study.data.y)
+    limits = [
+        f"{name} {CLASSIFIERS[name].max_trial_rows:,} and {get_row_limit(name):,}"
         for name in PAPER_CLASSIFIERS
-        if CLASSIFIERS[name].trial_rows < 0.7 * len(study.data.y)
+        if CLASSIFIERS[name].max_trial_rows < n_training_rows
     ]
-    sentences = [
-        features,
-        f"There are {study.repeats} splits; the paper has one." * (study.repeats > 1),
-        f"Relief and K-fold Relief keep {kept} of {len(pool)} features, in the proportion of the "
-        "12 of 22 in Section 5.1.1. The ratio of 0.618 that it names would keep 14. Features are "
-        "scaled by their range; beyond 100,000 rows, Relief averages over a sample.",
-        "Inside the greedy step, F1 is cross-validated in three folds of the 70%, at a tuned "
-        "threshold: that of best F1, smoothed over neighbouring cuts. The paper does not say on "
-        "which rows or at what threshold it takes F1.",
-        "Every final classifier has its threshold tuned out of fold too, even with oversampling. "
-        "That does much of what oversampling is for, so expect smaller differences in Table 6.",
-        "The paper gives no settings for its classifiers. Ours are scikit-learn's and XGBoost's, "
-        "with an entropy tree for C4.5 and histogram trees for GBDT. The greedy step fits "
-        "ensembles with fewer trees. Missing values get the median, except in gbdt and xgboost.",
-        "Oversampling levels the classes, and finds neighbours in standard units.",
-        "To save time, the larger class is thinned for fitting, and in the greedy step for judging "
-        "too, with weights. The most rows for a greedy trial and for a final fit are: "
-        f"{'; '.join(thinned)}. Test sets are whole."
-        if thinned
-        else "",
-        f"The rows “{OUR_RULE}” are not the paper's: a feature must also lower the out-of-fold "
-        f"loss by {SIGNIFICANCE} standard errors. Nor are those with “our features”, which draw on "
-        "every feature of the input, and select as candsift train does.",
-    ]
-    return [sentence for sentence in sentences if sentence]
+    if limits:
+        departures.append(
+            "To save time, classifiers are fitted on a subsample of the larger class. The greedy "
+            "step also measures F1 on a weighted subsample. The most rows for a greedy trial and "
+            f"for a final fit are: {'; '.join(limits)}. Test sets are never subsampled."
+        )
+    departures.append(
+        f"The rows named “{OUR_RULE}” are not in the paper. There, a feature is added only if it "
+        f"also lowers the out-of-fold loss by {SIGNIFICANCE} standard errors. Nor does the paper "
+        "have the rows with “our features”, which can use every feature of the input, and select "
+        "as candsift train does."
+    )
+    return departures
+
+
+def _describe_feature_pool(pool: list[str]) -> str:
+    if any(name not in PAPER_FEATURES for name in pool):
+        return "The features are the table's own, and not the paper's 22."
+    text = (
+        "The features are measured by candsift's definitions. The paper gives formulas only "
+        "for L4 and M5, and M1 to M4 and M6 follow Morello et al. from memory."
+    )
+    lacking = [name for name in PAPER_FEATURES if name not in pool]
+    if lacking:
+        text += (
+            f" {', '.join(lacking)} could not be used: they are absent or constant, or differ "
+            "in meaning between the input's formats."
+        )
+    return text

@@ -1,12 +1,13 @@
-"""What Lin and Li (arXiv:2312.16366) print for HTRU Medlat, to be set beside a user's figures."""
+"""The results for HTRU Medlat in Lin and Li (arXiv:2312.16366), shown beside a study's own."""
 
 import polars as pl
 
 MEASURES = ("recall", "precision", "f1", "fpr")
 MEAN = "mean"
+"""What the classifier column holds in a row that is averaged over the classifiers."""
 _CLASSIFIERS = ("dt", "lr", "svm", "adaboost", "gbdt", "xgboost", "rf", MEAN)
 
-# Table 3
+# Table 3: the features that KFRG chose for each classifier.
 SELECTED = {
     "dt": "M5 L4 T5",
     "lr": "M2 M5 L4 L5 L6 T1 T5 T6",
@@ -16,10 +17,10 @@ SELECTED = {
     "xgboost": "M5 M6 L4 T1 T5",
     "rf": "M2 M3 M5 L4 T1",
 }
-# Table 7, which counts out of 8 although Table 3 has seven classifiers.
+# Table 7: how often each was chosen. It counts out of 8, although Table 3 has seven classifiers.
 CHOSEN_OUT_OF_8 = {"L4": 8, "M5": 7, "M3": 5, "M2": 4, "T1": 4, "T5": 4, "M6": 2, "L3": 1, "T6": 1}
 
-# Tables 4 and 5, in per cent: [measure][classifier].
+# Tables 4 and 5, in per cent. There is a line for each of MEASURES, in the order of _CLASSIFIERS.
 _BY_CLASSIFIER = {
     "Relief": (
         (97.3, 86.3, 90.0, 98.3, 97.0, 98.0, 97.3, 94.8),
@@ -52,7 +53,7 @@ _BY_CLASSIFIER = {
         (0.08, 0.12, 0.04, 0.10, 0.07, 0.04, 0.05, 0.071),
     ),
 }
-# Table 6, in per cent: [measure], of the classifiers' mean.
+# Table 6, in per cent. These are MEASURES, averaged over the classifiers.
 _MEANS = {
     "random": (92.2, 90.8, 91.5, 0.11),
     "smote": (97.3, 88.3, 92.6, 0.15),
@@ -63,7 +64,7 @@ _MEANS = {
 
 
 def tabulate_published_measures() -> pl.DataFrame:
-    """As fractions, in columns such as `f1_paper`."""
+    """Return a row for each classifier and method, with fractions in columns such as `f1_paper`."""
     rows: list[tuple[object, ...]] = [(MEAN, method, *values) for method, values in _MEANS.items()]
     for method, measures in _BY_CLASSIFIER.items():
         rows += [

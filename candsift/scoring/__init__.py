@@ -1,1 +1,1 @@
-"""A trained model as plain data: its file, and how it scores a table. No scikit-learn here."""
+"""A trained model, its file, and how it scores a table. Nothing here needs scikit-learn to run."""

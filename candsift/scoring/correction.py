@@ -1,4 +1,4 @@
-"""A second opinion, learnt from one survey, that pulls some of a model's scores one way."""
+"""A correction, learnt by adapting to one survey, that lowers or raises some of the scores."""
 
 from dataclasses import dataclass
 
@@ -7,33 +7,44 @@ import polars as pl
 
 from candsift.scoring.graph import Graph, to_log_odds
 
+# How sharply the correction sets in as the probability passes the cut, per unit of log odds.
 _STEEPNESS = 6.0
 
 
 @dataclass(frozen=True)
 class Correction:
+    """Classifiers that recognise misjudged candidates, whose scores then move towards a target."""
+
     graphs: list[Graph]
-    """Each gives the chance that a candidate is misjudged. The least of them counts."""
+    """Each gives the probability that a candidate is misjudged. The lowest of them is used."""
     cut: float
-    """The chance at which a score is pulled half way."""
+    """The probability at which a score moves half way to the target."""
     target: float
+    """The score that a candidate gets if it is certainly misjudged."""
     lowers: bool
-    """Whether it acts on the scores above its target, or on those below."""
+    """True if it acts on the scores above the target, and False if on those below."""
 
     @property
     def features(self) -> list[str]:
+        """The names of the features that its classifiers use, each once."""
         return list(dict.fromkeys(name for graph in self.graphs for name in graph.features))
 
     def reaches(self, scores: np.ndarray) -> np.ndarray:
+        """Return a mask of the scores that this correction can change."""
         return scores > self.target if self.lowers else scores < self.target
 
-    def applied(self, scores: np.ndarray, table: pl.DataFrame) -> np.ndarray:
-        rows, chances = self.reaches(scores), np.zeros(len(scores))
-        some = table.select(self.features).filter(rows)
-        chances[rows] = np.min([graph.probabilities(some) for graph in self.graphs], axis=0)
-        return self.pulled(scores, chances)
+    def apply(self, scores: np.ndarray, table: pl.DataFrame) -> np.ndarray:
+        """Return the corrected scores of the table's rows."""
+        can_change = self.reaches(scores)
+        inputs = table.select(self.features).filter(can_change)
+        by_graph = [graph.compute_probabilities(inputs) for graph in self.graphs]
+        probabilities = np.zeros(len(scores))
+        probabilities[can_change] = np.min(by_graph, axis=0)
+        return self.pulled(scores, probabilities)
 
-    def pulled(self, scores: np.ndarray, chances: np.ndarray) -> np.ndarray:
-        excess = to_log_odds(chances) - to_log_odds(np.array(self.cut))
-        pull = self.reaches(scores) / (1 + np.exp(-_STEEPNESS * excess))
-        return scores + pull * (self.target - scores)
+    def pulled(self, scores: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        """Return the scores moved towards the target, given the probability that each is wrong."""
+        excess_log_odds = to_log_odds(probabilities) - to_log_odds(np.array(self.cut))
+        fraction_moved = 1 / (1 + np.exp(-_STEEPNESS * excess_log_odds))
+        fraction_moved = np.where(self.reaches(scores), fraction_moved, 0)
+        return scores + fraction_moved * (self.target - scores)

@@ -1,4 +1,4 @@
-"""How well scores separate pulsars from the rest."""
+"""Measure how well scores separate pulsars from other candidates."""
 
 import math
 
@@ -10,29 +10,44 @@ from candsift.scoring.model import Model
 
 
 def evaluate_model(model: Model, data: Labelled) -> dict[str, float]:
-    """At the model's own threshold. A row that it cannot score counts as rejected."""
+    """Return the metrics on the labelled rows, at the model's own threshold.
+
+    A row that the model cannot score counts as rejected.
+    """
     data.require_pulsar_labels()
     data = data.subset(np.flatnonzero(data.y != UNLABELLED))
-    figures = compute_metrics(data.y, np.nan_to_num(model.score(data.table)), model.threshold)
-    return figures | {"threshold": model.threshold}
+    metrics = compute_metrics(data.y, np.nan_to_num(model.score(data.table)), model.threshold)
+    return metrics | {"threshold": model.threshold}
 
 
 def compute_metrics(
     is_pulsar: np.ndarray, scores: np.ndarray, threshold: float
 ) -> dict[str, float]:
-    """Fractions and counts at the threshold. A fraction of nothing is NaN."""
-    is_pulsar, flagged = is_pulsar.astype(bool), scores >= threshold
-    tp, fp = int((flagged & is_pulsar).sum()), int((flagged & ~is_pulsar).sum())
-    fn, tn = int(is_pulsar.sum()) - tp, int((~is_pulsar).sum()) - fp
-    recalls, precisions = compute_precision_recall(is_pulsar, scores)
+    """Return recall, precision, F1, the false-positive rate and average precision, as fractions.
+
+    `tp`, `fp`, `fn` and `tn` count the true and false positives and negatives. A fraction whose
+    denominator is 0 is NaN, except that precision is 0 if there are pulsars and nothing passes.
+    """
+    is_pulsar = is_pulsar.astype(bool)
+    passes = scores >= threshold
+    tp = int((passes & is_pulsar).sum())
+    fp = int((passes & ~is_pulsar).sum())
+    fn = int((~passes & is_pulsar).sum())
+    tn = int((~passes & ~is_pulsar).sum())
+
+    precision = _divide(tp, tp + fp)
+    average_precision = math.nan
+    if is_pulsar.any():
+        recalls, precisions = compute_precision_recall(is_pulsar, scores)
+        average_precision = float(np.diff(recalls, prepend=0) @ precisions)
+        if not passes.any():
+            precision = 0.0
     return {
-        "recall": _share(tp, fn),
-        "precision": _share(tp, fp) if tp + fp or not fn else 0.0,
-        "f1": _share(2 * tp, fp + fn),
-        "fpr": _share(fp, tn),
-        "average_precision": float(np.diff(recalls, prepend=0) @ precisions)
-        if tp + fn
-        else math.nan,
+        "recall": _divide(tp, tp + fn),
+        "precision": precision,
+        "f1": _divide(2 * tp, 2 * tp + fp + fn),
+        "fpr": _divide(fp, fp + tn),
+        "average_precision": average_precision,
         "tp": tp,
         "fp": fp,
         "fn": fn,
@@ -43,19 +58,21 @@ def compute_metrics(
 def compute_precision_recall(
     is_pulsar: np.ndarray, scores: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Recall and precision at each distinct score, highest first."""
+    """Return the recalls and precisions with each distinct score as threshold, highest first."""
     order = np.argsort(-scores, kind="stable")
-    ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))
-    true_positives = np.cumsum(is_pulsar[order])[ends]
-    return true_positives / max(true_positives[-1], 1), true_positives / (ends + 1)
+    last_of_each_score = np.flatnonzero(np.diff(scores[order], append=-np.inf))
+    true_positives = np.cumsum(is_pulsar[order])[last_of_each_score]
+    n_pulsars, n_passing = true_positives[-1], last_of_each_score + 1
+    return true_positives / max(n_pulsars, 1), true_positives / n_passing
 
 
 def find_threshold_for_recall(is_pulsar: np.ndarray, scores: np.ndarray, recall: float) -> float:
-    """The highest threshold at which a further pulsar is expected to pass with this chance."""
+    """Return the highest threshold that this fraction of future pulsars is expected to pass."""
     lowest_first = np.sort(scores[is_pulsar.astype(bool)])
     # Of n scores, the k-th lowest is expected to lie above k/(n + 1) of all future ones.
-    return float(lowest_first[max(int((1 - recall) * (len(lowest_first) + 1)) - 1, 0)])
+    k = max(int((1 - recall) * (len(lowest_first) + 1)), 1)
+    return float(lowest_first[k - 1])
 
 
-def _share(part: int, rest: int) -> float:
-    return part / (part + rest) if part + rest else math.nan
+def _divide(numerator: int, denominator: int) -> float:
+    return numerator / denominator if denominator else math.nan

@@ -48,7 +48,7 @@ class Selector(SelectorMixin, BaseEstimator):
 
 
 def discrete_mask(X: np.ndarray, choice: Any) -> np.ndarray:
-    """Which columns are categories. "auto" takes those with at most ten values, all whole."""
+    """Return a mask of the discrete columns. "auto" takes those with at most ten whole values."""
     if isinstance(choice, str):
         levels = (np.unique(column[~np.isnan(column)]) for column in X.T)
         return np.array([len(seen) <= _MOST_CATEGORIES and not (seen % 1).any() for seen in levels])
@@ -58,13 +58,16 @@ def discrete_mask(X: np.ndarray, choice: Any) -> np.ndarray:
 
 
 def with_no_empty_column(X: np.ndarray) -> np.ndarray:
-    """A sparse feature can be all NaN in one fold, where boosted trees fail. 0 tells as little."""
+    """Return X with 0 in any column that is all NaN, since boosted trees fail on such a column.
+
+    A sparse feature can be all NaN in one fold. A constant column is just as uninformative.
+    """
     is_empty = np.isnan(X).all(axis=0)
     return np.where(is_empty, 0, X) if is_empty.any() else X
 
 
 def gaps_filled(X: np.ndarray) -> np.ndarray:
-    """A copy with each NaN replaced by its column's middle value, or by 0 in an empty column."""
+    """Return a copy with each NaN replaced by its column's median, or by 0 in an empty column."""
     filled = X.copy()
     for column in np.flatnonzero(np.isnan(X).any(axis=0)):
         missing = np.isnan(X[:, column])

@@ -26,7 +26,7 @@ class CFS(Selector):
     ----------
     n_features : keep this many, in the search's order, not the subset of best merit.
     discrete_features : True, False, "auto", a mask or indices. Other features are cut into ten
-        bins, which hold equal shares of the data once the classes are weighted equally.
+        bins, which hold equal fractions of the data once the classes are weighted equally.
 
     Attributes
     ----------
@@ -54,6 +54,7 @@ class CFS(Selector):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Choose among the columns of X, [row, feature], given the class of each row."""
         X, y = self._checked(X, y)
         codes = _categories(X, y, discrete_mask(X, self.discrete_features))
         most = min(self.n_features or X.shape[1], X.shape[1])

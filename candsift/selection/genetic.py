@@ -34,7 +34,7 @@ class HybridGA(Selector):
     objective : "accuracy", or "f1" for imbalanced classes.
     w : the weight of the objective against smallness.
     pool_size : how many features Relief and CFS each put in the pool.
-    mutation_rate : the chance that a child has one to three bits flipped.
+    mutation_rate : the probability that a child has one to three bits flipped.
 
     Attributes
     ----------
@@ -87,7 +87,7 @@ class HybridGA(Selector):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Rows that share a value of `groups` are kept in one fold."""
+        """Choose among the columns of X. Rows with one value of `groups` stay in one fold."""
         X, y = self._checked(X, y)
         random = check_random_state(self.random_state)
         seed = random.randint(2**31 - 1)

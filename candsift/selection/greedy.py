@@ -18,6 +18,7 @@ class GainRule(NamedTuple):
     """By how many standard errors the rows' losses must also fall."""
 
     def accepts(self, scorer: SubsetScorer, before: Trial, after: Trial) -> bool:
+        """Return whether adding a feature improved the trial by enough to keep the feature."""
         if not after.score > before.score + self.min_gain:
             return False
         if self.significance is None or not scorer.ranks_two_classes:
@@ -36,9 +37,10 @@ def greedy_selection(
     n_jobs: int | None = None,
     verbose: bool = False,
 ) -> tuple[list[int], list[float]]:
-    """The scorer's columns in the order chosen, and F1 after each. Ties go to the earlier column.
+    """Return the scorer's columns in the order chosen, and the F1 after each choice.
 
-    `trial_of` stands in for the scorer's `trial`, so that several searches can share their fits.
+    Ties go to the earlier column. `trial_of` replaces the scorer's `trial`, so that several
+    searches can share their fits.
     """
     trial_of, n_features = trial_of or scorer.trial, scorer.X.shape[1]
     chosen: list[int] = []

@@ -17,6 +17,7 @@ SIGNIFICANCE = 1.5
 
 
 def quick_boosted_trees(seed: int) -> HistGradientBoostingClassifier:
+    """Return unfitted boosted trees that are small enough to fit hundreds of times."""
     return HistGradientBoostingClassifier(
         max_iter=40,
         learning_rate=0.2,
@@ -40,7 +41,7 @@ class KFRG(Selector):
     estimator : the classifier whose F1 counts; by default small gradient-boosted trees.
     maxlen : the most features to choose.
     k : Relief's number of balanced sets; by default the imbalance ratio.
-    share : the share of the features that passes Relief; never fewer than `maxlen`.
+    share : the fraction of the features that passes Relief; never fewer than `maxlen`.
     cv : the number of folds.
     min_gain : the rise in F1 that a further feature must bring.
     significance : by how many standard errors it must also lower the out-of-fold loss. With None,
@@ -95,7 +96,7 @@ class KFRG(Selector):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Rows that share a value of `groups` are kept in one fold."""
+        """Choose among the columns of X. Rows with one value of `groups` stay in one fold."""
         X, y = self._checked(X, y)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         relief = KFoldRelief(

@@ -24,6 +24,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         self.discrete_features = discrete_features
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Fit each class's distribution of each column of X, [row, feature]."""
         check_parameters(self, self._rules)
         X, y = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan")
         check_classification_targets(y)
@@ -38,7 +39,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         return self
 
     def log_likelihoods(self, X: Any) -> np.ndarray:
-        """[feature, row, class]. Any subset's evidence is a sum of these."""
+        """Return log likelihoods as [feature, row, class]. A subset's is the sum over it."""
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
         terms = np.empty((X.shape[1], len(X), len(self.classes_)))
@@ -51,9 +52,11 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):
         return np.nan_to_num(terms, copy=False)
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Return the probability of each class, as [row, class]."""
         return softmax(self.log_likelihoods(X).sum(axis=0) + self.log_priors_, axis=1)
 
     def predict(self, X: Any) -> np.ndarray:
+        """Return each row's most probable class."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 

@@ -14,7 +14,7 @@ _QUERIES_AT_ONCE, _ROWS_AT_ONCE = 128, 768
 def nearest(
     among: np.ndarray, asked: np.ndarray, own_rows: np.ndarray | None, n_jobs: int | None
 ) -> np.ndarray:
-    """The row of `among` nearest each asked row, leaving out its own if `own_rows` names one."""
+    """Return the row of `among` nearest each asked row, other than its own in `own_rows`."""
     jobs = effective_n_jobs(n_jobs)
     if len(among) == 1:
         return among

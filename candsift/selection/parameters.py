@@ -8,22 +8,28 @@ import numpy as np
 
 
 class Rule(NamedTuple):
+    """A test of a parameter's value, with the words that describe it in an error."""
+
     words: str
     allows: Callable[[Any], bool]
 
     def or_none(self) -> "Rule":
+        """Return a rule that also allows None."""
         return Rule(f"{self.words}, or None", lambda value: value is None or self.allows(value))
 
 
 def count_from(least: int) -> Rule:
+    """Return a rule that allows any integer of at least `least`."""
     return Rule(f"an integer from {least}", lambda n: isinstance(n, Integral) and int(n) >= least)
 
 
 def between(low: float, high: float) -> Rule:
+    """Return a rule that allows any number from `low` to `high`, inclusive."""
     return Rule(f"from {low} to {high}", lambda x: isinstance(x, Real) and low <= float(x) <= high)
 
 
 def one_of(*names: str) -> Rule:
+    """Return a rule that allows only these strings."""
     return Rule(" or ".join(map(repr, names)), lambda name: isinstance(name, str) and name in names)
 
 
@@ -39,6 +45,7 @@ DISCRETE = Rule(
 
 
 def check_parameters(estimator: Any, rules: dict[str, Rule]) -> None:
+    """Raise `ValueError` for the first of the estimator's parameters that breaks its rule."""
     for name, value in estimator.get_params(deep=False).items():
         if name in rules and not rules[name].allows(value):
             owner = type(estimator).__name__

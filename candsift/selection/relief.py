@@ -23,7 +23,7 @@ class Relief(Selector):
 
     Parameters
     ----------
-    share : the share of the features to keep.
+    share : the fraction of the features to keep.
     min_features : keep at least this many.
     discrete_features : True, False, "auto", a mask or indices. Two values of a discrete feature
         differ by 0 or 1; other features are scaled by their range.
@@ -58,6 +58,7 @@ class Relief(Selector):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Score and rank the columns of X, [row, feature], given the class of each row."""
         X, y = self._checked(X, y)
         random = check_random_state(self.random_state)
         points, owners = _as_points(X, discrete_mask(X, self.discrete_features))

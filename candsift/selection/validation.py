@@ -16,18 +16,25 @@ Folds = list[tuple[np.ndarray, np.ndarray]]
 
 
 class Trial(NamedTuple):
+    """The cross-validated F1 or accuracy of one subset of the features."""
+
     score: float
     outputs: np.ndarray
-    """Of each out-of-fold row."""
+    """The classifier's output for each held-out row."""
 
 
 class Cut(NamedTuple):
+    """A threshold on the scores, and the F1 that it gives."""
+
     threshold: float
     f1: float
 
 
 def make_folds(y: np.ndarray, n_folds: int, groups: Any, seed: int) -> Folds:
-    """Stratified folds that keep each group whole. Fewer, where a class or the groups are few."""
+    """Return the training rows and held-out rows of stratified folds that keep groups whole.
+
+    There are fewer than `n_folds` if a class has fewer rows, or if there are fewer groups.
+    """
     sizes = np.unique(y, return_counts=True)[1]
     if sizes.min() < 2:
         raise ValueError("Cross-validation needs at least 2 rows of each class, not 1 sample.")
@@ -44,7 +51,7 @@ def make_folds(y: np.ndarray, n_folds: int, groups: Any, seed: int) -> Folds:
 
 
 def thinned(rows: np.ndarray, y: np.ndarray, most_rows: int, seed: int) -> np.ndarray:
-    """At most about `most_rows` of the rows. The largest classes give way first."""
+    """Return a random sample of at most about `most_rows`. The largest classes are cut first."""
     random = np.random.default_rng(seed)
     classes = sorted((rows[y[rows] == label] for label in np.unique(y[rows])), key=len)
     kept: list[np.ndarray] = []
@@ -57,7 +64,7 @@ def thinned(rows: np.ndarray, y: np.ndarray, most_rows: int, seed: int) -> np.nd
 def best_f1_cut(
     is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None
 ) -> Cut:
-    """The threshold of best F1, after smoothing F1 over neighbouring cuts.
+    """Return the threshold of best F1, after smoothing F1 over neighbouring cuts.
 
     The raw maximum hangs on a few rows: it flatters the F1, and its threshold carries over badly.
     """
@@ -113,11 +120,12 @@ class SubsetScorer:
         return self.judge(self._outputs(features))
 
     def trial(self, features: Any) -> Trial:
+        """Cross-validate the classifier on the columns with these indices."""
         outputs = self._outputs(features)
         return Trial(self.judge(outputs), outputs)
 
     def losses(self, trial: Trial) -> np.ndarray:
-        """Each row's weighted log loss, after rescaling scores that may be badly calibrated."""
+        """Return each row's weighted log loss, after calibrating the scores."""
         outputs = trial.outputs
         if hasattr(self.estimator, "predict_proba"):
             outputs = logit(np.clip(outputs, 1e-4, 1 - 1e-4))
@@ -139,7 +147,7 @@ class SubsetScorer:
         return np.concatenate(outputs)
 
     def judge(self, outputs: np.ndarray) -> float:
-        """The objective for out-of-fold outputs: class 1's score, or else the predicted class."""
+        """Return the objective for out-of-fold outputs: scores of class 1, or predicted classes."""
         if self.ranks_two_classes:
             scores = outputs if self.rare_class else -outputs
             return best_f1_cut(self.truth == self.rare_class, scores, self.weights).f1

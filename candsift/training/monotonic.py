@@ -1,9 +1,11 @@
-"""Features that can only ever count one way. Holding trees to that keeps the brightest and the
-cleanest pulsars from scoring low."""
+"""The features that may only raise a score as they grow, and those that may only lower it.
+
+Holding the trees to this keeps the brightest and the cleanest pulsars from scoring low.
+"""
 
 from collections.abc import Iterable
 
-_RISING = (
+_INCREASING = (
     "refined_log_snr",
     "refined_log_steady_snr",
     "refined_log_persistent_snr",
@@ -19,9 +21,13 @@ _RISING = (
     "log_cleaned_snr",
     "log_dm_significance",
 )
-_FALLING = ("refined_log_noise_excess", "log_least_acceleration")
+_DECREASING = ("refined_log_noise_excess", "log_least_acceleration")
+_CONSTRAINTS = dict.fromkeys(_INCREASING, 1) | dict.fromkeys(_DECREASING, -1)
 
 
 def list_monotonic_constraints(features: Iterable[str]) -> list[int]:
-    """In scikit-learn's form, with pulsars as the second class."""
-    return [(name in _RISING) - (name in _FALLING) for name in features]
+    """Return scikit-learn's `monotonic_cst` for these features, with pulsars as the second class.
+
+    1 is for a feature that may only raise the score, −1 only lower it, and 0 do either.
+    """
+    return [_CONSTRAINTS.get(name, 0) for name in features]
