@@ -1,4 +1,4 @@
-"""A signal's S/N in each beam of its pointing, from a ranked list."""
+"""Find a signal's S/N in each beam of its pointing, from a ranked list."""
 
 from typing import NamedTuple
 
@@ -10,16 +10,21 @@ from candsift.lists.joining import IS_POINTING_SPLIT
 from candsift.sifting.detections import number_observations
 from candsift.tables.columns import get_numbers, get_refined_numbers, get_texts
 
+_ARCMIN_PER_DEG = 60
+
 
 class Beams(NamedTuple):
+    """Each beam's offset from the candidate's own beam, and the signal's S/N there."""
+
     east_arcmin: Floats
-    """From the candidate's own beam."""
     north_arcmin: Floats
     snr: Floats
     """NaN where the signal was not found."""
 
 
 class BeamMaps:
+    """The columns of a ranked list from which any row's beam map can be made."""
+
     def __init__(self, ranked: pl.DataFrame) -> None:
         names = ("ra", "dec", "mjd", "group", IS_POINTING_SPLIT)
         rows = pl.DataFrame({name: get_numbers(ranked, name) for name in names})
@@ -30,18 +35,24 @@ class BeamMaps:
         )
 
     def of(self, row: int) -> Beams | None:
-        """None unless the list has several beams of that pointing, and tells which have the signal.
+        """Return the beams of the pointing of the row with this index.
 
-        A list of sources does not, nor do lists that each hold a part of the pointing.
+        Return None if the list has only one beam of it, or cannot tell which beams have the
+        signal. A list of sources cannot, nor can joined lists that each held part of the pointing.
         """
         own = self._rows.row(row, named=True)
-        if np.isnan(own["ra"] + own["mjd"] + own["group"]) or own[IS_POINTING_SPLIT] == 1:
+        if np.isnan([own["ra"], own["mjd"], own["group"]]).any() or own[IS_POINTING_SPLIT] == 1:
             return None
-        is_it = (pl.col("group") == own["group"]) & (pl.col("harmonic") == own["harmonic"])
+        is_same_signal = (pl.col("group") == own["group"]) & (pl.col("harmonic") == own["harmonic"])
         pointing = self._rows.filter(pl.col("ra").is_not_nan(), observation=own["observation"])
-        beams = pointing.group_by("ra", "dec").agg(pl.col("snr").filter(is_it).max())
+        beams = pointing.group_by("ra", "dec").agg(pl.col("snr").filter(is_same_signal).max())
         if len(beams) < 2:
             return None
-        ra, dec, snr = beams.to_numpy().T
-        east = ((ra - own["ra"] + 180) % 360 - 180) * np.cos(np.radians(own["dec"]))
-        return Beams(60 * east, 60 * (dec - own["dec"]), snr)
+        ra_offset_deg = (beams["ra"].to_numpy() - own["ra"] + 180) % 360 - 180
+        east_deg = ra_offset_deg * np.cos(np.radians(own["dec"]))
+        north_deg = beams["dec"].to_numpy() - own["dec"]
+        return Beams(
+            east_arcmin=_ARCMIN_PER_DEG * east_deg,
+            north_arcmin=_ARCMIN_PER_DEG * north_deg,
+            snr=beams["snr"].to_numpy(),
+        )

@@ -1,4 +1,4 @@
-"""A candidate's values as text, for its diagnostic plot, the review page and `info`."""
+"""Format a candidate's values as text, for its diagnostic plot, the review page and `info`."""
 
 import math
 from collections.abc import Mapping
@@ -8,31 +8,31 @@ from candsift.candidate import Candidate
 from candsift.features.refined_fold import Refined
 from candsift.readers.sky import format_sexagesimal
 
+_DEG_PER_HOUR = 15
+_MAX_DECIMALS = 12
+
 
 def describe_signal(refined: Refined, ranked: Mapping[str, Any]) -> dict[str, str]:
-    """`ranked` is its row of a ranked list, or empty."""
-    candidate, numbers, known = refined.stored, refined.numbers, ranked.get("known_pulsar")
-    frame = "barycentric" if candidate.barycentric else "topocentric"
-    period = _measured(1000 * numbers["refined_period"], 1000 * numbers["refined_period_error"])
-    dm = _measured(numbers["refined_dm"], numbers["refined_dm_error"])
-    return _given_only(
+    """Return the refined period, DM and S/N, and what sifting found, as text under each label.
+
+    `ranked` is the candidate's row of a ranked list, or is empty. Unknown values are left out.
+    """
+    numbers = refined.numbers
+    frame = "barycentric" if refined.stored.barycentric else "topocentric"
+    period_ms = _format_with_error(
+        1000 * numbers["refined_period"], 1000 * numbers["refined_period_error"]
+    )
+    derivative = _format_if_known(numbers["refined_period_derivative"], "{:.3g}")
+    derivative += _format_if_known(numbers["refined_period_derivative_error"], " ± {:.2g} s/s")
+    return _drop_empty_values(
         {
-            "Period": f"{period} ms ({frame})",
-            "Period derivative": _given(numbers["refined_period_derivative"], "{:.3g}")
-            + _given(numbers["refined_period_derivative_error"], " ± {:.2g} s/s"),
-            "DM": ("not given" if math.isnan(numbers["refined_dm"]) else f"{dm} pc/cm³")
-            + _given(ranked.get("galactic_max_dm"), " (Galaxy: up to {:.0f})"),
-            "S/N": _given(numbers["refined_snr"], "{:.1f}"),
-            "Stored": refined.differs
-            and f"{1000 * candidate.period:.8g} ms, "
-            + _given(candidate.dm, "DM {:.2f}, ")
-            + f"S/N {numbers['snr']:.1f}",
+            "Period": f"{period_ms} ms ({frame})",
+            "Period derivative": derivative,
+            "DM": _describe_dm(refined, ranked),
+            "S/N": _format_if_known(numbers["refined_snr"], "{:.1f}"),
+            "Stored": _describe_stored_fold(refined),
             "Cleaned": refined.cleaning,
-            "Known pulsar": known
-            and known
-            + (f" × {harmonic}" if (harmonic := ranked.get("known_harmonic")) else "")
-            + _given(ranked.get("known_separation_deg"), ", {:.2f}° away")
-            + _given(ranked.get("known_chance"), ", chance {:.0e}"),
+            "Known pulsar": _describe_known_pulsar(ranked),
             "Flags": ranked.get("flags"),
             "Possible": ranked.get("possible"),
             "Nearby pulsars": ranked.get("nearby_pulsars"),
@@ -41,36 +41,73 @@ def describe_signal(refined: Refined, ranked: Mapping[str, Any]) -> dict[str, st
 
 
 def describe_observation(candidate: Candidate) -> dict[str, str]:
-    shape = f"{len(candidate.subints)} × {len(candidate.subbands) or 1} × {len(candidate.profile)}"
-    return _given_only(
+    """Return the values in the file's header as text under each label, leaving out unknown ones."""
+    length = _format_if_known(candidate.duration_s, "{:.1f} s")
+    length += _format_if_known(1e6 * candidate.sample_time_s, " in {:.4g} µs samples")
+    band = _format_if_known(candidate.centre_freq_mhz, "{:.1f} MHz")
+    band += _format_if_known(candidate.bandwidth_mhz, ", {:.1f} MHz wide")
+    n_subbands = max(len(candidate.subbands), 1)
+    shape = f"{len(candidate.subints)} × {n_subbands} × {len(candidate.profile)}"
+    return _drop_empty_values(
         {
-            "RA, Dec": not math.isnan(candidate.ra)
-            and f"{format_sexagesimal(candidate.ra / 15, 2)} "
-            f"{format_sexagesimal(candidate.dec, 1, '+')}",
-            "Start": _given(candidate.mjd, "MJD {:.6f}"),
-            "Length": _given(candidate.duration_s, "{:.1f} s")
-            + _given(1e6 * candidate.sample_time_s, " in {:.4g} µs samples"),
-            "Band": _given(candidate.centre_freq_mhz, "{:.1f} MHz")
-            + _given(candidate.bandwidth_mhz, ", {:.1f} MHz wide"),
-            "Fold": f"{shape} (time, band, phase)",
-            "Stored reduced χ²": _given(candidate.reduced_chi2, "{:.2f}"),
+            "RA, Dec": _describe_position(candidate),
+            "Start": _format_if_known(candidate.mjd, "MJD {:.6f}"),
+            "Length": length,
+            "Band": band,
+            "Fold": f"{shape} (sub-ints × sub-bands × bins)",
+            "Stored reduced χ²": _format_if_known(candidate.reduced_chi2, "{:.2f}"),
             "Telescope": candidate.telescope,
             "Name in the file": candidate.source,
         }
     )
 
 
-def _measured(value: float, error: float) -> str:
-    """To the error's second figure."""
+def _describe_dm(refined: Refined, ranked: Mapping[str, Any]) -> str:
+    dm, error = refined.numbers["refined_dm"], refined.numbers["refined_dm_error"]
+    text = "not given" if math.isnan(dm) else f"{_format_with_error(dm, error)} pc/cm³"
+    return text + _format_if_known(ranked.get("galactic_max_dm"), " (Galaxy: up to {:.0f})")
+
+
+def _describe_stored_fold(refined: Refined) -> str:
+    """Return the period, DM and S/N as the file has them, if the second look changed the fold."""
+    if not refined.differs:
+        return ""
+    dm = _format_if_known(refined.stored.dm, "DM {:.2f}, ")
+    return f"{1000 * refined.stored.period:.8g} ms, {dm}S/N {refined.numbers['snr']:.1f}"
+
+
+def _describe_known_pulsar(ranked: Mapping[str, Any]) -> str:
+    text = ranked.get("known_pulsar")
+    if not text:
+        return ""
+    if ranked.get("known_harmonic"):
+        text += f" × {ranked['known_harmonic']}"
+    text += _format_if_known(ranked.get("known_separation_deg"), ", {:.2f}° away")
+    text += _format_if_known(ranked.get("known_chance"), "; false-alarm probability {:.0e}")
+    return text
+
+
+def _describe_position(candidate: Candidate) -> str:
+    if math.isnan(candidate.ra):
+        return ""
+    ra = format_sexagesimal(candidate.ra / _DEG_PER_HOUR, 2)
+    dec = format_sexagesimal(candidate.dec, 1, "+")
+    return f"{ra} {dec}"
+
+
+def _format_with_error(value: float, error: float) -> str:
+    """Return "value ± error", both rounded at the error's second significant figure."""
     if not 0 < error < math.inf:
         return f"{value:z.9g}"
-    decimals = min(max(1 - math.floor(math.log10(error)), 0), 12)
+    decimals = min(max(1 - math.floor(math.log10(error)), 0), _MAX_DECIMALS)
     return f"{value:z.{decimals}f} ± {error:.{decimals}f}"
 
 
-def _given(value: float | None, form: str) -> str:
-    return form.format(value) if isinstance(value, int | float) and math.isfinite(value) else ""
+def _format_if_known(value: float | None, template: str) -> str:
+    if isinstance(value, int | float) and math.isfinite(value):
+        return template.format(value)
+    return ""
 
 
-def _given_only(values: Mapping[str, Any]) -> dict[str, str]:
-    return {name: str(text) for name, text in values.items() if text}
+def _drop_empty_values(values: Mapping[str, Any]) -> dict[str, str]:
+    return {label: str(text) for label, text in values.items() if text}

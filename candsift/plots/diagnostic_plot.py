@@ -1,16 +1,17 @@
-"""One candidate's diagnostic sheet."""
+"""Draw one candidate's diagnostic plot."""
 
 import textwrap
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.image import imsave
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
 from candsift.atomic import replace_atomically
@@ -21,195 +22,328 @@ from candsift.outputs import PICTURE_SIGNATURE
 from candsift.plots.beam_map import Beams
 from candsift.plots.captions import describe_observation, describe_signal
 from candsift.plots.figures import InlineFigure
-from candsift.plots.panels import compute_panels, compute_spin_plane, compute_spin_range
+from candsift.plots.panels import (
+    RELATIVE_POWER_LABEL,
+    Panels,
+    compute_panels,
+    compute_spin_plane,
+    compute_spin_range,
+)
 
-_GREYS = colormaps["gray_r"].with_extremes(bad="#dbe7f3")
-_INK, _MARK, _STORED = "#111111", "#c2410c", "#9ca3af"
-_LINE_LETTERS = 140
-_MOST_NUMBERED_BEAMS = 19
-_VERDICT_COLOURS = {"pulsar": "#166534", "nonpulsar": "#555555"}
+_BLACK = "#111111"
+_DARK_GREY = "#555555"
+_LIGHT_GREY = "#9ca3af"
+_RED = "#c2410c"
+_GREEN = "#166534"
+_MASKED_BLUE = "#dbe7f3"
+_GREY_SCALE = colormaps["gray_r"].with_extremes(bad=_MASKED_BLUE)
+_VERDICT_COLOURS = {"pulsar": _GREEN, "nonpulsar": _DARK_GREY}
+
+_MAX_IMAGE_ROWS = 256
+_MAX_IMAGE_BINS = 256
+# With fewer sub-integrations, the period and its derivative cannot be told apart.
+_MIN_SUBINTS_FOR_SPIN = 3
+# With more beams than this, there is room to write the S/N only on the brightest.
+_MAX_NUMBERED_BEAMS = 19
+# The areas of the beams' circles, in square points.
+_TOTAL_BEAM_AREA = 2500
+_MAX_BEAM_AREA = 380
+
+_MAX_TITLE_CHARACTERS = 105
+# A column of values has room for lines of this length, and for this height in font sizes.
+_COLUMN_CHARACTERS = 68
+_COLUMN_HEIGHT = 13.5
+_COLUMN_LINE_SPACING = 1.55
+_COLUMN_FONT_SIZE = 9
+_MAX_FULL_SIZE_LINES = 10
+
+
+class _TextSize(NamedTuple):
+    """A font size, and how much text of that size fits between the title and the panels."""
+
+    points: float
+    line_characters: int
+    max_lines: int
+
+
+_NORMAL_VERDICT = _TextSize(points=10.5, line_characters=140, max_lines=2)
+_SMALL_VERDICT = _TextSize(points=9, line_characters=160, max_lines=3)
+
+
+class _Box(NamedTuple):
+    """A panel's position, in fractions of the figure's width and height."""
+
+    left: float
+    bottom: float
+    width: float
+    height: float
+
+
+_PROFILE_BOX = _Box(left=0.06, bottom=0.69, width=0.26, height=0.2)
+_SUBINTS_BOX = _Box(left=0.06, bottom=0.07, width=0.26, height=0.6)
+_GROWTH_BOX = _Box(left=0.327, bottom=0.07, width=0.07, height=0.6)
+_SUBBANDS_BOX = _Box(left=0.465, bottom=0.32, width=0.25, height=0.35)
+_DM_CURVE_BOX = _Box(left=0.465, bottom=0.07, width=0.25, height=0.18)
+_PERIOD_CURVE_BOX = _Box(left=0.79, bottom=0.47, width=0.195, height=0.2)
+_SPIN_PLANE_BOX = _Box(left=0.79, bottom=0.07, width=0.195, height=0.32)
+_BEAMS_BOX = _Box(left=0.79, bottom=0.49, width=0.195, height=0.18)
+# How far an axis's label is from its panel, in fractions of the figure.
+_X_LABEL_GAP = 0.033
+_Y_LABEL_GAP = 0.038
 
 
 def draw_diagnostic_plot(refined: Refined, ranked: Mapping[str, Any]) -> InlineFigure:
-    """`ranked` is its row of a ranked list."""
-    (sheet := _Sheet()).show(refined, ranked)
-    return sheet.figure
+    """Return a new figure of the candidate. `ranked` is its row of a ranked list."""
+    plot = _DiagnosticPlot()
+    plot.show(refined, ranked)
+    return plot.figure
 
 
 def write_diagnostic_plot(candidate: Candidate, ranked: Mapping[str, Any], path: Path) -> None:
-    sheet = _reused_sheet()
-    sheet.show(refine(candidate), ranked)
-    sheet.canvas.draw()
+    """Refine the candidate, and write its plot as a PNG. `ranked` is its row of a ranked list."""
+    plot = _get_reused_plot()
+    plot.show(refine(candidate), ranked)
+    plot.canvas.draw()
     with replace_atomically(path) as scratch:
-        pixels = np.asarray(sheet.canvas.buffer_rgba())
         imsave(
             scratch,
-            pixels,
+            np.asarray(plot.canvas.buffer_rgba()),
             format="png",
             metadata={"Software": PICTURE_SIGNATURE},
             pil_kwargs={"compress_level": 1},
         )
 
 
-class _Sheet:
+class _DiagnosticPlot:
+    """A figure with all the panels, whose data can be replaced by another candidate's."""
+
     def __init__(self) -> None:
-        self.figure = figure = InlineFigure(figsize=(12, 8), dpi=100)
-        self.canvas = FigureCanvasAgg(figure)
-        phase, delta_p = "Phase (turns)", "Period offset (µs)"
-        self.profile = self._axes((0.06, 0.69, 0.26, 0.2), "", "Profile (σ)")
-        self.time = self._axes((0.06, 0.07, 0.26, 0.6), phase, "")
-        self.growth = self._axes((0.327, 0.07, 0.07, 0.6), "Signal share", "")
-        self.band = self._axes((0.465, 0.32, 0.25, 0.35), phase, "Frequency (MHz)")
-        self.dm = self._axes((0.465, 0.07, 0.25, 0.18), "DM (pc/cm³)", "")
-        self.period = self._axes((0.79, 0.47, 0.195, 0.2), delta_p, "Power / best")
-        self.plane = self._axes((0.79, 0.07, 0.195, 0.32), delta_p, "")
-        self.beams = self._axes(
-            (0.79, 0.49, 0.195, 0.18), "East (′); S/N in each beam", "North (′)"
-        )
-        for axes in (self.profile, self.time, self.band):
-            axes.set_xticks([0, 0.5, 1, 1.5, 2] if axes is not self.profile else [])
+        self.figure = InlineFigure(figsize=(12, 8), dpi=100)
+        self.canvas = FigureCanvasAgg(self.figure)
+
+        phase, period_offset = "Phase (turns)", "Period offset (µs)"
+        self.profile = self._add_axes(_PROFILE_BOX, y_label="Profile (σ)")
+        self.subints = self._add_axes(_SUBINTS_BOX, phase)
+        self.growth = self._add_axes(_GROWTH_BOX, "Signal fraction")
+        self.subbands = self._add_axes(_SUBBANDS_BOX, phase, "Frequency (MHz)")
+        self.dm_curve = self._add_axes(_DM_CURVE_BOX, "DM (pc/cm³)")
+        self.period_curve = self._add_axes(_PERIOD_CURVE_BOX, period_offset, RELATIVE_POWER_LABEL)
+        self.spin_plane = self._add_axes(_SPIN_PLANE_BOX, period_offset)
+        self.beams = self._add_axes(_BEAMS_BOX, "East (′); S/N in each beam", "North (′)")
+        self.profile.set_xticks([])
+        for axes in (self.subints, self.subbands):
+            axes.set_xticks([0, 0.5, 1, 1.5, 2])
         self.growth.set(xticks=[0, 1], yticks=[])
+
         self.lines = {
-            axes: axes.plot([], [], color=_INK, linewidth=1)[0]
-            for axes in (self.profile, self.growth, self.dm, self.period)
+            axes: axes.plot([], [], color=_BLACK, linewidth=1)[0]
+            for axes in (self.profile, self.growth, self.dm_curve, self.period_curve)
         }
         self.images = {
             axes: axes.imshow(
                 [[0.0]],
-                cmap="viridis" if axes is self.plane else _GREYS,
+                cmap="viridis" if axes is self.spin_plane else _GREY_SCALE,
                 vmin=0,
                 vmax=1,
                 aspect="auto",
                 origin="lower",
                 interpolation="nearest",
             )
-            for axes in (self.time, self.band, self.plane)
+            for axes in (self.subints, self.subbands, self.spin_plane)
         }
-        self.stored_profile = self.profile.plot([], [], color=_STORED, linewidth=0.8, zorder=1)[0]
-        self.stored_dm = self.dm.axvline(0, color=_STORED, linewidth=1, linestyle="--")
-        self.best_dm = self.dm.axvline(0, color=_MARK, linewidth=0.8)
-        # A file's name may hold dollar signs, which must not be taken for formulas.
-        plain: dict[str, Any] = {"parse_math": False, "verticalalignment": "top"}
-        self.title = figure.text(0.06, 0.985, "", fontsize=12, weight="bold", **plain)
-        self.verdict = figure.text(0.06, 0.95, "", fontsize=10.5, **plain)
-        self.header = [
-            figure.text(x, 0.89, "", fontsize=9, linespacing=1.55, **plain) for x in (0.34, 0.7)
-        ]
-        self.no_bands = figure.text(0.59, 0.4, "", color="#555555", horizontalalignment="center")
+        (self.stored_profile,) = self.profile.plot(
+            [], [], color=_LIGHT_GREY, linewidth=0.8, zorder=1
+        )
+        self.stored_dm = self.dm_curve.axvline(0, color=_LIGHT_GREY, linewidth=1, linestyle="--")
+        self.best_dm = self.dm_curve.axvline(0, color=_RED, linewidth=0.8)
+
+        self.title = self._add_text(left=0.06, top=0.985, fontsize=12, weight="bold")
+        self.verdict = self._add_text(left=0.06, top=0.955)
+        self.signal_column = self._add_text(left=0.34, top=0.89)
+        self.observation_column = self._add_text(left=0.7, top=0.89)
+        self.no_subbands_note = self.figure.text(
+            x=0.59,
+            y=0.4,
+            s="A fold of a time series\nhas no sub-bands",
+            color=_DARK_GREY,
+            horizontalalignment="center",
+        )
 
     def show(self, refined: Refined, ranked: Mapping[str, Any]) -> None:
-        fold, shown = refined.fold, compute_panels(refined, most_rows=256, most_bins=256)
-        phases = (np.arange(2 * len(shown.profile)) + 0.5) / len(shown.profile)
-        self.stored_profile.set_data(
-            phases[: 2 * len(shown.stored_profile)], np.tile(shown.stored_profile, 2)
-        )
-        self._line(self.profile, phases, np.tile(shown.profile, 2))
+        """Replace everything in the figure with this candidate's data."""
+        panels = compute_panels(refined, _MAX_IMAGE_ROWS, _MAX_IMAGE_BINS)
+        self._show_profile(panels)
+        self._show_subints(panels)
+        self._show_subbands(panels)
+        self._show_dm_curve(refined, panels)
+        self._show_spin(refined.fold, panels)
+        self._show_beams(ranked.get("beams"))
+        self._show_title(ranked)
+        self._show_verdict(refined.stored, ranked)
+        _show_values(self.signal_column, describe_signal(refined, ranked))
+        _show_values(self.observation_column, describe_observation(refined.stored))
+
+    def _show_profile(self, panels: Panels) -> None:
+        profile, stored = _repeat_turn(panels.profile), _repeat_turn(panels.stored_profile)
+        phases = (np.arange(len(profile)) + 0.5) / len(panels.profile)
+        self.stored_profile.set_data(phases[: len(stored)], stored)
+        self._set_line(self.profile, phases, profile)
         self.profile.set_xlim(0, 2)
-        self._image(self.time, np.tile(shown.subints, 2), (0, 2, 0, shown.duration))
-        self.time.set_ylabel(shown.time_label)
-        self._line(self.growth, shown.growth, np.linspace(0, 1, len(shown.growth)))
+
+    def _show_subints(self, panels: Panels) -> None:
+        self._set_image(self.subints, _repeat_turn(panels.subints), (0, 2), (0, panels.duration))
+        self.subints.set_ylabel(panels.time_label)
+        self._set_line(self.growth, panels.growth, np.linspace(0, 1, len(panels.growth)))
         self.growth.set(xlim=(-0.15, 1.15), ylim=(0, 1))
 
-        self.band.set_visible(len(shown.subbands) > 0)
-        self.no_bands.set_text(
-            "" if len(shown.subbands) else "A fold of a time series:\nno sub-bands"
-        )
-        if len(shown.subbands):
-            self._image(self.band, np.tile(shown.subbands, 2), (0, 2, *shown.band_mhz))
-        self.dm.set_visible(np.isfinite(shown.dm_curve).sum() > 1)
-        if self.dm.get_visible():
-            self.best_dm.set_xdata([fold.dm, fold.dm])
-            self.stored_dm.set(xdata=[refined.stored.dm] * 2, visible=refined.differs)
-            self._line(self.dm, shown.dm_trials, shown.dm_curve)
-            self.dm.set_ylabel(shown.dm_label)
+    def _show_subbands(self, panels: Panels) -> None:
+        has_subbands = len(panels.subbands) > 0
+        self.subbands.set_visible(has_subbands)
+        self.no_subbands_note.set_visible(not has_subbands)
+        if has_subbands:
+            self._set_image(self.subbands, _repeat_turn(panels.subbands), (0, 2), panels.band_mhz)
 
-        for axes in (self.period, self.plane):
-            axes.set_visible(len(shown.subints) > 2 and fold.duration_s > 0)
-        plane, (micros, derivative) = (
-            compute_spin_plane(shown, with_derivative=True),
-            compute_spin_range(fold, shown),
+    def _show_dm_curve(self, refined: Refined, panels: Panels) -> None:
+        has_curve = np.isfinite(panels.dm_curve).sum() > 1
+        self.dm_curve.set_visible(has_curve)
+        if has_curve:
+            best_dm, stored_dm = refined.fold.dm, refined.stored.dm
+            self.best_dm.set_xdata([best_dm, best_dm])
+            self.stored_dm.set(xdata=[stored_dm, stored_dm], visible=refined.differs)
+            self._set_line(self.dm_curve, panels.dm_trials, panels.dm_curve)
+            self.dm_curve.set_ylabel(panels.dm_label)
+
+    def _show_spin(self, fold: Candidate, panels: Panels) -> None:
+        """Show the power against period, and against both the period and its derivative."""
+        can_search = len(panels.subints) >= _MIN_SUBINTS_FOR_SPIN and fold.duration_s > 0
+        self.period_curve.set_visible(can_search)
+        self.spin_plane.set_visible(can_search)
+        power = compute_spin_plane(panels, with_derivative=True)
+        limits = compute_spin_range(fold, panels)
+
+        at_best_derivative = power[len(power) // 2]
+        offsets_us = np.linspace(-limits.period_us, limits.period_us, len(at_best_derivative))
+        self._set_line(self.period_curve, offsets_us, at_best_derivative)
+
+        exponent = int(np.floor(np.log10(limits.period_derivative)))
+        mantissa = limits.period_derivative / 10.0**exponent
+        if power.max() > 0:
+            power = power / power.max()
+        self._set_image(
+            self.spin_plane, power, (-limits.period_us, limits.period_us), (-mantissa, mantissa)
         )
-        self._line(
-            self.period, np.linspace(-micros, micros, plane.shape[1]), plane[len(plane) // 2]
-        )
-        exponent = int(np.floor(np.log10(derivative)))
-        derivative /= 10.0**exponent
-        self._image(
-            self.plane, plane / (plane.max() or 1), (-micros, micros, -derivative, derivative)
-        )
-        self.plane.set_ylabel(f"P-dot offset (1e{exponent} s/s)")
-        self._show_beams(ranked.get("beams"))
-        self._words(refined, ranked)
+        self.spin_plane.set_ylabel(f"P-dot offset (1e{exponent} s/s)")
 
     def _show_beams(self, beams: Beams | None) -> None:
-        """In place of the period's curve, which the plane below it holds too."""
+        """Show the beam map in place of the period curve, which the plane below it also holds."""
         self.beams.set_visible(beams is not None)
         if beams is None:
             return
-        self.period.set_visible(False)
+        self.period_curve.set_visible(False)
         for artist in (*self.beams.collections, *self.beams.texts):
             artist.remove()
-        east, north, snr = beams
-        shares = np.nan_to_num(snr / np.nanmax([*snr, 1]))
-        size = min(2500 / len(snr), 380)
+
+        east, north, snr = beams.east_arcmin, beams.north_arcmin, beams.snr
+        relative_snr = np.nan_to_num(snr / np.nanmax([*snr, 1]))
+        area = min(_TOTAL_BEAM_AREA / len(snr), _MAX_BEAM_AREA)
+        # The darkest colours are left unused, so that black numbers can be read on any beam.
         self.beams.scatter(
-            east, north, size, shares, cmap="Oranges", vmin=0, vmax=1.6, edgecolors=_STORED
+            east,
+            north,
+            area,
+            relative_snr,
+            cmap="Oranges",
+            vmin=0,
+            vmax=1.6,
+            edgecolors=_LIGHT_GREY,
         )
-        self.beams.scatter(0, 0, size, facecolors="none", edgecolors=_INK)
-        for beam in np.argsort(-shares)[: len(snr) if len(snr) <= _MOST_NUMBERED_BEAMS else 1]:
-            if shares[beam]:
+        self.beams.scatter(0, 0, area, facecolors="none", edgecolors=_BLACK)
+
+        n_numbered = len(snr) if len(snr) <= _MAX_NUMBERED_BEAMS else 1
+        for beam in np.argsort(-relative_snr)[:n_numbered]:
+            if relative_snr[beam] != 0:
                 self.beams.text(
                     east[beam], north[beam], f"{snr[beam]:.0f}", size=8, ha="center", va="center"
                 )
         margin = 0.3 * max(np.ptp(east), np.ptp(north))
+        # East is to the left, as on the sky.
         self.beams.set(
             xlim=(east.max() + margin, east.min() - margin),
             ylim=(north.min() - margin, north.max() + margin),
         )
 
-    def _words(self, refined: Refined, ranked: Mapping[str, Any]) -> None:
-        source = f"  ({ranked['source']})" if ranked.get("source") else ""
-        self.title.set_text((Path(ranked["path"]).name + source)[-105:])
-        score, verdict = ranked.get("score"), ranked.get("verdict")
-        reason = find_reason(refined.stored, ranked)
-        text = "Not scored" if score is None else f"Score {score:.3f}: {verdict}"
-        self.verdict.set(
-            text=textwrap.fill(text + (f" ({reason})" if reason else ""), _LINE_LETTERS),
-            color=_VERDICT_COLOURS.get(str(verdict), _INK),
-        )
-        columns = describe_signal(refined, ranked), describe_observation(refined.stored)
-        for header, values in zip(self.header, columns, strict=True):
-            lines = (f"{name}: {value}".replace("; ", ";\n    ") for name, value in values.items())
-            texts = [line[:68] for line in "\n".join(lines).splitlines()]
-            header.set(
-                text="\n".join(texts),
-                linespacing=min(1.55, 13.5 / len(texts)),
-                fontsize=9 - (len(texts) > 10),
-            )
+    def _show_title(self, ranked: Mapping[str, Any]) -> None:
+        title = Path(ranked["path"]).name
+        if ranked.get("source"):
+            title += f"  ({ranked['source']})"
+        self.title.set_text(title[-_MAX_TITLE_CHARACTERS:])
 
-    def _axes(self, box: tuple[float, float, float, float], x_label: str, y_label: str) -> Axes:
+    def _show_verdict(self, candidate: Candidate, ranked: Mapping[str, Any]) -> None:
+        """Show the score, the verdict and the reason, in a smaller font if they are long."""
+        score, verdict = ranked.get("score"), ranked.get("verdict")
+        text = "Not scored" if score is None else f"Score {score:.3f}: {verdict}"
+        reason = find_reason(candidate, ranked)
+        if reason:
+            text += f" ({reason})"
+        size = _NORMAL_VERDICT
+        if len(textwrap.wrap(text, size.line_characters)) > size.max_lines:
+            size = _SMALL_VERDICT
+        self.verdict.set(
+            text=textwrap.fill(text, size.line_characters, max_lines=size.max_lines),
+            fontsize=size.points,
+            color=_VERDICT_COLOURS.get(str(verdict), _BLACK),
+        )
+
+    def _add_axes(self, box: _Box, x_label: str = "", y_label: str = "") -> Axes:
         axes = self.figure.add_axes(box, xlabel=x_label, ylabel=y_label, xmargin=0)
         axes.tick_params(labelsize=9)
         axes.ticklabel_format(useOffset=False, scilimits=(-4, 6))
-        # Fixed places spare matplotlib from measuring every tick label twice more.
-        axes.xaxis.set_label_coords(0.5, -0.033 / box[3])
-        axes.yaxis.set_label_coords(-0.038 / box[2], 0.5)
+        # With fixed positions for these, matplotlib need not measure every tick label twice more.
+        axes.xaxis.set_label_coords(0.5, -_X_LABEL_GAP / box.height)
+        axes.yaxis.set_label_coords(-_Y_LABEL_GAP / box.width, 0.5)
         axes.set_title("", y=1)
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(4))
         return axes
 
-    def _line(self, axes: Axes, x: Floats, y: Floats) -> None:
+    def _add_text(self, left: float, top: float, **style: Any) -> Text:
+        # A file's name may hold dollar signs, which must not be taken for formulas.
+        return self.figure.text(left, top, "", parse_math=False, verticalalignment="top", **style)
+
+    def _set_line(self, axes: Axes, x: Floats, y: Floats) -> None:
         self.lines[axes].set_data(x, y)
         axes.relim()
         axes.autoscale()
 
-    def _image(self, axes: Axes, values: Floats, extent: tuple[float, float, float, float]) -> None:
-        self.images[axes].set(data=values, extent=extent)
-        axes.set(xlim=extent[:2], ylim=extent[2:])
+    def _set_image(
+        self, axes: Axes, values: Floats, x_range: tuple[float, float], y_range: tuple[float, float]
+    ) -> None:
+        self.images[axes].set(data=values, extent=(*x_range, *y_range))
+        axes.set(xlim=x_range, ylim=y_range)
+
+
+def _repeat_turn(values: Floats) -> Floats:
+    """Return two turns of phase, so that a pulse that wraps round is seen whole."""
+    return np.tile(values, 2)
+
+
+def _show_values(column: Text, values: Mapping[str, str]) -> None:
+    """Write each label and value on a line. A semicolon, or a long value, starts a further line."""
+    lines = []
+    for label, value in values.items():
+        for clause in f"{label}: {value}".replace("; ", ";\n    ").splitlines():
+            lines += textwrap.wrap(
+                clause, _COLUMN_CHARACTERS, subsequent_indent="    ", max_lines=2
+            )
+    is_crowded = len(lines) > _MAX_FULL_SIZE_LINES
+    column.set(
+        text="\n".join(lines),
+        linespacing=min(_COLUMN_LINE_SPACING, _COLUMN_HEIGHT / len(lines)),
+        fontsize=_COLUMN_FONT_SIZE - 1 if is_crowded else _COLUMN_FONT_SIZE,
+    )
 
 
 @cache
-def _reused_sheet() -> _Sheet:
-    """Redrawing one figure takes half the time of building another."""
-    return _Sheet()
+def _get_reused_plot() -> _DiagnosticPlot:
+    """Return this process's one figure. Redrawing it takes half the time of building another."""
+    return _DiagnosticPlot()

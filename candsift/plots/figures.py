@@ -1,4 +1,4 @@
-"""A figure that needs no pyplot, and so no window and no global state."""
+"""A matplotlib figure that needs no pyplot, and so no window and no global state."""
 
 import io
 
@@ -6,11 +6,13 @@ from matplotlib.figure import Figure
 
 
 class InlineFigure(Figure):
-    """A notebook shows it, although pyplot has never been imported."""
+    """A figure that a notebook shows even if pyplot has never been imported."""
 
     def png(self) -> bytes:
-        self.savefig(picture := io.BytesIO(), format="png")
-        return picture.getvalue()
+        """Return the figure as the bytes of a PNG file."""
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png")
+        return buffer.getvalue()
 
     def _repr_png_(self) -> bytes:
         return self.png()

@@ -1,11 +1,10 @@
-"""A folder of many candidates' sheets, drawn on all cores."""
+"""Write many candidates' diagnostic plots to one folder, in parallel."""
 
-import itertools
 import logging
 import os
 import warnings
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,49 +22,57 @@ from candsift.tables.candidate_files import read_candidates
 
 log = logging.getLogger(__name__)
 
-_SHEETS_WORTH_WORKERS = 16
+# For fewer plots than this, starting worker processes costs more time than they save.
+_MIN_PLOTS_FOR_WORKERS = 16
 
 
 def write_diagnostic_plots(
     ranked: pl.DataFrame, maps: BeamMaps, folder: Path, jobs: int = 1
 ) -> tuple[int, int]:
-    """One PNG for each row, whose `row` is its place in `maps`. Returns how many were drawn,
-    and how many could not be."""
-    rows = ranked.to_dicts()
-    uses = Counter(os.path.basename(path).lower() for path in ranked["path"])
-    parallel = Parallel(jobs if len(rows) >= _SHEETS_WORTH_WORKERS else 1, return_as="generator")
-    tasks = (
-        delayed(_draw)(
-            content,
-            rows[row] | {"beams": maps.of(rows[row]["row"])},
-            _target(folder, rows[row]["path"], uses),
-        )
-        for row, content in read_candidates(ranked)
-    )
-    failures = 0
-    with show_progress("Drawing", len(rows)) as advance:
-        for problem in parallel(tasks):
+    """Write a PNG for each row, and return how many were drawn and how many could not be.
+
+    The column `row` gives each row's index in the list that `maps` was made from.
+    """
+    n_workers = jobs if len(ranked) >= _MIN_PLOTS_FOR_WORKERS else 1
+    parallel = Parallel(n_workers, return_as="generator")
+    n_failed = 0
+    with show_progress("Drawing", len(ranked)) as advance:
+        for problem in parallel(_make_tasks(ranked, maps, folder)):
             if problem:
                 log.warning("%s", problem)
-                failures += 1
+                n_failed += 1
             advance(1)
-    return len(rows) - failures, failures
+    return len(ranked) - n_failed, n_failed
 
 
-def _draw(content: Candidate | UnreadableError, row: dict[str, Any], target: Path) -> str | None:
+def _make_tasks(ranked: pl.DataFrame, maps: BeamMaps, folder: Path) -> Iterator[Any]:
+    """Read each row's file in turn, and yield the joblib task that draws it."""
+    rows = ranked.to_dicts()
+    name_counts = Counter(os.path.basename(path).lower() for path in ranked["path"])
+    for index, content in read_candidates(ranked):
+        row = rows[index]
+        is_name_shared = name_counts[os.path.basename(row["path"]).lower()] > 1
+        output = _choose_output_path(folder, make_plot_name(row["path"], is_name_shared))
+        yield delayed(_draw)(content, row | {"beams": maps.of(row["row"])}, output)
+
+
+def _draw(content: Candidate | UnreadableError, row: dict[str, Any], output: Path) -> str | None:
+    """Write the plot and return None, or return why the candidate's file could not be read."""
     if isinstance(content, UnreadableError):
         return str(content)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # A letter that the font lacks shows as a box.
-        write_diagnostic_plot(content, row, target)
+        write_diagnostic_plot(content, row, output)
     return None
 
 
-def _target(folder: Path, path: str, uses: Counter[str]) -> Path:
-    """A name that no other candidate has, and that no one else's plot is under."""
-    name = make_plot_name(path, uses[os.path.basename(path).lower()] > 1)
-    for target in (folder / f"{name}{'.candsift' * count}.png" for count in itertools.count()):
-        with suppress(WouldReplaceError):
-            check_replaceable(target, PICTURE, force=False)
-            break
-    return target
+def _choose_output_path(folder: Path, name: str) -> Path:
+    """Return NAME.png, adding .candsift to the name while another program's file has it."""
+    while True:
+        path = folder / f"{name}.png"
+        try:
+            check_replaceable(path, PICTURE, force=False)
+        except WouldReplaceError:
+            name += ".candsift"
+        else:
+            return path
