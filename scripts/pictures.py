@@ -1,4 +1,4 @@
-"""Draw the sheets and the review page that the docs show: python scripts/pictures.py"""
+"""Draw the diagnostic plots and the review page in the docs: python scripts/pictures.py"""
 
 import shutil
 import subprocess
@@ -12,27 +12,33 @@ from playwright.sync_api import sync_playwright
 
 import candsift
 
-SAMPLES, IMAGES = ROOT / "data_samples", ROOT / "docs/images"
-# Of the sample pointing: the new pulsar of the tutorial, and a line of interference.
-_SHEETS = {
+SAMPLES = ROOT / "data_samples"
+IMAGES = ROOT / "docs/images"
+# Two candidates of the sample pointing: the tutorial's new pulsar, and narrow-band RFI.
+_PLOTTED_FILES = {
     "pulsar": "P0412_beam5_DM12.00_ACCEL_Cand_2.pfd",
     "rfi": "P0412_beam0_DM72.00_ACCEL_Cand_1.pfd",
 }
 
 
-def run(folder: Path, *arguments: str) -> None:
+def run_candsift(folder: Path, *arguments: str) -> None:
+    """Run a candsift command with this as its working folder."""
     subprocess.run([sys.executable, "-m", "candsift", *arguments], cwd=folder, check=True)
 
 
-def sheets(folder: Path) -> None:
+def draw_diagnostic_plots(folder: Path) -> None:
+    """Draw the README's plot and the tutorial's two. The folder holds ranked.csv."""
     candsift.plot(SAMPLES / "hard/under_line.pfd").savefig(IMAGES / "sheet.png")
-    for name, file in _SHEETS.items():
-        run(folder, "plot", "ranked.csv", "--source", candsift.read(folder / "night1" / file).id)
-        imsave(IMAGES / f"{name}.png", imread(folder / f"plots/{file}.png"))  # Packed more tightly.
+    for name, file in _PLOTTED_FILES.items():
+        candidate = candsift.read(folder / "night1" / file)
+        run_candsift(folder, "plot", "ranked.csv", "--source", candidate.id)
+        # Saving it again compresses it better than `candsift plot` takes the time to.
+        imsave(IMAGES / f"{name}.png", imread(folder / f"plots/{file}.png"))
 
 
-def review_page(folder: Path) -> None:
-    run(folder, "review", "ranked.csv")
+def capture_review_page(folder: Path) -> None:
+    """Take a screenshot of the review page, after labelling a candidate."""
+    run_candsift(folder, "review", "ranked.csv")
     html = folder / "review.html"
     html.write_text(html.read_text().replace(str(folder), "/survey"))
     with sync_playwright() as playwright:
@@ -47,7 +53,10 @@ def review_page(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        shutil.copytree(SAMPLES / "pointing", (here := Path(scratch)) / "night1")
-        run(here, "score", "night1", "--catalog", str(SAMPLES / "psrcat.db"), "-o", "ranked.csv")
-        sheets(here)
-        review_page(here)
+        here = Path(scratch)
+        shutil.copytree(SAMPLES / "pointing", here / "night1")
+        run_candsift(
+            here, "score", "night1", "--catalog", str(SAMPLES / "psrcat.db"), "-o", "ranked.csv"
+        )
+        draw_diagnostic_plots(here)
+        capture_review_page(here)
