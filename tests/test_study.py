@@ -8,7 +8,8 @@ from sklearn.datasets import load_iris
 
 import candsift
 from candsift.experiments.published import MEASURES, tabulate_published_measures
-from candsift.experiments.study import list_feature_sets
+from candsift.experiments.study import Study, list_feature_sets
+from candsift.experiments.tables import tabulate_ablation
 from candsift.features.registry import PAPER_FEATURES
 from candsift.training.splits import split_70_30
 
@@ -85,6 +86,18 @@ def test_a_table_of_other_features_is_studied_on_its_own(small_study, tmp_path):
     assert named == {name for name in counts if counts[name] >= second}
     genetic = study.tables["ga_comparison"].filter(selector="Hybrid GA")
     assert f"Its F1 is {genetic['f1'].item():.1%}" in study.findings[-1]
+
+
+def test_the_same_runs_always_give_the_same_table():
+    random = np.random.default_rng(0)
+    runs = pl.DataFrame(
+        {"split": split, "classifier": "dt", "method": method}
+        | {name: random.random() for name in MEASURES}
+        for split in range(5)
+        for method in ("Relief", "KFR", "KFRG")
+    )
+    study = Study(data=None, further_features=[], repeats=5, seed=0, runs=runs)
+    assert len({tabulate_ablation(study).write_csv() for _ in range(20)}) == 1
 
 
 def test_a_set_is_named_for_the_features_that_it_has():

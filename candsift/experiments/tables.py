@@ -75,7 +75,9 @@ def tabulate_by_classifier(study: Study, methods: Sequence[str]) -> pl.DataFrame
     """Return a row for each method: first averaged over the classifiers, then for each of them."""
     keys = ["classifier", "method"]
     runs = study.runs.filter(pl.col("method").is_in(methods)).select("split", *keys, *MEASURES)
-    means = runs.group_by("split", "method").agg(pl.mean(*MEASURES), classifier=pl.lit(MEAN))
+    # In any other order, the last digits of the standard deviations would vary from run to run.
+    by_split = runs.group_by("split", "method", maintain_order=True)
+    means = by_split.agg(pl.mean(*MEASURES), classifier=pl.lit(MEAN))
     table = _average_over_splits(pl.concat([runs, means], how="diagonal"), keys, MEASURES)
     table = table.join(published.tabulate_published_measures(), keys, how="left")
     return table.sort(
