@@ -1,4 +1,7 @@
-"""`evaluate`, `study` and `plot` for Python: each takes files, or what has been read of them."""
+"""Offer the commands `evaluate`, `study` and `plot` as Python functions.
+
+Each takes files, or the tables and candidates that have already been read from them.
+"""
 
 import os
 from collections.abc import Mapping
@@ -34,11 +37,12 @@ Data = Labelled | pl.DataFrame | Inputs
 def evaluate(
     data: Data, model: Model | str | Path | None = None, *, labels: LabelFiles | None = None
 ) -> dict[str, float]:
-    """A model's recall, precision, F1 and counts, at its own threshold.
+    """Return a model's recall, precision, F1 and counts on labelled data, at its own threshold.
 
     `data` is any input of `extract`, a feature table, or the result of `attach_labels`.
+    `model` is a model or its file, and by default the bundled one.
     """
-    return evaluate_model(_loaded(model), _labelled(data, labels, None)[0])
+    return evaluate_model(_to_model(model), _to_labelled(data, labels, jobs=None))
 
 
 def study(
@@ -50,15 +54,24 @@ def study(
     seed: int = 0,
     jobs: int | None = None,
 ) -> "StudyReport":
-    """Both papers' experiments, on `data` as for `evaluate`. `output` is a folder to save it in."""
+    """Repeat the experiments of Lin and Li, and of Koul and Chhikara, and return the report.
+
+    `data` is as for `evaluate`. If `output` is given, the report is also saved in that folder.
+    `repeats` is the number of 70/30 splits into training and test data.
+    """
     from candsift.experiments.report import StudyReport, check_folder
     from candsift.experiments.study import run_study
 
     if output:
         check_folder(Path(output), force=False)
-    labelled, name = _labelled(data, labels, jobs)
+    if isinstance(data, Labelled | pl.DataFrame):
+        input_name = "a table in Python"
+    else:
+        data = list_inputs(data)
+        input_name = provenance.name_inputs(data)
+    labelled = _to_labelled(data, labels, jobs)
     results = run_study(labelled, repeats=repeats, seed=seed, jobs=count_workers(jobs))
-    report = StudyReport(results, name)
+    report = StudyReport(results, input_name)
     if output:
         report.save(output)
     return report
@@ -70,35 +83,40 @@ def plot(
     *,
     catalog: Catalog | None = None,
 ) -> "Figure":
-    """The diagnostic sheet of a file, a `Candidate`, or one row of a table or a ranked list."""
+    """Return the diagnostic plot of a file, a `Candidate`, or one row of a table or a ranked list.
+
+    A row of a ranked list keeps its score and its name, unless `model` or `catalog` is given.
+    """
     from candsift.plots.diagnostic_plot import draw_diagnostic_plot
 
     row: dict[str, Any] = {}
     if isinstance(candidate, Candidate):
         path = candidate.source or candidate.id
     elif isinstance(candidate, str | os.PathLike):
-        path, candidate = os.fspath(candidate), read(candidate)
+        path = os.fspath(candidate)
+        candidate = read(candidate)
     else:
         rows = candidate if isinstance(candidate, pl.DataFrame) else pl.DataFrame([candidate])
         if len(rows) != 1 or "path" not in rows.columns:
-            raise CandsiftError("plot takes one row that has a path, such as ranked[0]")
-        row, (path, candidate) = rows.row(0, named=True), read_first_candidate(rows, Path("."))
+            raise CandsiftError(
+                "plot needs exactly one row, with the column path. Give it one such as ranked[0]."
+            )
+        row = rows.row(0, named=True)
+        path, candidate = read_first_candidate(rows, Path("."))
     refined = refine(candidate)
     if "score" not in row or model or catalog:
-        own = {"path": path, "format": candidate.format, "id": candidate.id} | refined.numbers
-        row = rank(pl.DataFrame([own]), _loaded(model), catalog=catalog).row(0, named=True)
+        values = {"path": path, "format": candidate.format, "id": candidate.id} | refined.numbers
+        row = rank(pl.DataFrame([values]), _to_model(model), catalog=catalog).row(0, named=True)
     return draw_diagnostic_plot(refined, row)
 
 
-def _loaded(model: Model | str | Path | None) -> Model:
+def _to_model(model: Model | str | Path | None) -> Model:
     return model if isinstance(model, Model) else load_model(model)
 
 
-def _labelled(data: Data, labels: LabelFiles | None, jobs: int | None) -> tuple[Labelled, str]:
-    """Also what a report should call the input."""
+def _to_labelled(data: Data, labels: LabelFiles | None, jobs: int | None) -> Labelled:
+    """Extract the data if it is still files, and attach labels unless it has them already."""
     if isinstance(data, Labelled):
-        return attach_labels(data.table, labels) if labels else data, "a table in Python"
-    if isinstance(data, pl.DataFrame):
-        return attach_labels(data, labels), "a table in Python"
-    table = extract(inputs := list_inputs(data), jobs=jobs)
-    return attach_labels(table, labels), provenance.name_inputs(inputs)
+        return attach_labels(data.table, labels) if labels else data
+    table = data if isinstance(data, pl.DataFrame) else extract(data, jobs=jobs)
+    return attach_labels(table, labels)

@@ -1,3 +1,5 @@
+"""`evaluate` and `plot` work from Python on files, tables and candidates."""
+
 import json
 import subprocess
 import sys

@@ -1,3 +1,6 @@
+"""The command line works from end to end, explains itself and starts quickly."""
+
+import ast
 import io
 import json
 import os
@@ -11,6 +14,8 @@ from types import SimpleNamespace
 
 import polars as pl
 import pytest
+import typer
+from conftest import ROOT
 from typer.testing import CliRunner
 
 import candsift
@@ -20,7 +25,7 @@ from candsift.progress import show_progress
 RANKED_COLUMNS = "rank,score,verdict,path,period,dm,snr,known_pulsar,known_harmonic,group,flags"
 
 
-def imported_by(*arguments):
+def list_imported_modules(*arguments):
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "candsift", *arguments],
         capture_output=True,
@@ -79,6 +84,22 @@ def test_help_has_an_example(command):
     )
 
 
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_option_has_a_sentence_of_help(command):
+    for parameter in typer.main.get_command(app).commands[command].params:
+        sentences, _, _ = parameter.help.partition(" [default")
+        assert sentences[0].isupper() and sentences.endswith("."), parameter.name
+
+
+def test_no_module_imports_a_command():
+    commands = {f"candsift.cli.{name}" for name in COMMANDS}
+    for path in ROOT.glob("candsift/cli/*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom):
+                imported = {node.module, *(f"{node.module}.{each.name}" for each in node.names)}
+                assert not imported & commands, path
+
+
 def test_version_and_completion(candsift_cli):
     assert candsift_cli("--version").stdout == f"candsift {candsift.__version__}\n"
     asking = {"_CANDSIFT_COMPLETE": "complete_bash", "COMP_WORDS": "candsift sc", "COMP_CWORD": "1"}
@@ -86,8 +107,8 @@ def test_version_and_completion(candsift_cli):
 
 
 def test_help_and_scoring_stay_light(samples):
-    assert not {"numpy", "polars"} & imported_by("--help")
-    scoring = imported_by("score", samples / "prepfold/topo.pfd")
+    assert not {"numpy", "polars"} & list_imported_modules("--help")
+    scoring = list_imported_modules("score", samples / "prepfold/topo.pfd")
     assert "onnxruntime" in scoring
     assert not {"sklearn", "matplotlib", "astropy"} & scoring
 

@@ -1,4 +1,4 @@
-"""Lists as users keep them: several together, joined, sorted, edited and typed into."""
+"""Lists work as users keep them: several together, joined, sorted, edited and typed into."""
 
 import json
 import re
@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 
 import candsift
 from candsift import outputs
-from candsift.cli import app
-from candsift.cli.listed import listed
+from candsift.cli import COMMANDS, app
+from candsift.cli.ranked_inputs import RankingRequest, load_ranked_list
 from candsift.lists.files import write_ranked
-from candsift.lists.filters import filter_list
+from candsift.lists.filters import Filters
 from candsift.lists.joining import join_lists
 from candsift.plots import diagnostic_plot
 from candsift.plots.beam_map import BeamMaps
@@ -47,17 +47,19 @@ def run(words):
     return done.stdout
 
 
-def rows_of(*files, columns=None):
-    return listed([str(file) for file in files], None, None, 1, columns=columns).rows
+def load_rows(*files, columns=None):
+    inputs = [str(file) for file in files]
+    request = RankingRequest(inputs=inputs, jobs=1, accepts_lists=True, list_columns=columns)
+    return load_ranked_list(request).rows
 
 
-def groups_in(*lists):
-    """Each group, as the set of its files' names."""
+def collect_groups(*lists):
+    """Return each group as the set of its files' names."""
     paths = (rows.group_by("group").agg("path")["path"].to_list() for rows in lists)
     return {frozenset(group) for groups in paths for group in groups}
 
 
-def on_the_page(folder):
+def read_page_candidates(folder):
     text = (folder / "review.html").read_text()
     return json.JSONDecoder().raw_decode(text.partition('"candidates":')[2])[0]
 
@@ -70,7 +72,7 @@ class TestSeveralLists:
             RELEASED / releases[0] / "ranked_pointing.csv",
             RELEASED / releases[1] / "ranked_pulsarx.csv",
         ]
-        expected = groups_in(*map(pl.read_csv, files))
+        expected = collect_groups(*map(pl.read_csv, files))
         (header, *first), (second_header, *second) = (
             file.read_text().splitlines() for file in files
         )
@@ -82,32 +84,36 @@ class TestSeveralLists:
         if form in lines:
             files = [tmp_path / "both.csv"]
             files[0].write_text("\n".join([header, *lines[form]]))
-        rows = rows_of(*files)
-        assert groups_in(rows) == expected
+        rows = load_rows(*files)
+        assert collect_groups(rows) == expected
         assert rows["rank"].to_list() == list(range(1, 74))
-        assert len(filter_list(rows, one_per_group=True)) == len(expected)
-        assert groups_in(make_review_table(rows_of(*files, columns=REVIEW_COLUMNS))) == expected
+        assert len(Filters(one_per_group=True).apply(rows)) == len(expected)
+        assert (
+            collect_groups(make_review_table(load_rows(*files, columns=REVIEW_COLUMNS))) == expected
+        )
 
-    @pytest.mark.parametrize("ending", FORMATS)
-    def test_in_every_format(self, tmp_path, ranked, ending):
-        first, second = tmp_path / f"a.{ending}", RELEASED / f"3/ranked_pulsarx.{ending}"
+    @pytest.mark.parametrize("extension", FORMATS)
+    def test_in_every_format(self, tmp_path, ranked, extension):
+        first, second = tmp_path / f"a.{extension}", RELEASED / f"3/ranked_pulsarx.{extension}"
         write_ranked(ranked, first)
-        expected = groups_in(ranked, read_table(second))
-        assert groups_in(rows_of(first, second)) == expected
-        if ending != "parquet":
+        expected = collect_groups(ranked, read_table(second))
+        assert collect_groups(load_rows(first, second)) == expected
+        if extension != "parquet":
             first.write_bytes(first.read_bytes() + second.read_bytes())
-            assert groups_in(rows_of(first)) == expected
+            assert collect_groups(load_rows(first)) == expected
 
     def test_the_page_keeps_every_pulsar(self, tmp_path):
         shutil.copy(RELEASED / "3/ranked_pointing.csv", "a.csv")
         shutil.copy(RELEASED / "3/ranked_pulsarx.csv", "b.csv")
         run("review a.csv b.csv --one-per-group --min-score 0.9")
-        shown = on_the_page(tmp_path)
+        shown = read_page_candidates(tmp_path)
         assert {each["source"] for each in shown} == {"J1913+2155", FAST, SLOW, PULSARX}
         assert len({each["group"] for each in shown}) == 4
 
     def test_the_served_page_collapses_only_one_lists_groups(self):
-        table = make_review_table(rows_of(*RELEASED.glob("3/ranked_*.csv"), columns=REVIEW_COLUMNS))
+        table = make_review_table(
+            load_rows(*RELEASED.glob("3/ranked_*.csv"), columns=REVIEW_COLUMNS)
+        )
         query = {"conditions": [], "words": [], "labels": {}, "keys": [], "invert": True}
         order = run_query(table, query | {"fold": True, "sort": "rank", "descending": False})
         assert len(table["source"].gather(order).rle()) == table["source"].n_unique()
@@ -132,18 +138,18 @@ class TestSeveralLists:
 
     def test_a_list_twice_or_beside_an_empty_one_loses_and_doubles_nothing(self, tmp_path, ranked):
         write_ranked(pl.concat([ranked, ranked]), tmp_path / "twice.csv")
-        for ending in ("csv", "json"):
-            write_ranked(ranked.clear(), tmp_path / f"empty.{ending}")
-        rows = rows_of("empty.csv", "empty.json", "twice.csv")
-        assert (len(rows), groups_in(rows)) == (len(ranked), groups_in(ranked))
+        for extension in ("csv", "json"):
+            write_ranked(ranked.clear(), tmp_path / f"empty.{extension}")
+        rows = load_rows("empty.csv", "empty.json", "twice.csv")
+        assert (len(rows), collect_groups(rows)) == (len(ranked), collect_groups(ranked))
 
-    def test_lists_are_found_by_a_pattern_and_may_have_any_line_ending(self, tmp_path, ranked):
+    def test_lists_are_found_by_a_pattern_and_may_have_any_line_terminator(self, tmp_path, ranked):
         ranked.write_csv(tmp_path / "night1.csv", line_terminator="\r")
         shutil.copy(RELEASED / "3/ranked_pulsarx.csv", "night2.csv")
-        assert len(rows_of("night?.csv", columns=REVIEW_COLUMNS)) == 73
+        assert len(load_rows("night?.csv", columns=REVIEW_COLUMNS)) == 73
 
     def test_candidates_beside_a_list_are_scored(self):
-        rows = rows_of(RELEASED / "3/ranked_pulsarx.csv", SAMPLES / "prepfold/noise.pfd")
+        rows = load_rows(RELEASED / "3/ranked_pulsarx.csv", SAMPLES / "prepfold/noise.pfd")
         assert (rows["score"].count(), rows["group"].n_unique()) == (11, 5)
 
     @pytest.mark.parametrize("change", [{"dm": 300.0}, {"ra": 294.0}, {"period": 0.01649}])
@@ -154,14 +160,14 @@ class TestSeveralLists:
         rows = join_lists([pl.concat([one, other])] if is_joined else [one, other])
         assert rows["group"].n_unique() == rows["source"].n_unique() == 2
         with pytest.raises(candsift.CandsiftError, match="could be"):
-            filter_list(rows, sources=[FAST])
-        assert filter_list(rows, sources=[f"{FAST}_000000"])["path"].to_list() == ["b"]
+            Filters(sources=[FAST]).apply(rows)
+        assert Filters(sources=[f"{FAST}_000000"]).apply(rows)["path"].to_list() == ["b"]
 
     def test_one_pulsar_in_two_nights_lists_keeps_its_name(self, ranked):
         again = ranked.with_columns(mjd=60500.0, path="again/" + pl.col("path"))
         both = pl.concat([ranked, again])
-        assert len(filter_list(join_lists([both]), sources=[FAST])) == 2
-        assert len(groups_in(join_lists([both]))) == 2 * len(groups_in(ranked))
+        assert len(Filters(sources=[FAST]).apply(join_lists([both]))) == 2
+        assert len(collect_groups(join_lists([both]))) == 2 * len(collect_groups(ranked))
         moved = pl.concat([ranked, again.with_columns(dm=300.0, refined_dm=300.0, id=pl.lit(""))])
         names = candsift.list_sources(moved)["source"]
         assert names.str.starts_with(FAST).sum() == 2
@@ -175,7 +181,7 @@ class TestSeveralLists:
         assert sources["source"].sort().equals(expected.sort())
 
     def test_a_label_stays_with_its_group_in_a_list_with_no_sources(self):
-        table = make_review_table(rows_of(RELEASED / "1/ranked_pointing.csv"))
+        table = make_review_table(load_rows(RELEASED / "1/ranked_pointing.csv"))
         own = pl.Series(["KNOWN_PSR"] + [None] * (len(table) - 1))
         labelled = add_labels(table, own).filter(label="KNOWN_PSR")
         assert labelled["row"].equals(table.filter(group=table["group"][0])["row"])
@@ -211,38 +217,39 @@ class TestAListOfSources:
 
     def test_its_plots_give_the_reason_and_no_beam_map(self, sources):
         run("plot sources.csv --source J1913+2155")
-        sheet = diagnostic_plot._reused_sheet()
-        assert not sheet.beams.get_visible()
-        assert re.search(r"pulsar \(.*DM", sheet.verdict.get_text())
+        figure = diagnostic_plot._reused_sheet()
+        assert not figure.beams.get_visible()
+        assert re.search(r"pulsar \(.*DM", figure.verdict.get_text())
 
     def test_its_page_gives_the_reason(self, tmp_path, sources, ranked):
         run(f"review sources.csv --source {FAST}")
-        (shown,) = on_the_page(tmp_path)
+        (shown,) = read_page_candidates(tmp_path)
         assert shown["reason"] == ranked.filter(source=FAST)["reason"][0]
 
 
-@pytest.mark.parametrize("ending", FORMATS)
+@pytest.mark.parametrize("extension", FORMATS)
 @pytest.mark.parametrize("respell", [str.upper, lambda name: name.replace("_", " ").title()])
-def test_a_lists_header_can_be_in_any_letter_case(tmp_path, ranked, ending, respell):
+def test_a_lists_header_can_be_in_any_letter_case(tmp_path, ranked, extension, respell):
     for rows in (ranked, candsift.list_sources(ranked)):
-        write_ranked(rows, ours := tmp_path / f"ours.{ending}")
-        write_ranked(rows.rename(respell), theirs := tmp_path / f"theirs.{ending}")
+        ours, theirs = tmp_path / f"ours.{extension}", tmp_path / f"theirs.{extension}"
+        write_ranked(rows, ours)
+        write_ranked(rows.rename(respell), theirs)
         assert read_table(theirs).select(rows.columns).equals(read_table(ours).select(rows.columns))
-        assert len(filter_list(rows_of(theirs, columns=REVIEW_COLUMNS), sources=[FAST])) == 1
+        assert len(Filters(sources=[FAST]).apply(load_rows(theirs, columns=REVIEW_COLUMNS))) == 1
 
 
 class TestWhatIsTypedIntoAList:
     @pytest.fixture(params=["ranked", "sources"])
-    def kept(self, request, ranked):
-        """A list with one label of ours in its first row, and its kind."""
+    def labelled_list(self, request, ranked):
+        """Return a list that has one label of ours in its first row, and its kind."""
         rows = add_labels(ranked, pl.Series(["T1_CAND"] + [None] * (len(ranked) - 1)))
         if request.param == "ranked":
             return rows, outputs.RANKED_LIST
         return candsift.list_sources(rows), outputs.SOURCE_LIST
 
-    @pytest.mark.parametrize("ending", FORMATS)
-    def test_in_a_cell(self, tmp_path, kept, ending):
-        (rows, kind), path = kept, tmp_path / f"list.{ending}"
+    @pytest.mark.parametrize("extension", FORMATS)
+    def test_in_a_cell(self, tmp_path, labelled_list, extension):
+        (rows, kind), path = labelled_list, tmp_path / f"list.{extension}"
         for untouched in (rows, rows.clear(), rows.sort("dm")):
             write_ranked(untouched, path)
             assert not outputs.check_replaceable(path, kind, force=False)
@@ -262,15 +269,15 @@ class TestWhatIsTypedIntoAList:
             assert not outputs.is_of_kind(path, kind), (column, text)
 
     @pytest.mark.parametrize("added", ["{},my note", "{}\n# my note", "{}\n,,,my note"])
-    def test_outside_the_cells(self, tmp_path, kept, added):
-        (rows, kind), path = kept, tmp_path / "list.csv"
+    def test_outside_the_cells(self, tmp_path, labelled_list, added):
+        (rows, kind), path = labelled_list, tmp_path / "list.csv"
         write_ranked(rows, path)
         *lines, last = path.read_text().splitlines()
         path.write_text("\n".join([*lines, added.format(last)]))
         assert not outputs.is_of_kind(path, kind)
 
-    def test_a_list_that_a_spreadsheet_only_saved_is_still_ours(self, tmp_path, kept):
-        (rows, kind), path = kept, tmp_path / "list.csv"
+    def test_a_list_that_a_spreadsheet_only_saved_is_still_ours(self, tmp_path, labelled_list):
+        (rows, kind), path = labelled_list, tmp_path / "list.csv"
         rows.write_csv(path, separator=";", include_bom=True, line_terminator="\r\n")
         assert outputs.is_of_kind(path, kind)
 
@@ -286,8 +293,83 @@ def test_every_source_that_is_named_is_kept(tmp_path):
     for command in ("score", "sources"):
         assert set(pl.read_csv(run(f"{command} {both}").encode())["source"]) == {FAST, SLOW}
     run(f"review {both}")
-    assert {each["source"] for each in on_the_page(tmp_path)} == {FAST, SLOW}
+    assert {each["source"] for each in read_page_candidates(tmp_path)} == {FAST, SLOW}
     run(f"plot {both} --one-per-group")
     assert len(list((tmp_path / "plots").iterdir())) == 2
     with pytest.raises(candsift.CandsiftError, match="no source is named 'J0000'"):
         run(f"score --source J0000 {both}")
+
+
+class TestAListWithNoHeader:
+    CAUSE_AND_WAY_OUT = r"part\.csv: .*header line is missing.*grep, tail.*head -n 1"
+
+    @pytest.fixture(params=["ranked", "sources"])
+    def part(self, request, tmp_path):
+        _, *rows = (RELEASED / f"3/{request.param}_pointing.csv").read_text().splitlines()
+        (tmp_path / "part.csv").write_text("\n".join(rows))
+        shutil.copy(RELEASED / "3/pointing.h5", "features.h5")
+
+    @pytest.mark.parametrize(
+        "words",
+        [
+            *(
+                f"{command} part.csv"
+                for command in COMMANDS
+                if command not in ("simulate", "extract")
+            ),
+            "ephemeris part.csv --source J1913+2155",
+            "train part.csv --adapt",
+            *(
+                f"{command} features.h5 --labels part.csv"
+                for command in ("score", "review", "train")
+            ),
+        ],
+    )
+    def test_every_command_refuses_it(self, part, words):
+        error = CliRunner().invoke(app, words).exception
+        assert isinstance(error, candsift.CandsiftError)
+        assert re.search(self.CAUSE_AND_WAY_OUT, str(error))
+
+    @pytest.mark.parametrize("words", ["extract part.csv -o new.h5", "score part.csv pulsarx"])
+    def test_where_candidates_are_expected_it_is_an_unreadable_input(
+        self, part, candsift_cli, words
+    ):
+        assert re.search(self.CAUSE_AND_WAY_OUT, candsift_cli(*words.split(), status=3).stderr)
+
+    @pytest.mark.parametrize("name", ["1/ranked", "2/ranked", "3/ranked", "3/sources"])
+    def test_it_is_recognised_however_it_lost_the_header(self, tmp_path, name):
+        file = RELEASED / f"{name}_pointing.csv"
+        header, *rows = file.read_text().splitlines()
+        table = pl.read_csv(file)
+        for text in (
+            rows[-1],
+            "\n".join([*rows, header]),
+            "\n".join(["Night 1, for Ann", "", *rows]),
+            "\n".join(f"night1.csv:{row}" for row in rows),
+            "\n".join(rows).replace(".pfd", ".zap"),
+            table.write_csv(include_header=False, separator="\t", quote_style="always"),
+            table.write_csv(include_header=False, separator=";", decimal_comma=True),
+        ):
+            (tmp_path / "part.csv").write_text(text)
+            with pytest.raises(candsift.CandsiftError, match=self.CAUSE_AND_WAY_OUT):
+                read_table(tmp_path / "part.csv")
+
+    @pytest.mark.parametrize(
+        "text",
+        [
+            "a.pfd,pulsar\nb.pfd,nonpulsar",
+            "1,a.pfd,0.9,pulsar\n2,b.pfd,0.1,nonpulsar",
+            "1,0.9,pulsar,12.5\n2,0.1,nonpulsar,3.5",
+            "n,p,label,file\n1,0.9,pulsar,a.pfd\n2,0.1,nonpulsar,b.pfd",
+        ],
+    )
+    def test_other_tables_are_still_read(self, tmp_path, text):
+        (tmp_path / "mine.csv").write_text(text)
+        assert len(read_table(tmp_path / "mine.csv")) == 2
+
+
+def test_a_list_below_a_title_keeps_its_scores_and_needs_no_catalogue(tmp_path):
+    text = (RELEASED / "3/ranked_pointing.csv").read_text()
+    (tmp_path / "titled.csv").write_text(f"Night 1\n{text}")
+    run("review titled.csv --new-only --one-per-group --min-score 0.9")
+    assert {each["source"] for each in read_page_candidates(tmp_path)} == {FAST, SLOW}

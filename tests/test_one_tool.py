@@ -10,7 +10,7 @@ from conftest import SAMPLES
 import candsift
 from candsift.cli import app
 from candsift.labels.files import read_labels_to_show
-from candsift.lists.filters import filter_list
+from candsift.lists.filters import Filters
 from candsift.tables import read_table, write_table
 
 CATALOG = SAMPLES / "psrcat.db"
@@ -51,10 +51,10 @@ def test_review_and_plot_start_from_the_table_as_score_does(night, candsift_cli)
 
 def test_filters_keep_the_same_rows_of_a_list_that_was_read_back(night, ranked):
     for options in ({"new_only": True}, {"unflagged": True}, {"unlabelled": True}):
-        kept = filter_list(read_table(night / "ranked.csv"), **options)
-        assert kept["id"].to_list() == filter_list(ranked, **options)["id"].to_list()
+        kept = Filters(**options).apply(read_table(night / "ranked.csv"))
+        assert kept["id"].to_list() == Filters(**options).apply(ranked)["id"].to_list()
     bare = ranked.select("path", "score")
-    assert filter_list(bare, new_only=True, unflagged=True, one_per_group=True).equals(bare)
+    assert Filters(new_only=True, unflagged=True, one_per_group=True).apply(bare).equals(bare)
 
 
 def test_an_ephemeris_by_the_sources_name_is_of_its_fundamental(night, candsift_cli):
@@ -66,7 +66,7 @@ def test_an_ephemeris_by_the_sources_name_is_of_its_fundamental(night, candsift_
 
 def test_a_name_that_no_source_has_is_refused(ranked):
     with pytest.raises(candsift.CandsiftError, match="no source is named"):
-        filter_list(ranked, sources=["16.4ms"])
+        Filters(sources=["16.4ms"]).apply(ranked)
 
 
 def test_a_list_shows_labels_that_need_positive_in_our_words(tmp_path, pointing):

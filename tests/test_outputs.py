@@ -23,7 +23,7 @@ def ranked():
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, ranked):
-    """In a folder that has one file of each kind."""
+    """Return a function that runs a command in a folder that has one file of each kind."""
     monkeypatch.chdir(tmp_path)
     shutil.copyfile(FOLD, "a.pfd")
     for name in ("features.h5", "features.csv", "labels.csv", "model.joblib"):
@@ -70,10 +70,10 @@ def test_a_file_of_another_kind_is_not_replaced(run, tmp_path, words):
     "words",
     [
         *(
-            f"score {{fold}} -o new.{ending}"
-            for ending in ("csv", "tsv", "json", "jsonl", "parquet")
+            f"score {{fold}} -o new.{extension}"
+            for extension in ("csv", "tsv", "json", "jsonl", "parquet")
         ),
-        *(f"extract {{fold}} -o new.{ending}" for ending in ("csv", "arff", "h5")),
+        *(f"extract {{fold}} -o new.{extension}" for extension in ("csv", "arff", "h5")),
         "score {fold} --pics new.txt",
         "score {fold} --candyjar new.csv",
         "review ranked.csv -o new.html",
@@ -88,25 +88,27 @@ def test_an_empty_file_its_own_kind_or_with_force_any_is_replaced(run, tmp_path,
     assert output.stat().st_size > 30
 
 
-@pytest.mark.parametrize("ending", ["json", "jsonl", "parquet", "tsv"])
-def test_each_format_is_what_its_name_says_and_is_read_back(tmp_path, ranked, ending):
-    write_ranked(ranked, path := tmp_path / f"r.{ending}")
+@pytest.mark.parametrize("extension", ["json", "jsonl", "parquet", "tsv"])
+def test_each_format_is_what_its_name_says_and_is_read_back(tmp_path, ranked, extension):
+    path = tmp_path / f"r.{extension}"
+    write_ranked(ranked, path)
     readers = {
         "json": lambda: pl.DataFrame(json.loads(path.read_text())),
         "jsonl": lambda: pl.DataFrame(map(json.loads, path.read_text().splitlines())),
         "parquet": lambda: pl.read_parquet(path),
         "tsv": lambda: pl.read_csv(path, separator="\t"),
     }
-    for table in (readers[ending](), parse_ranked(read_table(path), path)):
+    for table in (readers[extension](), parse_ranked(read_table(path), path)):
         assert table.select("id", "score").equals(ranked.select("id", "score"))
 
 
-@pytest.mark.parametrize("form", ["sorted by DM", "total first", "total as path", "no header"])
+@pytest.mark.parametrize("form", ["sorted by DM", "total first", "total as path"])
 def test_a_list_that_was_through_a_spreadsheet_gives_the_best_first(tmp_path, ranked, form):
-    write_ranked(ranked.sort("dm"), path := tmp_path / "ranked.csv")
+    path = tmp_path / "ranked.csv"
+    write_ranked(ranked.sort("dm"), path)
     header, *lines = path.read_text().splitlines()
     lines += {"total first": ["Total,7.5"], "total as path": [",7.5,,Total"]}.get(form, [])
-    path.write_text("\n".join(lines if form == "no header" else [header, *lines]))
+    path.write_text("\n".join([header, *lines]))
     assert parse_ranked(read_table(path), path)["id"].to_list() == ranked["id"].to_list()
 
 

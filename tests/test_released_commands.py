@@ -20,14 +20,14 @@ RELEASED = ROOT / "tests/released"
 SOME_UNREADABLE = 3
 
 
-def released(*patterns):
+def find_released(*patterns):
     paths = (path for pattern in patterns for path in RELEASED.glob(pattern))
     return sorted(str(path.relative_to(RELEASED)) for path in paths)
 
 
 def with_and_without_files(*patterns):
-    """The pointing's are tried both ways. The others differ from them only in their format."""
-    names = released(*patterns)
+    """Try the pointing's files both ways. The others differ from them only in their format."""
+    names = find_released(*patterns)
     cases = [(name, "with files") for name in names]
     cases += [(name, "without") for name in names if "pointing" in name]
     return pytest.mark.parametrize(("name", "has_files"), cases, indirect=["has_files"])
@@ -37,8 +37,8 @@ _read_model = cache(model.parse_model)
 
 
 @pytest.fixture(autouse=True)
-def quickly(tmp_path, monkeypatch):
-    """In a folder of its own, with few simulated pulsars, and with each model parsed only once."""
+def make_commands_quick(tmp_path, monkeypatch):
+    """Work in an empty folder, simulate few pulsars, and parse each model only once."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(model, "parse_model", _read_model)
     for name in ("_FEWEST_INJECTIONS", "_MOST_INJECTIONS", "_SIMULATED", "_FEWEST_SIMULATED"):
@@ -61,12 +61,12 @@ def run(words, status=0):
     return done.stdout
 
 
-def fetch(name):
+def copy_released(name):
     return shutil.copy(RELEASED / name, ".")
 
 
 def label_the_pointing():
-    """By the paths that the released files have."""
+    """Write labels with the paths that the released files have, and return their option."""
     truth = pl.read_csv(SAMPLES / "pointing/truth.csv")
     truth.select(path="/survey/pointing/" + pl.col("file"), label="label").write_csv("truth.csv")
     return "--labels truth.csv"
@@ -74,7 +74,7 @@ def label_the_pointing():
 
 @with_and_without_files("*/features.*", "*/pointing.h5", "*/pulsarx.*")
 def test_a_table_is_ranked_and_reviewed(name, has_files):
-    table = fetch(name)
+    table = copy_released(name)
     count = int((read_table(table)["error"].fill_null("") == "").sum())
     # These keep a row for a file that could not be read.
     status = SOME_UNREADABLE if name.startswith("1/features") else 0
@@ -88,22 +88,22 @@ def test_a_table_is_ranked_and_reviewed(name, has_files):
 @pytest.mark.parametrize("release", "13")
 class TestThePointingsTable:
     def test_its_labels_are_learnt_from(self, release):
-        given = f"{fetch(f'{release}/pointing.h5')} {label_the_pointing()}"
+        given = f"{copy_released(f'{release}/pointing.h5')} {label_the_pointing()}"
         assert json.loads(run(f"evaluate {given} --json"))["tp"] >= 15
         assert run(f"select {given} --selector cfs").split()
         run(f"train {given} --classifier lr --selector cfs -o ours.joblib")
         assert candsift.load_model("ours.joblib").metrics["f1"] > 0.7
 
     def test_a_model_adapted_to_it_scores_it(self, release, has_files):
-        table = fetch(f"{release}/pointing.h5")
+        table = copy_released(f"{release}/pointing.h5")
         run(f"train {table} --adapt {label_the_pointing()} -o ours.joblib")
         ranked = pl.read_csv(run(f"score {table} --model ours.joblib").encode())
         assert len(ranked.filter(verdict="pulsar")) >= 15
 
     def test_commands_that_need_its_files(self, tmp_path, release, has_files):
-        table = fetch(f"{release}/pointing.h5")
+        table = copy_released(f"{release}/pointing.h5")
         run(f"plot {table} --top 1", 0 if has_files else SOME_UNREADABLE)
-        assert len(list(tmp_path.glob("plots/*.png"))) == has_files
+        assert len(list(tmp_path.glob("plots/*.png"))) == (1 if has_files else 0)
         if has_files:
             assert "injected pulsars" in run(f"completeness {table} -n 100")
         else:
@@ -114,14 +114,14 @@ class TestThePointingsTable:
 
 
 def test_a_model_adapts_to_tables_of_several_releases():
-    tables = f"{fetch('1/pointing.h5')} {fetch('3/pulsarx.csv')}"
+    tables = f"{copy_released('1/pointing.h5')} {copy_released('3/pulsarx.csv')}"
     run(f"train {tables} --adapt {label_the_pointing()} -o ours.joblib")
     assert len(pl.read_csv(run(f"score {tables} --model ours.joblib").encode())) == 73
 
 
 @with_and_without_files("*/ranked_*", "*/sources_*")
 def test_a_list_is_reviewed_and_may_be_replaced(tmp_path, name, has_files):
-    file = fetch(name)
+    file = copy_released(name)
     assert "List" in run(f"info {file}")
     filters = "--one-per-group --new-only --unflagged --top 1"
     run(f"review {file} {filters}", 0 if has_files else SOME_UNREADABLE)
@@ -130,15 +130,15 @@ def test_a_list_is_reviewed_and_may_be_replaced(tmp_path, name, has_files):
     assert outputs.is_of_kind(tmp_path / file, kind)
 
 
-@pytest.mark.parametrize("name", released("*/*_pointing.csv"))
+@pytest.mark.parametrize("name", find_released("*/*_pointing.csv"))
 def test_a_list_is_plotted(tmp_path, name, has_files):
-    run(f"plot {fetch(name)} --top 1", 0 if has_files else SOME_UNREADABLE)
-    assert len(list(tmp_path.glob("plots/*.png"))) == has_files
+    run(f"plot {copy_released(name)} --top 1", 0 if has_files else SOME_UNREADABLE)
+    assert len(list(tmp_path.glob("plots/*.png"))) == (1 if has_files else 0)
 
 
 @with_and_without_files("1/pointing.h5", "3/*_pointing.csv")
 def test_an_ephemeris_is_made_by_a_sources_name(name, has_files):
-    words = f"ephemeris {fetch(name)} --source J1913+2155 --catalog {SAMPLES / 'psrcat.db'}"
+    words = f"ephemeris {copy_released(name)} --source J1913+2155 --catalog {SAMPLES / 'psrcat.db'}"
     if has_files:
         assert "F0" in run(words)
     else:
@@ -146,7 +146,7 @@ def test_an_ephemeris_is_made_by_a_sources_name(name, has_files):
             run(words)
 
 
-@pytest.mark.parametrize("name", released("**/*.joblib"))
+@pytest.mark.parametrize("name", find_released("**/*.joblib"))
 def test_a_model_scores_the_oldest_and_the_newest_table(name):
     assert "Classifier" in run(f"info {RELEASED / name}")
     # That small model has no fallback for a table with no second look.
@@ -157,8 +157,8 @@ def test_a_model_scores_the_oldest_and_the_newest_table(name):
 
 @pytest.mark.parametrize("release", "123")
 def test_labels_reach_their_candidates(tmp_path, release, has_files):
-    table = fetch("1/features.h5" if release == "1" else "3/pointing.h5")
-    given = f"{table} --labels {fetch(f'{release}/labels.csv')}"
+    table = copy_released("1/features.h5" if release == "1" else "3/pointing.h5")
+    given = f"{table} --labels {copy_released(f'{release}/labels.csv')}"
     status = SOME_UNREADABLE if release == "1" else 0
     assert "T1_CAND from its own review" in run(f"score {given}", status)
     assert "T1_CAND" in run(f"sources {given}", status)

@@ -1,4 +1,4 @@
-"""candsift completeness"""
+"""Define `candsift completeness`, which measures how many pulsars a model would miss."""
 
 import logging
 from pathlib import Path
@@ -7,7 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from candsift.cli import options
-from candsift.cli.extract import find_default_inputs
+from candsift.cli.inputs import choose_inputs, load_table
+from candsift.cli.messages import exit_if_problems
 
 log = logging.getLogger(__name__)
 
@@ -15,19 +16,19 @@ log = logging.getLogger(__name__)
 def completeness(
     inputs: options.OptionalInputs = None,
     model: options.ModelName = None,
-    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="For the report.")] = Path(
-        "completeness"
-    ),
+    output: options.ReportFolder = Path("completeness"),
     count: Annotated[
-        int, Option("--count", "-n", min=100, max=10**6, metavar="N", help="Pulsars to inject.")
+        int, Option("--count", "-n", min=100, max=10**6, metavar="N", help="Simulate N pulsars.")
     ] = 6000,
     seed: options.Seed = 0,
     force: options.Force = False,
     jobs: options.Jobs = None,
 ) -> None:
-    """Measure what sifting would miss.
+    """Measure how many pulsars the model would miss.
 
-    Pulsars are injected into the survey's own data. It covers sifting only, not the search.
+    Simulated pulsars are added to the folded data of your survey's own candidates, and then scored.
+    The report shows what fraction of them the model finds. It does not count the pulsars that the
+    search itself would miss.
 
     \b
     Example:
@@ -36,23 +37,21 @@ def completeness(
     from candsift import provenance
     from candsift.adapting.completeness import completeness as measure_completeness
     from candsift.adapting.completeness_report import check_folder, summarise, write_completeness
-    from candsift.cli import steps
     from candsift.extraction.workers import start_workers
     from candsift.scoring.model import load_model
 
     check_folder(output, force=force)
-    inputs = inputs or find_default_inputs()
+    inputs = choose_inputs(inputs)
     classifier = load_model(model)
-    table, unreadable = steps.load_table(inputs, start_workers(inputs, jobs))
-    output.mkdir(parents=True, exist_ok=True)  # Better to fail now than after the work.
-    result = measure_completeness(table, classifier, count=count, seed=seed, jobs=jobs)
+    table = load_table(inputs, start_workers(inputs, jobs))
+    output.mkdir(parents=True, exist_ok=True)  # If this fails, it should do so before the work.
+    result = measure_completeness(table.rows, classifier, count=count, seed=seed, jobs=jobs)
     record = (
-        f"Input: {provenance.name_inputs(inputs)}. "
-        f"Model: {classifier.source}. {len(result.injections):,} injections into "
-        f"{result.injections['host'].n_unique():,} candidates; seed {seed}; "
-        f"candsift {provenance.get_version()}."
+        f"candsift {provenance.get_version()} injected {len(result.injections):,} pulsars into "
+        f"{result.injections['host'].n_unique():,} candidates from "
+        f"{provenance.name_inputs(inputs)}, with seed {seed}. The model was {classifier.source}."
     )
     report = write_completeness(result, output, record)
     print(summarise(result), "That covers sifting only, not the search.")
     log.info("Wrote %s.", report)
-    steps.finish(unreadable)
+    exit_if_problems(table.problem_count)

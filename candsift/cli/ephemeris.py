@@ -1,6 +1,7 @@
-"""candsift ephemeris"""
+"""Define `candsift ephemeris`, which writes a .par file and the commands that fold with it."""
 
 import logging
+import math
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, BadParameter, Option
 
 from candsift.cli import options
+from candsift.cli.inputs import choose_inputs
 from candsift.errors import CandsiftError
 
 if TYPE_CHECKING:
@@ -21,29 +23,41 @@ def ephemeris(
         list[str] | None,
         Argument(
             metavar="CANDIDATE",
-            help="A file, or night.tar/member. With --source, a list or anything that score takes.",
+            help="Name one candidate's file, or a member of a tar as night.tar/member. With "
+            "--source, name a list from candsift score or sources, or any input that score takes.",
         ),
     ] = None,
     source: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Take the best detection of this source.")
+        list[str] | None,
+        Option(metavar="NAME", help="Use the best detection of the source with this name."),
     ] = None,
     model: options.ModelName = None,
     catalog: options.CatalogFiles = None,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="FILE", help="The .par file. [default: print it]"),
+        Option(
+            "--output", "-o", metavar="FILE", help="Write the .par file here. [default: print it]"
+        ),
     ] = None,
     position: Annotated[
         tuple[str, str] | None,
-        Option(metavar="RA DEC", help="In place of the beam's: hh:mm:ss dd:mm:ss, or degrees."),
+        Option(
+            metavar="RA DEC",
+            help="Use this sky position instead of the beam's. Give it as hh:mm:ss dd:mm:ss, or in "
+            "degrees.",
+        ),
     ] = None,
-    telescope: Annotated[str, Option(metavar="NAME", help="In place of the file's.")] = "",
+    telescope: Annotated[
+        str,
+        Option(metavar="NAME", help="Use this telescope instead of the one that the file names."),
+    ] = "",
     force: options.Force = False,
     jobs: options.Jobs = None,
 ) -> None:
     """Write a .par file for a candidate's next observation.
 
-    It also prints the commands that fold the discovery data again, and those that fold new data.
+    It also prints commands for prepfold, PulsarX and dspsr. One set folds the discovery data again,
+    and the other folds a new observation with the .par file.
 
     \b
     Example:
@@ -51,92 +65,137 @@ def ephemeris(
       candsift ephemeris sources.csv --source 714ms_19h+20 -o new.par
     """
     if source and len(source) > 1:
-        raise BadParameter("a .par file is of one source; give only one", param_hint="--source")
-
-    import math
+        raise BadParameter(
+            "A .par file describes one source, so give only one.", param_hint="--source"
+        )
 
     import polars as pl
 
     from candsift import outputs
     from candsift.atomic import replace_atomically
-    from candsift.cli import steps
+    from candsift.cli.output_checks import check_outputs, is_standard_output
     from candsift.exports import refolding
     from candsift.exports.ephemeris import check_par_replaceable, format_par, make_ephemeris
     from candsift.extraction.first_run import compile_once
     from candsift.features.refined_fold import refine
-    from candsift.readers.sky import parse_typed_position
     from candsift.tables.cands import find_cands_rows
 
-    given_position = position and parse_typed_position(*position)
-    if given_position and math.isnan(given_position[0]):
-        raise BadParameter("give hh:mm:ss dd:mm:ss, or degrees", param_hint="--position")
-    steps.check_outputs([(output, outputs.EPHEMERIS)], inputs or [], force)
+    position_deg = _parse_position(position) if position else None
+    check_outputs([(output, outputs.EPHEMERIS)], inputs or [], force)
     compile_once(jobs)
-    path, stored = _best_of(source[0], inputs, model, catalog, jobs) if source else _named(inputs)
+    if source:
+        path, candidate = _read_best_detection(source[0], inputs, model, catalog, jobs)
+    else:
+        path, candidate = _read_named_candidate(inputs)
+
+    # What an archive does not say may be in the .cands file that PulsarX wrote beside it.
     row = pl.DataFrame(
-        {"path": path, "format": stored.format, "period": stored.period, "dm": stored.dm}
+        {"path": path, "format": candidate.format, "period": candidate.period, "dm": candidate.dm}
     )
-    beside = find_cands_rows(row).row(0, named=True)
-    telescope = telescope or stored.telescope or beside["telescope"] or ""
-    raw_file = stored.raw_file or beside["filename"] or ""
+    cands_row = find_cands_rows(row).row(0, named=True)
+    telescope = telescope or candidate.telescope or cands_row["telescope"] or ""
+    raw_file = candidate.raw_file or cands_row["filename"] or ""
     try:
-        result = make_ephemeris(refine(stored), telescope, given_position)
+        result = make_ephemeris(refine(candidate), telescope, position_deg)
     except CandsiftError as error:
         raise CandsiftError(f"{path}: {error}") from error
-    if not (stored.barycentric or result.observation.site):
+    if not (candidate.barycentric or result.observation.site):
         log.warning(
-            "The telescope %r is not known, so F0's error allows for the Earth's turning.",
+            "The telescope %r is not known, so F0 cannot be corrected for the Earth's rotation, "
+            "and its error is larger. You can name the telescope with --telescope.",
             telescope,
         )
-    if stored.folded_with_ephemeris:
-        log.warning("%s was folded with an ephemeris. That one is better, if you have it.", path)
+    if candidate.folded_with_ephemeris:
+        log.warning(
+            "%s was folded with an ephemeris. If you still have that ephemeris, use it instead, "
+            "as it is better than this one.",
+            path,
+        )
 
-    text = format_par(result)
-    refold = "\n".join(refolding.format_refold_commands(result, stored, raw_file))
-    if output is None or str(output) == "-":
+    par_text = format_par(result)
+    refold_commands = "\n".join(refolding.format_refold_commands(result, candidate, raw_file))
+    if output is None or is_standard_output(output):
         par_file = "candidate.par"
-        print(text, end="", flush=True)
-        log.info("Save that as %s. To fold the discovery data again:\n%s", par_file, refold)
+        print(par_text, end="", flush=True)
+        log.info(
+            "Save the lines above as %s. To fold the discovery data again, run one of these:\n%s",
+            par_file,
+            refold_commands,
+        )
     else:
         par_file = str(output)
         if not force:
-            check_par_replaceable(output, text)
+            check_par_replaceable(output, par_text)
         with replace_atomically(output) as scratch:
-            scratch.write_text(text, encoding="ascii")
-        log.info("Wrote %s. To fold the discovery data again:", output)
-        print(refold, flush=True)
-    follow_up = "\n".join(refolding.format_follow_up_commands(stored, par_file, raw_file))
-    log.info("To fold a new observation:\n%s\n%s", follow_up, refolding.NEEDS_TEMPO2)
+            scratch.write_text(par_text, encoding="ascii")
+        log.info("Wrote %s. To fold the discovery data again, run one of these:", output)
+        print(refold_commands, flush=True)
+    follow_up_commands = "\n".join(
+        refolding.format_follow_up_commands(candidate, par_file, raw_file)
+    )
+    log.info(
+        "To fold a new observation, run one of these:\n%s\n%s",
+        follow_up_commands,
+        refolding.NEEDS_TEMPO2,
+    )
 
 
-def _named(inputs: list[str] | None) -> "tuple[str, Candidate]":
+def _parse_position(position: tuple[str, str]) -> tuple[float, float]:
+    """Return the RA and Dec of --position in degrees."""
+    from candsift.readers.sky import parse_typed_position
+
+    ra_deg, dec_deg = parse_typed_position(*position)
+    if math.isnan(ra_deg):
+        raise BadParameter(
+            "Give RA and Dec as hh:mm:ss dd:mm:ss, or both in degrees.", param_hint="--position"
+        )
+    return ra_deg, dec_deg
+
+
+def _read_named_candidate(inputs: list[str] | None) -> "tuple[str, Candidate]":
+    """Return the path and the content of the one candidate that the inputs must name."""
+    from candsift.lists.headers import read_start
     from candsift.readers.files import read
     from candsift.readers.inputs import find_inputs
     from candsift.readers.stamps import NO_STAMP, read_stamp
+    from candsift.tables.missing_header import refuse_list_without_header
 
-    way_out = "name one candidate's file, or a source with --source NAME"
-    if not inputs or len(inputs) > 1 or os.path.isdir(inputs[0]) or find_inputs(inputs).tables:
-        raise BadParameter(way_out, param_hint="CANDIDATE")
-    if read_stamp(inputs[0]) == NO_STAMP:
-        raise CandsiftError(f"{inputs[0]}: no such file; {way_out}")
-    return inputs[0], read(inputs[0])
+    advice = "Name one candidate's file, or choose a source from a list with --source NAME."
+    if not inputs or len(inputs) > 1 or os.path.isdir(inputs[0]):
+        raise BadParameter(advice, param_hint="CANDIDATE")
+    path = inputs[0]
+    if find_inputs(inputs).tables:
+        refuse_list_without_header(Path(path), read_start(Path(path)))
+        raise BadParameter(advice, param_hint="CANDIDATE")
+    if read_stamp(path) == NO_STAMP:
+        raise CandsiftError(f"{path}: there is no such file. {advice}")
+    return path, read(path)
 
 
-def _best_of(
+def _read_best_detection(
     source: str,
     inputs: list[str] | None,
     model: str | None,
     catalogs: list[Path] | None,
     jobs: int | None,
 ) -> "tuple[str, Candidate]":
-    from candsift.cli.listed import listed
-    from candsift.lists.filters import filter_list
+    """Return the path and the content of the source's best detection among the inputs."""
+    from candsift.cli.ranked_inputs import RankingRequest, load_ranked_list
+    from candsift.lists.filters import Filters
     from candsift.lists.sources import sort_best_detections_first
     from candsift.tables.candidate_files import read_first_candidate
 
-    ranked, file, _ = listed(inputs, model, catalogs, jobs)
+    request = RankingRequest(
+        inputs=choose_inputs(inputs),
+        filters=Filters(sources=[source]),
+        model=model,
+        catalogs=catalogs,
+        jobs=jobs,
+        accepts_lists=True,
+    )
+    detections = request.filters.apply(load_ranked_list(request).rows)
     path, candidate = read_first_candidate(
-        sort_best_detections_first(filter_list(ranked, sources=[source])), file
+        sort_best_detections_first(detections), request.first_input
     )
     log.info("The best detection of %s is %s.", source, path)
     return path, candidate

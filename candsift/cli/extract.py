@@ -1,40 +1,56 @@
-"""candsift extract"""
+"""Define `candsift extract`, which measures candidates and writes a feature table."""
 
 import logging
-import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import BadParameter, Exit, Option
 
-from candsift.cli.options import AllowEmpty, Force, Inputs, Jobs, Scheduler
+from candsift.cli import options
+from candsift.cli.inputs import DEFAULT_TABLE
+from candsift.cli.messages import exit_if_problems, format_count
 from candsift.errors import CandsiftError
 from candsift.extraction.shards import Shard
 
+if TYPE_CHECKING:
+    from candsift.extraction.to_file import Summary
+
 log = logging.getLogger(__name__)
 
-DEFAULT_TABLE = "features.h5"
-INTERRUPTED = 130
+# Shells report this status for a command that Ctrl-C ended.
+_EXIT_INTERRUPTED = 130
 
 
 def extract(
-    inputs: Inputs,
+    inputs: options.Inputs,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="FILE", help=".h5, .csv or .arff. [default: features.h5]"),
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Write the table to this file, whose name must end in .h5, .csv or .arff. "
+            "[default: features.h5]",
+        ),
     ] = None,
-    jobs: Jobs = None,
-    scheduler: Scheduler = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     shard: Annotated[
         str | None,
-        Option(metavar="I/N", help="Do only share I of N, by default into features.I-of-N.h5."),
+        Option(
+            metavar="I/N",
+            help="Split the files into N parts and measure only part I, so that N cluster jobs can "
+            "share the work. The default output is then features.I-of-N.h5.",
+        ),
     ] = None,
-    allow_empty: AllowEmpty = False,
-    force: Force = False,
+    allow_empty: options.AllowEmpty = False,
+    force: options.Force = False,
 ) -> None:
-    """Measure candidates into a feature table.
+    """Measure candidates, and save the results as a table.
 
-    An existing .h5 is added to, and the same command resumes a run that was killed.
+    The table has a row for each candidate. Its columns are the features, which are the numbers that
+    a model scores a candidate by. If the output is an existing .h5 table, new and changed files are
+    added to it. If a run is interrupted, give the same command again to carry on.
 
     \b
     Example:
@@ -42,43 +58,51 @@ def extract(
       candsift extract night1/ beams.tar.gz -o night1.h5
     """
     try:
-        share = Shard.parse(shard) if shard else None
+        chosen_shard = Shard.parse(shard) if shard else None
     except CandsiftError as error:
         raise BadParameter(str(error), param_hint="--shard") from error
-    output = output or Path(
-        f"features.{share.number}-of-{share.total}.h5" if share else DEFAULT_TABLE
-    )
+    output = output or _name_default_output(chosen_shard)
 
     from candsift.extraction.workers import start_workers
 
+    # The workers get ready while this process does the slow imports below.
     workers = start_workers(inputs, jobs, scheduler)
 
     from candsift import outputs
-    from candsift.cli import steps
+    from candsift.cli.output_checks import check_outputs
     from candsift.extraction.to_file import extract_to_file
 
-    # A table may be its own input: its stale rows are then redone.
-    others = [each for each in inputs if Path(each).suffix != output.suffix]
-    steps.check_outputs([(output, outputs.FEATURE_TABLE)], others, force)
+    # A table may be its own input, in which case its out-of-date rows are measured again.
+    protected_inputs = [each for each in inputs if Path(each).suffix != output.suffix]
+    check_outputs([(output, outputs.FEATURE_TABLE)], protected_inputs, force)
     try:
-        done = extract_to_file(
-            inputs, output, shard=share, force=force, allow_empty=allow_empty, workers=workers
+        summary = extract_to_file(
+            inputs,
+            output,
+            shard=chosen_shard,
+            force=force,
+            allow_empty=allow_empty,
+            workers=workers,
         )
     except KeyboardInterrupt:
-        log.warning("Interrupted. The same command carries on from here.")
-        raise Exit(INTERRUPTED) from None
-    parts = [f"extracted {steps.format_count(done.extracted, 'candidate')}"]
-    if done.changed:
-        parts.append(f"{done.changed:,} of them changed and redone")
-    if done.unchanged:
-        parts.append(f"skipped {done.unchanged:,} unchanged" + " (resumed)" * done.resumed)
-    log.info("%s: %s.", output, ", ".join(parts))
-    steps.finish(done.unreadable + done.missing_shards)
+        log.warning("The run was interrupted. Give the same command again to carry on from here.")
+        raise Exit(_EXIT_INTERRUPTED) from None
+    log.info("%s", _format_summary(summary, output))
+    exit_if_problems(summary.unreadable + summary.missing_shards)
 
 
-def find_default_inputs() -> list[str]:
-    """For a command that was given none: the table that `extract` writes."""
-    if not os.path.exists(DEFAULT_TABLE):
-        raise BadParameter(f"none given, and there is no {DEFAULT_TABLE} here", param_hint="INPUT")
-    log.info("Reading %s.", os.path.abspath(DEFAULT_TABLE))
-    return [DEFAULT_TABLE]
+def _name_default_output(shard: Shard | None) -> Path:
+    if shard:
+        return Path(f"features.{shard.number}-of-{shard.total}.h5")
+    return Path(DEFAULT_TABLE)
+
+
+def _format_summary(summary: "Summary", output: Path) -> str:
+    sentences = [f"Extracted {format_count(summary.extracted, 'candidate')} into {output}."]
+    if summary.changed:
+        sentences.append(f"Of those, {summary.changed:,} had changed since an earlier run.")
+    if summary.unchanged:
+        sentences.append(f"Skipped {format_count(summary.unchanged, 'unchanged candidate')}.")
+        if summary.resumed:
+            sentences.append("This run resumed one that was interrupted.")
+    return " ".join(sentences)

@@ -1,15 +1,17 @@
-"""candsift info"""
+"""Define `candsift info`, which describes a file."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
 
+from candsift.cli.messages import remove_unprintable
+
 
 def info(
-    file: Annotated[str, Argument(metavar="FILE", help="A candidate, a table or a model.")],
+    file: Annotated[str, Argument(metavar="FILE", help="Name the file to describe.")],
 ) -> None:
-    """Describe a candidate, a table or a model.
+    """Describe a candidate, a table, a ranked list or a model.
 
     \b
     Example:
@@ -19,6 +21,6 @@ def info(
     from candsift.descriptions import describe
 
     facts = describe(Path(file))
-    width = max(map(len, facts)) + 2
-    for name, text in facts.items():
-        print(f"{name:<{width}}{''.join(filter(str.isprintable, text))}")
+    width = max(map(len, facts))
+    for heading, text in facts.items():
+        print(f"{heading:<{width}}  {remove_unprintable(text)}")

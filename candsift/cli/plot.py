@@ -1,4 +1,4 @@
-"""candsift plot"""
+"""Define `candsift plot`, which draws diagnostic plots."""
 
 import logging
 from pathlib import Path
@@ -7,6 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from candsift.cli import options
+from candsift.cli.inputs import choose_inputs
+from candsift.cli.messages import exit_if_problems, format_count
 
 log = logging.getLogger(__name__)
 
@@ -15,9 +17,9 @@ def plot(
     inputs: options.RankedInputs = None,
     model: options.ModelName = None,
     catalog: options.CatalogFiles = None,
-    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="For the PNGs.")] = Path(
-        "plots"
-    ),
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="Write the plots into this folder.")
+    ] = Path("plots"),
     one_per_group: options.OnePerGroup = False,
     new_only: options.NewOnly = False,
     unflagged: options.Unflagged = False,
@@ -26,34 +28,45 @@ def plot(
     top: options.Top = None,
     jobs: options.Jobs = None,
 ) -> None:
-    """Draw each candidate's diagnostic sheet.
+    """Draw a diagnostic plot of each candidate.
+
+    Each plot is a PNG file that shows the pulse profile, the sub-integrations, the sub-bands and
+    the DM curve, much as prepfold's plot does.
 
     \b
     Example:
       candsift plot cand.pfd
       candsift plot ranked.csv --top 50 -o best/
     """
-    from candsift.cli import steps
-    from candsift.cli.listed import listed
+    from candsift.cli.ranked_inputs import RankingRequest, load_ranked_list
     from candsift.cores import count_workers
     from candsift.extraction.first_run import compile_once
-    from candsift.lists.filters import filter_list
+    from candsift.lists.filters import Filters
     from candsift.plots.beam_map import BeamMaps
     from candsift.plots.folder import write_diagnostic_plots
     from candsift.tables.candidate_files import locate_files
 
-    ranked, file, unreadable = listed(inputs, model, catalog, jobs, new_only=new_only)
-    shown = filter_list(
-        ranked.drop("row", strict=False).with_row_index("row"),
-        one_per_group=one_per_group,
-        new_only=new_only,
-        unflagged=unflagged,
-        min_score=min_score,
-        sources=source or (),
-        top=top,
+    request = RankingRequest(
+        inputs=choose_inputs(inputs),
+        filters=Filters(
+            new_only=new_only,
+            unflagged=unflagged,
+            min_score=min_score,
+            sources=source,
+            one_per_group=one_per_group,
+            top=top,
+        ),
+        model=model,
+        catalogs=catalog,
+        jobs=jobs,
+        accepts_lists=True,
     )
+    ranked = load_ranked_list(request)
+    # A candidate's beam map is looked up by its index in the whole list.
+    kept = request.filters.apply(ranked.rows.drop("row", strict=False).with_row_index("row"))
+
     compile_once(jobs)
-    shown, maps = locate_files(shown, file), BeamMaps(ranked)
-    drawn, failed = write_diagnostic_plots(shown, maps, output, count_workers(jobs))
-    log.info("%s: drew %s.", output, steps.format_count(drawn, "sheet"))
-    steps.finish(unreadable + failed)
+    kept = locate_files(kept, request.first_input)
+    drawn, failed = write_diagnostic_plots(kept, BeamMaps(ranked.rows), output, count_workers(jobs))
+    log.info("Drew %s in %s.", format_count(drawn, "diagnostic plot"), output)
+    exit_if_problems(ranked.problem_count + failed)

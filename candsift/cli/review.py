@@ -1,4 +1,4 @@
-"""candsift review"""
+"""Define `candsift review`, which makes or serves the page for labelling candidates."""
 
 import logging
 from pathlib import Path
@@ -7,14 +7,21 @@ from typing import TYPE_CHECKING, Annotated
 from typer import BadParameter, Option
 
 from candsift.cli import options
+from candsift.cli.inputs import choose_inputs
+from candsift.cli.messages import exit_if_problems, format_count
 
 if TYPE_CHECKING:
     from werkzeug.serving import BaseWSGIServer
 
 log = logging.getLogger(__name__)
 
-# At 12 kB each, a longer page would be more than a browser can hold as one text.
-_USUAL_CANDIDATES, _MOST_CANDIDATES = 1000, 30_000
+_DEFAULT_CANDIDATES_IN_A_FILE = 1000
+# At 12 kB a candidate, a longer page would be more than a browser can hold as one text.
+_MOST_CANDIDATES_IN_A_FILE = 30_000
+_DEFAULT_PAGE = Path("review.html")
+_DEFAULT_LABEL_FILE = Path("labels.csv")
+# The server answers only those who have its address, which holds this many random bytes.
+_TOKEN_BYTES = 24
 
 
 def review(
@@ -23,11 +30,20 @@ def review(
     catalog: options.CatalogFiles = None,
     output: Annotated[
         Path | None,
-        Option("--output", "-o", metavar="FILE", help="The page. [default: review.html]"),
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Write the page to this file. [default: review.html]",
+        ),
     ] = None,
     serve: Annotated[
         bool,
-        Option("--serve", help="Serve the page, and add each label to the first --labels file."),
+        Option(
+            "--serve",
+            help="Run a web server for the page instead of writing a file. Each label is then "
+            "saved at once in the first --labels file, or else in labels.csv.",
+        ),
     ] = False,
     port: Annotated[
         int,
@@ -35,7 +51,7 @@ def review(
             min=0,
             max=65535,
             metavar="N",
-            help="To serve on. [default: a free one]",
+            help="With --serve, listen on this port. [default: any free port]",
             show_default=False,
         ),
     ] = 0,
@@ -48,11 +64,19 @@ def review(
     source: options.Sources = None,
     top: Annotated[
         int | None,
-        Option(min=1, metavar="N", help="How many to show. [default: 1000; served, all]"),
+        Option(
+            min=1,
+            metavar="N",
+            help="Show only the best N candidates. [default: 1000, or all with --serve]",
+        ),
     ] = None,
     reviewer: Annotated[
         str | None,
-        Option(metavar="NAME", help="Whose the labels are. [default: served, your login]"),
+        Option(
+            metavar="NAME",
+            help="Record this person's name with each new label. "
+            "[default: with --serve, your login name]",
+        ),
     ] = None,
     label_column: options.LabelColumn = None,
     positive: options.Positive = None,
@@ -62,8 +86,8 @@ def review(
 ) -> None:
     """Label candidates by eye, in a web page.
 
-    The page is one file that needs no server and no network. For long work, serve it instead: each
-    label is then written to labels.csv at once.
+    The page is a single file, which you can open in a browser with no server and no network. For
+    long work, use --serve instead, so that each label is saved to a file as soon as you give it.
 
     \b
     Example:
@@ -71,85 +95,121 @@ def review(
       candsift review ranked.csv --serve --labels labels.csv
     """
     if serve and output:
-        raise BadParameter("a served page is not written to a file", param_hint="-o")
-    if not serve and (top or 0) > _MOST_CANDIDATES:
         raise BadParameter(
-            f"a file holds {_MOST_CANDIDATES:,} at most; use --serve", param_hint="--top"
+            "A served page is not written to a file. Give either -o or --serve.", param_hint="-o"
         )
-    if unlabelled and not (labels or serve):
-        raise BadParameter("it needs labels; give --labels", param_hint="--unlabelled")
+    if not serve:
+        output = output or _DEFAULT_PAGE
+        top = top or _DEFAULT_CANDIDATES_IN_A_FILE
+        if top > _MOST_CANDIDATES_IN_A_FILE:
+            raise BadParameter(
+                f"A page in a file can hold at most {_MOST_CANDIDATES_IN_A_FILE:,} candidates. "
+                "To review more, use --serve.",
+                param_hint="--top",
+            )
+    if serve and not labels:
+        labels = [_DEFAULT_LABEL_FILE]
 
     import getpass
     import secrets
     import threading
 
     from candsift import outputs
-    from candsift.cli import steps
-    from candsift.cli.listed import listed
+    from candsift.cli.labelled_inputs import LabelOptions
+    from candsift.cli.output_checks import check_outputs
+    from candsift.cli.ranked_inputs import RankingRequest, are_all_lists, load_ranked_list
     from candsift.cores import count_workers
     from candsift.extraction.first_run import compile_once, load_kernels
-    from candsift.labels.files import choose_current_labels, match_events, read_labels_to_show
-    from candsift.lists.filters import filter_list
+    from candsift.labels.files import choose_current_labels, match_events
+    from candsift.lists.filters import Filters
     from candsift.review import label_log
     from candsift.review.listing import REVIEW_COLUMNS, make_review_table
     from candsift.review.page import make_page_settings, write_review
     from candsift.sifting.source_labels import add_labels
 
-    labels, output = labels or [Path("labels.csv")] * serve, output or Path("review.html")
-    page = [(None if serve else output, outputs.REVIEW_PAGE)]
-    steps.check_outputs(page, [*(inputs or []), *labels], force)
+    # The request is given no labels. They are matched below, because the page needs their history.
+    label_options = LabelOptions.parse(labels, column=label_column, positive=positive, moved=moved)
+    if unlabelled:
+        label_options.require_files("--unlabelled")
+    check_outputs([(output, outputs.REVIEW_PAGE)], [*(inputs or []), *label_options.files], force)
+    request = RankingRequest(
+        inputs=choose_inputs(inputs),
+        filters=Filters(
+            new_only=new_only,
+            unflagged=unflagged,
+            unlabelled=unlabelled,
+            min_score=min_score,
+            sources=source,
+            one_per_group=one_per_group,
+            top=top,
+        ),
+        model=model,
+        catalogs=catalog,
+        jobs=jobs,
+        accepts_lists=True,
+        list_columns=REVIEW_COLUMNS,
+    )
     compile_once(jobs)
-    # While a list is read, so that the first panels need not wait. Other inputs may fork workers.
-    warm_up = threading.Thread(target=load_kernels, daemon=True).start if serve else None
-    ranked, file, unreadable = listed(
-        inputs, model, catalog, jobs, new_only=new_only, columns=REVIEW_COLUMNS, meanwhile=warm_up
-    )
-    whole, folders, events = make_review_table(ranked), steps.parse_moved_folders(moved).items(), []
+    if serve and are_all_lists(request.inputs):
+        # The kernels load while the list is read, so that the first panels need not wait. Other
+        # inputs need worker processes, which cannot safely be forked while a thread is running.
+        threading.Thread(target=load_kernels, daemon=True).start()
+    ranked = load_ranked_list(request)
+
+    table = make_review_table(ranked.rows)
     if serve:
-        label_log.prepare_log(labels[0])
-    if files := read_labels_to_show(labels, label_column, positive):
-        matched = match_events(files, whole, folders, must_match=False)
-        events = label_log.select_starting_events(matched, whole)
-        whole = add_labels(whole, choose_current_labels(matched, files, len(whole))["label"])
-    shown = filter_list(
-        whole,
-        one_per_group=one_per_group,
-        new_only=new_only,
-        unflagged=unflagged,
-        unlabelled=unlabelled,
-        min_score=min_score,
-        sources=source or (),
-        top=top or (None if serve else _USUAL_CANDIDATES),
-    )
-    if serve:
+        label_log.prepare_log(label_options.files[0])
+    label_files = label_options.read_for_display()
+    events = []
+    if label_files:
+        moves = label_options.moved_folders.items()
+        matched = match_events(label_files, table, moves, must_match=False)
+        events = label_log.select_starting_events(matched, table)
+        table = add_labels(table, choose_current_labels(matched, label_files, len(table))["label"])
+    kept = request.filters.apply(table)
+
+    first_input = request.first_input
+    if output:
+        settings = make_page_settings(output.stem, len(table), events, reviewer or "")
+        failed = write_review(kept, table, first_input, output, settings, count_workers(jobs))
+        log.info(
+            "Wrote %s, which shows %s of %s. Open it in a web browser.",
+            output,
+            f"{len(kept):,}",
+            format_count(len(table), "candidate"),
+        )
+        exit_if_problems(ranked.problem_count + failed)
+    else:
         from candsift.review.server import make_review_app, start_server
 
-        settings = make_page_settings(file.stem, len(whole), [], reviewer or getpass.getuser())
-        token, book = secrets.token_urlsafe(24), label_log.LabelLog(labels[0], events)
-        app = make_review_app(shown, whole, file, book, settings, token)
-        _serve(start_server(app, port), token, labels[0])
-        return
-    settings = make_page_settings(output.stem, len(whole), events, reviewer or "")
-    unreadable += write_review(shown, whole, file, output, settings, count_workers(jobs))
-    log.info(
-        "%s: shows %s of %s.",
-        output,
-        f"{len(shown):,}",
-        steps.format_count(len(whole), "candidate"),
-    )
-    steps.finish(unreadable)
+        log_file = label_options.files[0]
+        saved_labels = label_log.LabelLog(log_file, events)
+        settings = make_page_settings(
+            first_input.stem, len(table), [], reviewer or getpass.getuser()
+        )
+        token = secrets.token_urlsafe(_TOKEN_BYTES)
+        app = make_review_app(kept, table, first_input, saved_labels, settings, token)
+        _serve(start_server(app, port), token, log_file)
 
 
-def _serve(server: "BaseWSGIServer", token: str, labels: Path) -> None:
+def _serve(server: "BaseWSGIServer", token: str, log_file: Path) -> None:
+    """Print the page's address and how to reach it, then answer requests until interrupted."""
     import getpass
     import shlex
     import socket
 
-    port = server.socket.getsockname()[1]
-    machine = shlex.quote(f"{getpass.getuser()}@{socket.gethostname()}")
+    _, port = server.socket.getsockname()
+    login = shlex.quote(f"{getpass.getuser()}@{socket.gethostname()}")
     print(f"http://127.0.0.1:{port}/?token={token}", flush=True)
-    log.info("Open that address. Labels go to %s. Ctrl-C stops the server.", labels)
     log.info(
-        "From another machine, first run there: ssh -N -L %d:127.0.0.1:%d %s", port, port, machine
+        "Open that address in a web browser. Your labels are saved in %s. "
+        "Press Ctrl-C to stop the server.",
+        log_file,
+    )
+    log.info(
+        "If your browser is on another machine, first run this there: ssh -N -L %d:127.0.0.1:%d %s",
+        port,
+        port,
+        login,
     )
     server.serve_forever()

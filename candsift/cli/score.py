@@ -1,4 +1,4 @@
-"""candsift score"""
+"""Define `candsift score`, which ranks candidates."""
 
 import logging
 from pathlib import Path
@@ -7,11 +7,13 @@ from typing import Annotated
 from typer import Option
 
 from candsift.cli import options
-from candsift.cli.ranking_run import RankingRun
+from candsift.cli.inputs import choose_inputs
+from candsift.cli.messages import exit_if_problems
 
 log = logging.getLogger(__name__)
 
-_WORTH_ADAPTING = 2000
+# With fewer candidates, there is too little of the survey's RFI for --adapt to learn from.
+_CANDIDATES_WORTH_ADAPTING = 2000
 
 
 def score(
@@ -30,12 +32,27 @@ def score(
     birdies: options.Birdies = None,
     radius: options.Radius = None,
     zaplist: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write recurring RFI as a PRESTO zap list.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Also write the frequencies of recurring RFI to this file, as a PRESTO zap list.",
+        ),
     ] = None,
-    pics: Annotated[Path | None, Option(metavar="FILE", help="Also write a clfresult.txt.")] = None,
+    pics: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Also write the scores to this file, in the format of the PICS classifier's "
+            "clfresult.txt.",
+        ),
+    ] = None,
     candyjar: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Also write CandyJar's candidates.csv, or add to it."),
+        Option(
+            metavar="FILE",
+            help="Also write this file as a candidates.csv for the CandyJar viewer. If it is one "
+            "already, add the scores to it.",
+        ),
     ] = None,
     label_column: options.LabelColumn = None,
     positive: options.Positive = None,
@@ -45,65 +62,88 @@ def score(
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Rank candidates, best first.
+    """Rank candidates, with the likeliest pulsars first.
 
-    Nothing is left out unless an option says so.
+    Each candidate gets a score from 0 to 1. Known pulsars are named, likely RFI is flagged, and the
+    detections of one signal are put in a group. No candidate is left out unless you ask for that
+    with an option.
 
     \b
     Example:
       candsift score candidates/ -o ranked.csv
       candsift score --catalog psrcat.db --new-only --one-per-group --top 100
     """
-    run = RankingRun(inputs, model, catalog, labels, birdies, radius, moved, jobs, scheduler)
+    inputs = choose_inputs(inputs)
+
+    from candsift.extraction.workers import start_workers
+
+    # The workers get ready while this process does the slow imports below.
+    workers = start_workers(inputs, jobs, scheduler)
 
     from candsift import outputs
-    from candsift.cli import ranked_view, steps
+    from candsift.cli.labelled_inputs import LabelOptions
+    from candsift.cli.list_output import check_list_name, print_list, write_list
+    from candsift.cli.list_summary import suggest_next_step, summarise_candidates
+    from candsift.cli.output_checks import check_outputs
+    from candsift.cli.ranked_inputs import RankingRequest, load_ranked_list
+    from candsift.cli.terminal_table import show_candidates
     from candsift.exports.pics import write_pics
     from candsift.exports.zaplist import write_zaplist
-    from candsift.lists.filters import filter_list
+    from candsift.lists.filters import Filters
 
-    ranked_view.check_output_name(output)
-    planned = [
+    request = RankingRequest(
+        inputs=inputs,
+        filters=Filters(
+            new_only=new_only,
+            unflagged=unflagged,
+            unlabelled=unlabelled,
+            min_score=min_score,
+            sources=source,
+            one_per_group=one_per_group,
+            top=top,
+        ),
+        labels=LabelOptions.parse(labels, column=label_column, positive=positive, moved=moved),
+        model=model,
+        catalogs=catalog,
+        birdies=birdies or (),
+        radius_deg=radius,
+        allow_empty=allow_empty,
+        jobs=jobs,
+    )
+    if unlabelled:
+        request.labels.require_files("--unlabelled")
+    check_list_name(output)
+    planned_outputs = [
         (output, outputs.RANKED_LIST),
         (zaplist, outputs.ZAPLIST),
         (pics, outputs.PICS_LIST),
         (candyjar, outputs.CANDYJAR_TABLE),
     ]
-    run.check_outputs(planned, force)
-    ranked, classifier, has_catalog, unreadable = run.ranked(
-        new_only=new_only,
-        unlabelled=unlabelled,
-        allow_empty=allow_empty,
-        label_column=label_column,
-        positive=positive,
-    )
-    listed = filter_list(
-        ranked,
-        one_per_group=one_per_group,
-        new_only=new_only,
-        unflagged=unflagged,
-        unlabelled=unlabelled,
-        min_score=min_score,
-        sources=source or (),
-        top=top,
-    )
+    check_outputs(planned_outputs, request.files, force)
+
+    ranked = load_ranked_list(request, workers)
+    kept = request.filters.apply(ranked.rows)
+
     if output:
-        ranked_view.write(listed, output)
+        write_list(kept, output)
     if zaplist:
-        write_zaplist(ranked, zaplist)
+        write_zaplist(ranked.rows, zaplist)
     if pics:
-        write_pics(listed, pics)
+        write_pics(kept, pics)
     if candyjar:
         from candsift.exports.candyjar import add_to_candyjar, write_candyjar
 
         if outputs.is_of_kind(candyjar, outputs.CANDYJAR_TABLE):
-            add_to_candyjar(ranked, candyjar, steps.parse_moved_folders(moved).items(), listed)
+            add_to_candyjar(ranked.rows, candyjar, request.labels.moved_folders.items(), kept)
         else:
-            write_candyjar(listed, candyjar)
+            write_candyjar(kept, candyjar)
     if not output:
-        ranked_view.print_list(listed, lambda: ranked_view.show(listed, top))
-    ranked_view.summarise(ranked, len(listed), classifier.threshold, has_catalog)
-    ranked_view.note_written(output, "Look through it with: candsift review {}")
-    if len(ranked) >= _WORTH_ADAPTING and classifier.is_bundled:
-        log.info("To learn this survey's RFI with no labels: candsift train INPUT --adapt -o FILE")
-    steps.finish(unreadable)
+        print_list(kept, show_candidates, top)
+    summarise_candidates(ranked, len(kept))
+    suggest_next_step(output, "Look through it with: candsift review {file}")
+    if len(ranked.rows) >= _CANDIDATES_WORTH_ADAPTING and ranked.used_bundled_model:
+        log.info(
+            "The model can learn this survey's RFI, with no labels. "
+            "To do that, run: candsift train INPUT --adapt -o FILE"
+        )
+    exit_if_problems(ranked.problem_count)

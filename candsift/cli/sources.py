@@ -1,11 +1,8 @@
-"""candsift sources"""
-
-import logging
+"""Define `candsift sources`, which lists each source once."""
 
 from candsift.cli import options
-from candsift.cli.ranking_run import RankingRun
-
-log = logging.getLogger(__name__)
+from candsift.cli.inputs import choose_inputs
+from candsift.cli.messages import exit_if_problems
 
 
 def sources(
@@ -30,53 +27,66 @@ def sources(
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """List each source once, over all the nights.
+    """List each source once, however often it was detected.
 
-    A faint signal that was seen again rises in the list.
+    A source is one signal, with its detections from every beam and every night. A faint signal that
+    was seen again rises in the list.
 
     \b
     Example:
       candsift sources night1/ night2/ --catalog psrcat.db -o sources.csv
       candsift sources --labels labels.csv --unlabelled --top 20
     """
-    run = RankingRun(inputs, model, catalog, labels, birdies, radius, moved, jobs, scheduler)
+    inputs = choose_inputs(inputs)
+
+    from candsift.extraction.workers import start_workers
+
+    # The workers get ready while this process does the slow imports below.
+    workers = start_workers(inputs, jobs, scheduler)
 
     from candsift import outputs
-    from candsift.cli import ranked_view, steps
-    from candsift.lists.filters import filter_list
+    from candsift.cli.labelled_inputs import LabelOptions
+    from candsift.cli.list_output import check_list_name, print_list, write_list
+    from candsift.cli.list_summary import suggest_next_step, summarise_sources
+    from candsift.cli.output_checks import check_outputs
+    from candsift.cli.ranked_inputs import RankingRequest, load_ranked_list
+    from candsift.cli.terminal_table import show_sources
+    from candsift.lists.filters import Filters
     from candsift.lists.sources import list_sources
 
-    ranked_view.check_output_name(output)
-    run.check_outputs([(output, outputs.SOURCE_LIST)], force)
-    ranked = run.ranked(
-        new_only=new_only,
-        unlabelled=unlabelled,
+    request = RankingRequest(
+        inputs=inputs,
+        filters=Filters(
+            new_only=new_only,
+            unflagged=unflagged,
+            unlabelled=unlabelled,
+            min_score=min_score,
+            sources=source,
+            top=top,
+        ),
+        labels=LabelOptions.parse(labels, column=label_column, positive=positive, moved=moved),
+        model=model,
+        catalogs=catalog,
+        birdies=birdies or (),
+        radius_deg=radius,
         allow_empty=allow_empty,
-        label_column=label_column,
-        positive=positive,
+        jobs=jobs,
     )
-    every = list_sources(ranked.rows)
-    listed = filter_list(
-        every,
-        new_only=new_only,
-        unflagged=unflagged,
-        unlabelled=unlabelled,
-        min_score=min_score,
-        sources=source or (),
-        top=top,
-    )
+    if unlabelled:
+        request.labels.require_files("--unlabelled")
+    check_list_name(output)
+    check_outputs([(output, outputs.SOURCE_LIST)], request.files, force)
+
+    ranked = load_ranked_list(request, workers)
+    all_sources = list_sources(ranked.rows)
+    kept = request.filters.apply(all_sources)
+
     if output:
-        ranked_view.write(listed, output)
+        write_list(kept, output)
     else:
-        ranked_view.print_list(listed, lambda: ranked_view.show_sources(listed, top))
-    log.info(
-        "%s in %s; %s seen at more than one epoch.",
-        steps.format_count(len(ranked.rows), "candidate"),
-        steps.format_count(len(every), "source"),
-        f"{(every['epochs'] > 1).sum():,}",
+        print_list(kept, show_sources, top)
+    summarise_sources(ranked, all_sources)
+    suggest_next_step(
+        output, "To make a source's .par file, run: candsift ephemeris {file} --source NAME"
     )
-    if not ranked.has_catalog:
-        ranked_view.note_no_catalog(ranked.rows)
-    ranked_view.note_aliases(ranked.rows)
-    ranked_view.note_written(output, "For a .par file: candsift ephemeris {} --source NAME")
-    steps.finish(ranked.unreadable)
+    exit_if_problems(ranked.problem_count)

@@ -1,1 +1,1 @@
-"""Ranked lists and lists of sources: reading, writing, joining and filtering them."""
+"""Read, write, join and filter ranked lists and lists of sources."""

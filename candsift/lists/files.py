@@ -1,4 +1,4 @@
-"""A ranked list on disk, and its candidates' files."""
+"""Write a ranked list to a file, and check and tidy one that has been read back."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,66 +8,67 @@ import polars as pl
 
 from candsift.atomic import replace_atomically
 from candsift.errors import CandsiftError
+from candsift.lists.headers import LIST_COLUMNS
 from candsift.lists.joining import sort_best_first
 from candsift.readers.names import has_candidate_extension
-from candsift.tables.columns import RANKED_COLUMNS, SOURCE_COLUMNS, get_texts
+from candsift.tables.columns import get_texts
 from candsift.tables.delimited import write_delimited
 
-_NUMBERS = ("rank", "score", "period", "dm", "snr", "group", "group_best", "group_size")
-_WRITERS: dict[str, Callable[[pl.DataFrame, IO[bytes]], object]] = {
+_NUMBER_COLUMNS = ("rank", "score", "period", "dm", "snr", "group", "group_best", "group_size")
+_WRITERS_BY_EXTENSION: dict[str, Callable[[pl.DataFrame, IO[bytes]], object]] = {
     ".tsv": lambda ranked, stream: write_delimited(stream, [ranked], "\t"),
     ".json": lambda ranked, stream: stream.write(ranked.write_json().encode()),
     ".jsonl": pl.DataFrame.write_ndjson,
     ".parquet": pl.DataFrame.write_parquet,
 }
-# Endings that promise another format than CSV.
-_NOT_WRITTEN = (
+# A file with one of these extensions is expected to hold a format that we do not write lists in.
+_EXTENSIONS_OF_OTHER_FORMATS = (
     *(".h5", ".hdf5", ".arff", ".joblib", ".xlsx", ".xls", ".ods", ".html", ".xml", ".png"),
     *(".gz", ".bz2", ".xz", ".zip", ".tar", ".feather", ".arrow", ".npy", ".npz", ".pkl"),
 )
 
 
-def can_write(path: Path) -> bool:
-    return not has_candidate_extension(str(path)) and path.suffix.lower() not in _NOT_WRITTEN
+def is_name_for_a_list(path: Path) -> bool:
+    """Return whether a list may have this name, which is so unless it suggests another format."""
+    if has_candidate_extension(str(path)):
+        return False
+    return path.suffix.lower() not in _EXTENSIONS_OF_OTHER_FORMATS
 
 
 def write_ranked(ranked: pl.DataFrame, path: Path) -> None:
-    """In the format of its ending; CSV for any other."""
+    """Write a list as .tsv, .json, .jsonl or .parquet, or as CSV for any other file extension."""
+    write = _WRITERS_BY_EXTENSION.get(path.suffix.lower())
     with replace_atomically(path) as scratch, scratch.open("wb") as stream:
-        if write := _WRITERS.get(path.suffix.lower()):
+        if write:
             write(ranked, stream)
         else:
             write_delimited(stream, [ranked])
 
 
-def with_header(table: pl.DataFrame) -> pl.DataFrame:
-    """A list that `head`, `grep` or `tail` took the header from is known by its first columns."""
-    for header in (RANKED_COLUMNS, SOURCE_COLUMNS):
-        # An empty column is left out as it is read, so each is named by its number.
-        names = {f"column_{number}": name for number, name in enumerate(header, 1)}
-        verdicts = get_texts(table, f"column_{header.index('verdict') + 1}")
-        if "path" in table.columns and len(table) and verdicts.is_in(["pulsar", "nonpulsar"]).all():
-            return table.rename(names, strict=False)
-    return table
-
-
 def is_ranked(table: pl.DataFrame) -> bool:
-    return {"path", "score"} <= set(table.columns)
+    """Return whether a table is a ranked list or a list of sources."""
+    return set(table.columns) >= LIST_COLUMNS
 
 
-def parse_ranked(table: pl.DataFrame, source: Path) -> pl.DataFrame:
-    """Its candidates, best first, however the list has been sorted."""
-    table = with_header(table)
+def parse_ranked(table: pl.DataFrame, file: Path) -> pl.DataFrame:
+    """Return the rows of a list that name a candidate, best first, however they had been sorted.
+
+    `file` is where the table was read from, and is named in errors.
+    """
     if not is_ranked(table):
         raise CandsiftError(
-            f"{source}: is not a ranked list, whose header has the columns path and score; "
-            "make one with: candsift score INPUT -o ranked.csv"
+            f"{file}: is not a ranked list, because it lacks the column path or the column score. "
+            "Make one with: candsift score INPUT -o ranked.csv"
         )
-    if not (is_named := get_texts(table, "path") != "").all():
-        table = table.filter(is_named)
+    has_path = get_texts(table, "path") != ""
+    if not has_path.all():
+        table = table.filter(has_path)
     if table.is_empty():
-        raise CandsiftError(f"{source}: lists no candidate files")
-    numbers = pl.col(name for name in _NUMBERS if name in table.columns)
+        raise CandsiftError(
+            f"{file}: lists no candidate files, because its column path is empty. "
+            "Score the candidate files, or a feature table that names them."
+        )
+    numbers = pl.col(name for name in _NUMBER_COLUMNS if name in table.columns)
     return sort_best_first(
         table.with_columns(numbers.cast(pl.Float64, strict=False).fill_nan(None))
     )

@@ -1,6 +1,7 @@
-"""Whether a list holds only what candsift writes, so that replacing it loses nothing of a user's.
+"""Tell whether a user has typed into a list, in which case replacing it would lose their work.
 
-A number or a `reason` that was changed into another cannot be told from ours.
+Each cell is compared with what candsift could have written there. A number that was changed to
+another number, or a `reason` that was reworded, cannot be detected.
 """
 
 from pathlib import Path
@@ -9,6 +10,7 @@ import polars as pl
 
 from candsift.errors import CandsiftError
 from candsift.lists.filters import FLAGS
+from candsift.lists.headers import PARQUET_MAGIC
 from candsift.readers.formats import ID_PATTERN
 from candsift.sifting.source_labels import is_our_note
 from candsift.sifting.source_names import SHORT_NAME_PATTERN
@@ -17,40 +19,46 @@ from candsift.tables.files import read_table
 
 _RATIO = r"\d+/\d+"
 _FLAG = "|".join(FLAGS)
-_MADE_UP_NAME = rf"{SHORT_NAME_PATTERN}(_[0-9a-f]*)?"
-_DOUBT = rf"{_FLAG}|[^;]+ × {_RATIO}"
-# All that a cell of these columns can hold, if it is not empty.
-_PATTERNS = {
+_GENERATED_NAME = rf"{SHORT_NAME_PATTERN}(_[0-9a-f]*)?"
+_POSSIBLE_FLAG_OR_MATCH = rf"{_FLAG}|[^;]+ × {_RATIO}"
+# A cell that candsift wrote in one of these columns is empty, or matches the column's pattern.
+_PATTERNS_BY_COLUMN = {
     "verdict": "pulsar|nonpulsar",
     "flags": f"({_FLAG})(;({_FLAG}))*",
-    "possible": f"({_DOUBT})(;({_DOUBT}))*",
+    "possible": f"({_POSSIBLE_FLAG_OR_MATCH})(;({_POSSIBLE_FLAG_OR_MATCH}))*",
     "known_harmonic": _RATIO,
     "group_harmonic": _RATIO,
     "period_frame": "barycentric|topocentric",
-    "source_aliases": f"{_MADE_UP_NAME}(;{_MADE_UP_NAME})*",
+    "source_aliases": f"{_GENERATED_NAME}(;{_GENERATED_NAME})*",
     "id": ID_PATTERN,
 }
-# A score and the threshold are each rounded to six places.
-_ROUNDING = 2e-6
+# A score and the threshold are each rounded to six decimal places.
+_ROUNDING_ERROR = 2e-6
 
 
-def is_untouched(path: Path, start: bytes, allowed: tuple[str, ...]) -> bool:
-    """`start` is the file's first bytes, and `allowed` are the columns of its kind of list."""
+def is_unedited(path: Path, start: bytes, allowed_columns: tuple[str, ...]) -> bool:
+    """Return whether candsift could have written every cell of a list.
+
+    `start` is the file's first bytes, and `allowed_columns` are those of its kind of list.
+    """
     try:
         cells = _scan_cells(path, start)
         schema = cells.collect_schema()
-        if not schema or not set(schema) <= set(allowed):
-            return not schema
+        if not schema:  # A JSON list with no rows has no columns either.
+            return True
+        if not set(schema) <= set(allowed_columns):
+            return False
         is_blank = pl.all_horizontal(pl.all().is_null())
-        is_ours = pl.all_horizontal(_checks(schema)) | is_blank
+        is_ours = pl.all_horizontal(_make_row_checks(schema)) | is_blank
         return bool(cells.select(is_ours.all()).collect(engine="streaming").item())
-    except (CandsiftError, pl.exceptions.PolarsError):  # Such as for a cell past the last column.
+    except (CandsiftError, pl.exceptions.PolarsError):
+        # A note that was typed past the last column, for example, makes the file unreadable.
         return False
 
 
 def _scan_cells(path: Path, start: bytes) -> pl.LazyFrame:
-    """With the comments and totals that `read_table` would leave out."""
-    if start.startswith(b"PAR1"):
+    """Scan every row, including the comments and totals that `read_table` would leave out."""
+    if start.startswith(PARQUET_MAGIC):
         return pl.scan_parquet(path, glob=False)
     if start.lstrip().startswith((b"[", b"{")):
         return read_table(path).lazy()
@@ -62,27 +70,30 @@ def _scan_cells(path: Path, start: bytes) -> pl.LazyFrame:
     return cells
 
 
-def _checks(schema: pl.Schema) -> list[pl.Expr]:
-    def text(name: str) -> pl.Expr:
+def _make_row_checks(schema: pl.Schema) -> list[pl.Expr]:
+    """Return conditions that are all true of a row that candsift wrote."""
+
+    def to_text(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.String).fill_null("") if name in schema else pl.lit("")
 
-    def number(name: str) -> pl.Expr:
+    def to_number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Float64, strict=False)
 
-    checks = [number("rank").is_not_null(), is_our_note(text("label"), text("label_note"))]
-    for name, kind in schema.items():
-        if name in _PATTERNS:
-            checks.append(text(name).str.contains(f"^(|{_PATTERNS[name]})$"))
-        elif name not in RANKED_TEXTS and kind == pl.String:
-            checks.append(number(name).is_not_null() | (text(name) == ""))
+    checks = [to_number("rank").is_not_null(), is_our_note(to_text("label"), to_text("label_note"))]
+    for name, dtype in schema.items():
+        if name in _PATTERNS_BY_COLUMN:
+            checks.append(to_text(name).str.contains(f"^(|{_PATTERNS_BY_COLUMN[name]})$"))
+        elif name not in RANKED_TEXTS and dtype == pl.String:
+            checks.append(to_number(name).is_not_null() | (to_text(name) == ""))
     if {"score", "threshold"} <= set(schema):
-        margin = number("score") - number("threshold")
-        is_pulsar = text("verdict") == "pulsar"
-        checks.append(pl.when(is_pulsar).then(margin).otherwise(-margin).fill_null(0) > -_ROUNDING)
-    is_known = text("known_pulsar") != ""
+        # The score must be on the side of the threshold that the verdict says.
+        excess = to_number("score") - to_number("threshold")
+        margin = pl.when(to_text("verdict") == "pulsar").then(excess).otherwise(-excess)
+        checks.append(margin.fill_null(0) > -_ROUNDING_ERROR)
+    is_known = to_text("known_pulsar") != ""
     if "group" in schema and "known_harmonic" in schema:
-        checks.append(is_known == (text("known_harmonic") != ""))
-    # Only a catalogue gives a name of another form.
-    has_catalog = is_known | (text("catalogs") != "")
-    checks.append(has_catalog | text("source").str.contains(f"^(|{_MADE_UP_NAME})$"))
+        checks.append(is_known == (to_text("known_harmonic") != ""))
+    # Without a catalogue, every source has a name that candsift generated.
+    has_catalog = is_known | (to_text("catalogs") != "")
+    checks.append(has_catalog | to_text("source").str.contains(f"^(|{_GENERATED_NAME})$"))
     return checks

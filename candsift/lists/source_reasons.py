@@ -1,4 +1,4 @@
-"""The reason for a verdict, for lists of sources from before they had that column."""
+"""Supply the reason for a verdict, which lists of sources from earlier releases do not hold."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -13,17 +13,23 @@ from candsift.scoring.model import load_model
 from candsift.sifting.judging import judge
 from candsift.sifting.measurements import Measurements
 
-_bundled_model = cache(load_model)
+_load_bundled_model = cache(load_model)
 
 
 def find_reason(content: Candidate | UnreadableError, row: Mapping[str, Any]) -> str:
-    """The row's own. A source with none gets the bundled model's, if that has the same verdict."""
+    """Return the reason for a row's verdict, or "" if there is none to give.
+
+    `content` is what was read from the row's file. A source that has no reason is given the bundled
+    model's, provided that this model reaches the same verdict.
+    """
+    if row.get("reason"):
+        return row["reason"]
     is_source = bool(row.get("detections"))
-    if row.get("reason") or not is_source or isinstance(content, UnreadableError):
-        return row.get("reason") or ""
+    if not is_source or isinstance(content, UnreadableError):
+        return ""
     # A reason does not depend on the position, so a file that has none needs no warning.
-    own = refine(content).numbers | {"format": content.format, "ra": 0.0, "dec": 0.0}
-    table = pl.DataFrame([own])
-    judged = judge(_bundled_model(), table, Measurements.of(table), jobs=1)
-    agrees = judged.is_pulsar[0] == (row.get("verdict") == "pulsar")
-    return judged.reasons[0] if agrees else ""
+    values = refine(content).numbers | {"format": content.format, "ra": 0.0, "dec": 0.0}
+    table = pl.DataFrame([values])
+    judged = judge(_load_bundled_model(), table, Measurements.of(table), jobs=1)
+    has_same_verdict = judged.is_pulsar[0] == (row.get("verdict") == "pulsar")
+    return judged.reasons[0] if has_same_verdict else ""
