@@ -347,6 +347,7 @@ class TestAListWithNoHeader:
             "\n".join(["Night 1, for Ann", "", *rows]),
             "\n".join(f"night1.csv:{row}" for row in rows),
             "\n".join(rows).replace(".pfd", ".zap"),
+            "\n".join(rows).replace(",pulsar,", ",maybe,", 1),
             table.write_csv(include_header=False, separator="\t", quote_style="always"),
             table.write_csv(include_header=False, separator=";", decimal_comma=True),
         ):

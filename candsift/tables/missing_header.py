@@ -32,8 +32,10 @@ def refuse_list_without_header(path: Path, start: bytes) -> None:
     """Raise an error if `start`, the file's first bytes, has a list's row in place of a header."""
     lines = start.decode("utf-8-sig", "replace").splitlines()[:_LINES_EXAMINED]
     for separator in _SEPARATORS:
-        cells = _find_first_full_row(lines, separator)
-        if _begins_with(cells, _RANKED_LIST_CELLS) or _begins_with(cells, _SOURCE_LIST_CELLS):
+        rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator)]
+        has_rank_in_place_of_header = _begins_with(_find_first_full_row(rows), (_RANK,))
+        # Any row may show that this is a list, since the user may have typed into the first.
+        if has_rank_in_place_of_header and any(map(_is_list_row, rows)):
             raise CandsiftError(
                 f"{path}: holds rows of a list from candsift score or sources, but the header line "
                 "is missing from its top, as happens after grep, tail or sort. Put the whole "
@@ -42,14 +44,17 @@ def refuse_list_without_header(path: Path, start: bytes) -> None:
             )
 
 
-def _find_first_full_row(lines: list[str], separator: str) -> list[str]:
+def _find_first_full_row(rows: list[list[str]]) -> list[str]:
     """Return the cells of the row where a header belongs, which is the first below any title."""
-    rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=separator)]
     filled_counts = [len(row) - row.count("") for row in rows]
     for row, filled in zip(rows, filled_counts, strict=True):
         if filled > _MOST_CELLS_IN_A_TITLE or filled > max(filled_counts) / 2:
             return row
     return []
+
+
+def _is_list_row(cells: list[str]) -> bool:
+    return _begins_with(cells, _RANKED_LIST_CELLS) or _begins_with(cells, _SOURCE_LIST_CELLS)
 
 
 def _begins_with(cells: list[str], patterns: tuple[str, ...]) -> bool:
