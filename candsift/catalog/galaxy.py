@@ -1,45 +1,59 @@
-"""Where a candidate lies in the Galaxy, and the most DM that the Galaxy has in that direction."""
+"""Find a candidate's Galactic coordinates, and the Galaxy's total DM in that direction."""
 
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
+import erfa
 import numpy as np
 
 from candsift.candidate import Floats
-from candsift.readers.sky import to_angles
 
-# ICRS to Galactic unit vectors (Hipparcos, ESA 1997, volume 1, equation 1.5.11).
-_TO_GALACTIC = np.array(
-    [
-        [-0.0548755604, -0.8734370902, -0.4838350155],
-        [+0.4941094279, -0.4448296300, +0.7469822445],
-        [-0.8676661490, -0.1980763734, +0.4559837762],
-    ]
-)
+# scripts/build_dm_map.py makes this map from the NE2025 model of the Galaxy's electrons.
+MAP_FILE = Path(__file__).with_name("ne2025_max_dm.csv")
+
+
+class _Map(NamedTuple):
+    latitudes_deg: Floats
+    longitudes_deg: Floats
+    log_dms: Floats
+    """[latitude, longitude]"""
 
 
 def to_galactic(direction: Floats) -> tuple[Floats, Floats]:
-    """Longitudes and latitudes in degrees, from [position, 3] unit vectors."""
-    return to_angles(direction @ _TO_GALACTIC.T)
+    """Return the Galactic longitudes and latitudes in degrees of [position, 3] ICRS unit vectors.
+
+    Both are NaN for an unknown position.
+    """
+    with np.errstate(invalid="ignore"):
+        ra, dec = erfa.c2s(direction)
+        longitude, latitude = erfa.icrs2g(ra, dec)
+    return np.degrees(longitude), np.degrees(latitude)
 
 
-def look_up_max_dm(longitude: Floats, latitude: Floats) -> Floats:
-    """By NE2025, from the map that scripts/build_dm_map.py makes. NaN for an unknown place."""
-    latitudes, log_dms = _map()
-    row = np.interp(np.nan_to_num(latitude), latitudes, np.arange(len(latitudes)))
-    column = np.nan_to_num(longitude) / 360 * (log_dms.shape[1] - 1)
-    top = np.minimum(row.astype(int), len(latitudes) - 2)
-    left = np.minimum(column.astype(int), log_dms.shape[1] - 2)
-    down, right = row - top + 0 * latitude, column - left
-    upper, lower = (
-        log_dms[each, left] * (1 - right) + log_dms[each, left + 1] * right
-        for each in (top, top + 1)
-    )
-    return np.exp(upper * (1 - down) + lower * down)
+def look_up_max_dm(longitude_deg: Floats, latitude_deg: Floats) -> Floats:
+    """Return the DM in pc/cm³ out to the edge of the Galaxy, or NaN for an unknown position.
+
+    Its logarithm is interpolated along the map's two nearest latitudes, and then between them.
+    scipy's RegularGridInterpolator does the same, but importing it slows a small run by 15%.
+    """
+    latitudes, longitudes, log_dms = _load_map()
+    log_dm = np.full(len(latitude_deg), np.nan)
+    for south in range(len(latitudes) - 1):
+        north = south + 1
+        is_between = (latitudes[south] <= latitude_deg) & (latitude_deg <= latitudes[north])
+        rows = np.flatnonzero(is_between)
+        in_south = np.interp(longitude_deg[rows], longitudes, log_dms[south], period=360)
+        in_north = np.interp(longitude_deg[rows], longitudes, log_dms[north], period=360)
+        fraction = (latitude_deg[rows] - latitudes[south]) / (latitudes[north] - latitudes[south])
+        log_dm[rows] = in_south + fraction * (in_north - in_south)
+    return np.exp(log_dm)
 
 
 @cache
-def _map() -> tuple[Floats, Floats]:
-    """The latitudes, and [latitude, longitude] with 360° repeating 0°."""
-    table = np.loadtxt(Path(__file__).with_name("ne2025_max_dm.csv"), delimiter=",")
-    return table[:, 0], np.log(np.column_stack([table[:, 1:], table[:, 1]]))
+def _load_map() -> _Map:
+    """Read the map, in which each row is a latitude and then the DMs at even steps of longitude."""
+    table = np.loadtxt(MAP_FILE, delimiter=",")
+    latitudes_deg, dms = table[:, 0], table[:, 1:]
+    longitudes_deg = np.linspace(0, 360, dms.shape[1], endpoint=False)
+    return _Map(latitudes_deg, longitudes_deg, np.log(dms))
