@@ -1,3 +1,8 @@
+"""Known pulsars are named, harmonics are grouped, RFI is flagged, and verdicts are explained."""
+
+import re
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -10,13 +15,15 @@ import candsift
 from candsift import CandsiftError
 from candsift.catalog.birdies import Birdie
 from candsift.catalog.pulsars import choose_catalog, parse_catalog
+from candsift.features.registry import FEATURES
 from candsift.lists.filters import filter_list
 from candsift.readers.sky import to_unit_vectors
+from candsift.sifting.evidence import QUANTITIES
 
 
 @pytest.fixture(scope="module")
-def like_a_pulsar(pointing):
-    """Makes rows that the model takes for a pulsar, with the header values given."""
+def make_pulsars(pointing):
+    """Return a function that makes rows that the model takes for pulsars, with given values."""
     template = pointing.filter(source="A_bright", harmonic="1/1", beam=0).with_columns(
         period_derivative=0.0,
         topo_period_s=np.nan,
@@ -36,11 +43,11 @@ def like_a_pulsar(pointing):
     return make
 
 
-def in_given_order(table, **options):
+def rank_in_given_order(table, **options):
     return candsift.rank(table, **options).sort(pl.col("path").cast(int))
 
 
-def one_pulsar(*lines):
+def make_catalog(*lines):
     return parse_catalog(
         "\n".join(["PSRJ J1200-3000", *lines, "RAJ 12:00", "DECJ -30:00", "DM 46.5"])
     )
@@ -77,15 +84,15 @@ class TestKnownPulsars:
         )
         assert (candsift.rank(rows, catalog=atnf)["known_pulsar"] != "").mean() < 0.003
 
-    def test_harmonics_dm_and_distance(self, like_a_pulsar):
-        table = like_a_pulsar(
+    def test_harmonics_dm_and_distance(self, make_pulsars):
+        table = make_pulsars(
             [10, 15, 10, 10, 10.04],
             dm=[46.5, 46.5, 80, 46.5, 46.5],
             dec=[-30, -30, -30, -50, -30],
             mjd=np.arange(5),
             peak_count=[1.0, 2, 1, 1, 1],
         )
-        ranked = in_given_order(table, catalog=one_pulsar("F0 10", "F1 0"))
+        ranked = rank_in_given_order(table, catalog=make_catalog("F0 10", "F1 0"))
         assert ranked["known_harmonic"].to_list() == ["1/1", "3/2", "", "", ""]
         assert 0 < ranked["known_chance"][:2].min() < ranked["known_chance"].max() < 0.002
 
@@ -97,17 +104,17 @@ class TestKnownPulsars:
             (["F0 300", "F1 0", "PB 0.5", "A1 2"], 300 * (1 + 2.8e-4), {}),
             (["F0 300", "F1 0"], 300 * (1 + 9e-5), {"barycentric": 0.0}),
         ],
-        ids=["slowing", "period derivative", "orbit", "the Earth"],
+        ids=["spin-down", "period derivative", "orbit", "the Earth"],
     )
-    def test_frequency_is_allowed_to_move(self, like_a_pulsar, lines, frequency_hz, changes):
-        still = one_pulsar(lines[0], "F1 0")
-        assert candsift.rank(like_a_pulsar(frequency_hz), catalog=still)["known_pulsar"][0] == ""
-        ranked = candsift.rank(like_a_pulsar(frequency_hz, **changes), catalog=one_pulsar(*lines))
+    def test_frequency_is_allowed_to_move(self, make_pulsars, lines, frequency_hz, changes):
+        constant = make_catalog(lines[0], "F1 0")
+        assert candsift.rank(make_pulsars(frequency_hz), catalog=constant)["known_pulsar"][0] == ""
+        ranked = candsift.rank(make_pulsars(frequency_hz, **changes), catalog=make_catalog(*lines))
         assert ranked["known_pulsar"][0] == "J1200-3000"
 
     @pytest.mark.parametrize("dec", [30.0, np.nan], ids=["sign lost", "unknown"])
-    def test_faulty_declination(self, like_a_pulsar, dec):
-        ranked = candsift.rank(like_a_pulsar(10, dec=dec), catalog=one_pulsar("F0 10", "F1 0"))
+    def test_faulty_declination(self, make_pulsars, dec):
+        ranked = candsift.rank(make_pulsars(10, dec=dec), catalog=make_catalog("F0 10", "F1 0"))
         assert ranked["known_pulsar"][0] == "J1200-3000"
 
     def test_ecliptic_position(self):
@@ -166,10 +173,10 @@ class TestGroups:
         assert set(best["harmonic"]) == {"1/1"}
 
     @given(st.floats(0.2, 200), st.sampled_from([(1, 1), (2, 1), (1, 3), (7, 2), (8, 3), (17, 1)]))
-    def test_harmonics_join_and_near_misses_stay_apart(self, like_a_pulsar, frequency_hz, ratio):
+    def test_harmonics_join_and_near_misses_stay_apart(self, make_pulsars, frequency_hz, ratio):
         harmonic = frequency_hz * ratio[0] / ratio[1]
-        ranked = in_given_order(
-            like_a_pulsar(
+        ranked = rank_in_given_order(
+            make_pulsars(
                 [frequency_hz, harmonic, harmonic * 1.004],
                 snr=[80, 15, 14],
                 peak_count=[1, ratio[1], ratio[1]],
@@ -178,16 +185,16 @@ class TestGroups:
         assert ranked["group"][0] == ranked["group"][1] != ranked["group"][2]
         assert ranked["group_harmonic"][1] == "{}/{}".format(*ratio)
 
-    def test_one_pulsar_on_two_nights_is_one_group(self, like_a_pulsar):
-        table = like_a_pulsar([10, 10, 10], mjd=[60000, 60009, 60009], dec=[-30, -30, 10])
-        groups = in_given_order(table)["group"]
+    def test_one_pulsar_on_two_nights_is_one_group(self, make_pulsars):
+        table = make_pulsars([10, 10, 10], mjd=[60000, 60009, 60009], dec=[-30, -30, 10])
+        groups = rank_in_given_order(table)["group"]
         assert groups[0] == groups[1] != groups[2]
 
     @pytest.mark.parametrize(("beam_deg", "flags"), [(0.15, ""), (100, "multibeam_rfi")])
-    def test_bright_pulsar_in_many_beams_is_not_rfi(self, like_a_pulsar, beam_deg, flags):
+    def test_bright_pulsar_in_many_beams_is_not_rfi(self, make_pulsars, beam_deg, flags):
         x, y = (0.1 * (axis.ravel() - 2) for axis in np.indices((5, 5)))
         snr = 10 + 500 * np.exp(-(x**2 + y**2) / beam_deg**2)
-        ranked = candsift.rank(like_a_pulsar([7] * 25, ra=180 + x, dec=y - 50, snr=snr))
+        ranked = candsift.rank(make_pulsars([7] * 25, ra=180 + x, dec=y - 50, snr=snr))
         assert set(ranked["flags"]) == {flags}
         assert ranked["snr"].is_sorted(descending=True)
 
@@ -198,10 +205,10 @@ class TestBirdies:
             "Our birdies\n#Freq Width\n10 0.1 2 1 0\nP 1937+21 8\nB 7.5\t0.2\n3;0,5\n"
         )
         assert candsift.read_birdies(tmp_path / "b") == [
-            (10, 0.1, 0),
-            (20, 0.2, 0),
-            (7.5, 0.2, 1),
-            (3, 0.5, 0),
+            Birdie(10, 0.1, is_barycentric=False),
+            Birdie(20, 0.2, is_barycentric=False),
+            Birdie(7.5, 0.2, is_barycentric=True),
+            Birdie(3, 0.5, is_barycentric=False),
         ]
 
     def test_bad_line_is_named(self, tmp_path):
@@ -209,17 +216,48 @@ class TestBirdies:
         with pytest.raises(CandsiftError, match="line 2"):
             candsift.read_birdies(tmp_path / "b")
 
-    def test_flag(self, like_a_pulsar):
-        ranked = in_given_order(like_a_pulsar([10.04, 10.07]), birdies=[Birdie(10, 0.1, False)])
+    def test_flag(self, make_pulsars):
+        ranked = rank_in_given_order(make_pulsars([10.04, 10.07]), birdies=[Birdie(10, 0.1, False)])
         assert ranked["flags"].to_list() == ["birdie", ""]
 
 
+class TestReasons:
+    def test_each_is_whole_sentences_with_the_cause_before_the_doubt(self, pointing):
+        for verdict, reason in candsift.rank(pointing).select("verdict", "reason").rows():
+            assert re.fullmatch(r"Its? [^,;]*\d[^,;]*\.", reason)
+            assert reason.startswith("It is ") == (verdict == "pulsar")
+            assert len(reason) <= 220
+
+    def test_a_pulsars_dm_has_the_decimals_of_its_error(self, pointing):
+        best = pointing.filter(source="A_bright", harmonic="1/1", beam=0)
+        ranked = candsift.rank(best.with_columns(refined_dm=46.5, refined_dm_error=0.2))
+        assert "dispersed (DM 46.50 ± 0.20)" in ranked["reason"][0]
+
+    def test_with_no_plain_cause_the_weightiest_feature_is_given_in_its_own_unit(self, pointing):
+        faint = pointing.filter(source="A_faint", harmonic="1/1").head(1)
+        strict = replace(candsift.load_model(), threshold=1.0)
+        ranked = candsift.rank(faint.with_columns(log_cleaned_snr=np.log1p(2.5)), strict)
+        assert re.fullmatch(
+            r"Its S/N of 2\.5 after RFI cleaning counts most against it "
+            r"\(a typical pulsar's is [\d.]+\)\. But it is above the noise \(S/N [\d.]+\)\.",
+            ranked["reason"][0],
+        )
+
+    def test_nothing_is_claimed_of_features_that_were_not_measured(self, pointing):
+        empty = pointing.head(1).with_columns(**dict.fromkeys(FEATURES, np.nan))
+        ranked = candsift.rank(empty)
+        assert ranked["reason"][0] == "None of the model's features could be measured."
+
+    def test_every_quantity_is_a_feature(self):
+        assert set(QUANTITIES) <= set(FEATURES)
+
+
 class TestMissingColumns:
-    def test_a_whole_table_draws_no_warning(self, pointing, caplog):
+    def test_a_whole_table_gives_no_warning(self, pointing, caplog):
         candsift.rank(pointing)
         assert caplog.messages == []
 
-    def test_renamed_position_is_said_once(self, pointing, caplog):
+    def test_renamed_position_is_reported_once(self, pointing, caplog):
         ranked = candsift.rank(pointing.rename({"ra": "alpha", "dec": "delta"}))
         assert not ranked["flags"].str.contains("multibeam").any()
         (message,) = caplog.messages

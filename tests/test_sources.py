@@ -8,9 +8,10 @@ import pytest
 from astropy.coordinates import SkyCoord
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.interpolate import RegularGridInterpolator
 
 import candsift
-from candsift.catalog.galaxy import look_up_max_dm, to_galactic
+from candsift.catalog.galaxy import MAP_FILE, look_up_max_dm, to_galactic
 from candsift.catalog.pulsars import parse_catalog
 from candsift.lists.filters import filter_list, is_flagged_rfi
 from candsift.readers.sky import to_angles, to_unit_vectors
@@ -20,8 +21,8 @@ KNOWN = parse_catalog("PSRJ J1200-3000\nRAJ 12:00\nDECJ -30:00\nF0 2.00000000 1\
 
 
 @pytest.fixture(scope="module")
-def folds(pointing):
-    """Makes copies of a sample fold's row. A value is given for all the copies, or for each."""
+def make_folds(pointing):
+    """Return a function that copies a sample fold's row. Give a value for all, or for each."""
 
     def make(hz, source="A_bright", **columns):
         template = pointing.filter(source=source, harmonic="1/1").sort("snr")[-1]
@@ -50,16 +51,16 @@ def folds(pointing):
     return make
 
 
-def in_order(table, **options):
+def rank_in_given_order(table, **options):
     return table.select("path").join(candsift.rank(table, **options), "path", maintain_order="left")
 
 
 class TestNothingNewIsHidden:
     @pytest.mark.parametrize("is_in_the_list", [False, True])
-    def test_beside_a_bright_known_pulsar(self, folds, is_in_the_list):
+    def test_beside_a_bright_known_pulsar(self, make_folds, is_in_the_list):
         random, nights = np.random.default_rng(0), 60000 + np.arange(5000) / 50
-        new = folds(np.exp(random.uniform(-2, 5, 5000)), mjd=nights, snr=12)
-        table = pl.concat([new, folds(2, mjd=nights, snr=300)]) if is_in_the_list else new
+        new = make_folds(np.exp(random.uniform(-2, 5, 5000)), mjd=nights, snr=12)
+        table = pl.concat([new, make_folds(2, mjd=nights, snr=300)]) if is_in_the_list else new
         ranked = candsift.rank(table, catalog=KNOWN)
         kept = filter_list(ranked, new_only=True, one_per_group=False)
         assert 0.995 * 5000 < len(kept) <= 5000
@@ -70,34 +71,38 @@ class TestNothingNewIsHidden:
             < 25
         )
 
-    def test_a_harmonic_has_its_own_chance_and_needs_its_peaks(self, folds):
-        table = folds(
+    def test_a_harmonic_has_its_own_false_alarm_probability_and_needs_its_peaks(self, make_folds):
+        table = make_folds(
             [2, 2 * 3 / 7 * 1.00005, 2 * 5 / 3 * 1.00005], snr=[90, 30, 30], peak_count=[1, 7, 1]
         )
-        ranked = in_order(table, catalog=KNOWN)
+        ranked = rank_in_given_order(table, catalog=KNOWN)
         assert ranked["known_harmonic"].to_list() == ["1/1", "3/7", ""]
         assert ranked["known_chance"][1] > ranked["known_chance"][0]
         assert ranked["possible"][2] == "J1200-3000 × 5/3"
         assert len(filter_list(ranked, new_only=True, one_per_group=True)) == 1
 
-    def test_a_harmonic_cannot_be_far_fainter_than_the_fundamental_makes_it(self, folds):
+    def test_a_harmonic_cannot_be_far_fainter_than_the_fundamental_makes_it(self, make_folds):
         for snr, groups in ((400, 1), (10, 2)):
-            assert candsift.rank(folds([2, 6.0004], snr=[900, snr]))["group"].n_unique() == groups
+            assert (
+                candsift.rank(make_folds([2, 6.0004], snr=[900, snr]))["group"].n_unique() == groups
+            )
 
-    def test_a_new_pulsar_is_not_the_source_of_a_known_one_at_a_ratio_of_it(self, folds):
-        ranked = in_order(
-            folds([2 * 2 / 7 * 1.00002, 2], snr=[90, 30], peak_count=[1, 2]), catalog=KNOWN
+    def test_a_new_pulsar_is_not_the_source_of_a_known_one_at_a_ratio_of_it(self, make_folds):
+        ranked = rank_in_given_order(
+            make_folds([2 * 2 / 7 * 1.00002, 2], snr=[90, 30], peak_count=[1, 2]), catalog=KNOWN
         )
         assert ranked["known_pulsar"].to_list() == ["", "J1200-3000"]
         assert len(filter_list(candsift.list_sources(ranked), new_only=True)) == 1
 
     @pytest.mark.parametrize("source", ["A_bright", "A_faint"])
-    def test_in_one_beam_of_the_sample_pointing(self, folds, pointing, source):
+    def test_in_one_beam_of_the_sample_pointing(self, make_folds, pointing, source):
         random, rfi = np.random.default_rng(1), pointing.filter(label="nonpulsar").drop("path")
         nights = np.arange(1500)
         hz = np.exp(random.uniform(0, 4.5, len(nights)))
-        place = pointing.select("ra", "dec", "duration_s").row(0, named=True)
-        new = folds(hz, source, dm=random.uniform(5, 90, len(nights)), mjd=nights + 60000, **place)
+        position = pointing.select("ra", "dec", "duration_s").row(0, named=True)
+        new = make_folds(
+            hz, source, dm=random.uniform(5, 90, len(nights)), mjd=nights + 60000, **position
+        )
         others = rfi[np.tile(np.arange(len(rfi)), len(nights))].with_columns(
             mjd=nights.repeat(len(rfi)) + 60000.0
         )
@@ -108,11 +113,10 @@ class TestNothingNewIsHidden:
 
     @pytest.mark.parametrize("rings", [1, 2, 4, 11])
     @pytest.mark.parametrize("at_neighbour", [0.9, 0.9**4, 0.3])
-    def test_in_a_tied_array(self, folds, rings, at_neighbour):
-        random, (i, j) = (
-            np.random.default_rng(rings),
-            np.mgrid[-rings : rings + 1, -rings : rings + 1],
-        )
+    def test_in_a_tied_array(self, make_folds, rings, at_neighbour):
+        random = np.random.default_rng(rings)
+        # The beams lie on a hexagonal grid.
+        i, j = np.mgrid[-rings : rings + 1, -rings : rings + 1]
         x, y = (axis[np.abs(i + j) <= rings] for axis in (i + j / 2, j * 3**0.5 / 2))
         tables = []
         for night in range(100):
@@ -122,12 +126,12 @@ class TestNothingNewIsHidden:
             )
             snr += random.standard_normal(len(snr))
             seen = snr > 7
-            place = {"ra": 180 + x[seen] / 100, "dec": y[seen] / 100}
-            tables.append(folds(7 + night, snr=snr[seen], mjd=60000 + night, **place))
+            position = {"ra": 180 + x[seen] / 100, "dec": y[seen] / 100}
+            tables.append(make_folds(7 + night, snr=snr[seen], mjd=60000 + night, **position))
         assert candsift.rank(pl.concat(tables)).filter(is_flagged_rfi()).is_empty()
 
-    def test_a_dispersed_pulsar_on_the_mains_is_only_possibly_it(self, folds):
-        ranked = candsift.rank(folds(1 / 0.020003, dm=245, dec=-60))
+    def test_a_dispersed_pulsar_at_50_hz_is_only_possibly_the_mains(self, make_folds):
+        ranked = candsift.rank(make_folds(1 / 0.020003, dm=245, dec=-60))
         assert (ranked["flags"][0], ranked["possible"][0]) == ("", "mains")
 
 
@@ -137,28 +141,28 @@ class TestCatalogue:
     def atnf(cls, outside_data):
         return candsift.read_catalog(outside_data / "catalog/psr_catalog.txt")
 
-    def detections_of(self, folds, atnf, offsets=0.0, **columns):
+    def make_detections(self, make_folds, atnf, offsets=0.0, **columns):
         pulsars = atnf.pulsars
         ra, dec = to_angles(pulsars.direction)
         # Each at its own epoch, and alone in its observation.
         mjd = np.nan_to_num(pulsars.epoch_mjd, nan=55000) + np.arange(len(ra)) / 1000
-        table = folds(
+        table = make_folds(
             pulsars.frequency_hz * (1 + offsets), ra=ra, dec=dec, dm=pulsars.dm, mjd=mjd, **columns
         )
         return table.with_columns(name=pl.Series(atnf.names)).filter(pl.col("dm").is_not_nan())
 
-    def test_a_pulsar_that_is_left_out_never_takes_a_neighbours_name(self, folds, atnf):
-        table = self.detections_of(folds, atnf)
-        wrong, values = [], dict(zip(atnf.names, zip(*atnf.pulsars, strict=True), strict=True))
+    def test_a_pulsar_that_is_left_out_never_takes_a_neighbours_name(self, make_folds, atnf):
+        table = self.make_detections(make_folds, atnf)
+        pulsars, wrong = atnf.pulsars, []
 
-        def are_one(*names):
-            (here, hz, *_, dm, _, _), (there, other_hz, *_, other_dm, _, _) = map(values.get, names)
-            is_alike = abs(dm / other_dm - 1) < 0.1 and round(
-                max(hz / other_hz, other_hz / hz), 2
-            ) in (1, 2)
-            return is_alike and here @ there > np.cos(
-                np.radians(1.1 if round(hz / other_hz) == 1 else 0.3)
-            )
+        def are_one(name, other_name):
+            one, other = atnf.names.index(name), atnf.names.index(other_name)
+            ratio = pulsars.frequency_hz[one] / pulsars.frequency_hz[other]
+            has_same_dm = abs(pulsars.dm[one] / pulsars.dm[other] - 1) < 0.1
+            is_same_or_double = round(max(ratio, 1 / ratio), 2) in (1, 2)
+            limit_deg = 1.1 if round(ratio) == 1 else 0.3
+            cosine = pulsars.direction[one] @ pulsars.direction[other]
+            return has_same_dm and is_same_or_double and cosine > np.cos(np.radians(limit_deg))
 
         # Pulsars far apart in declination cannot meet, so many are left out at once.
         for start in range(150):
@@ -170,41 +174,53 @@ class TestCatalogue:
             )
             out = table.filter(pl.col("name").is_in(names[is_out].tolist()))
             named = (
-                in_order(out, catalog=rest)
+                rank_in_given_order(out, catalog=rest)
                 .with_columns(out["name"])
                 .filter(pl.col("known_pulsar") != "")
             )
-            wrong += named.select("name", "known_pulsar", "known_harmonic", "known_chance").rows()
-        # The catalogue lists some thirty pulsars twice, at nearly one place, DM and period.
-        assert [each for each in wrong if not are_one(*each[:2])] == []
+            wrong += named.select(
+                "name", "known_pulsar", "known_harmonic", "known_chance"
+            ).to_dicts()
+        # The catalogue lists some thirty pulsars twice, at nearly one position, DM and period.
+        assert [each for each in wrong if not are_one(each["name"], each["known_pulsar"])] == []
 
-    def test_rounded_periods(self, folds, atnf, outside_data):
+    def test_rounded_periods(self, make_folds, atnf, outside_data):
         rows = [
             line.split(";")
             for line in (outside_data / "catalog/psr_catalog.txt").read_text().splitlines()
         ]
+        name_column, f0_column, f0_error_column = 3, 24, 25
         halves = {}
         for row in rows[2:]:
-            if row[24] != "*" and row[25] == "0":
-                period = 1 / float(row[24])
-                places = [
-                    n
-                    for n in range(2, 6)
-                    if abs(1 / max(round(period, n), 1e-9) - float(row[24])) < 6e-7
-                ]
-                if places and (half := 0.5 * 10 ** -places[0] / period) > 2e-4:
-                    halves[row[3]] = half
+            if row[f0_column] == "*" or row[f0_error_column] != "0":
+                continue
+            frequency_hz = float(row[f0_column])
+            period = 1 / frequency_hz
+            for decimals in range(2, 6):
+                if abs(1 / max(round(period, decimals), 1e-9) - frequency_hz) < 6e-7:
+                    half_last_digit = 0.5 * 10**-decimals / period
+                    if half_last_digit > 2e-4:
+                        halves[row[name_column]] = half_last_digit
+                    break
         reach = np.array([halves.get(name, 0) for name in atnf.names])
-        table = self.detections_of(folds, atnf, np.random.default_rng(0).uniform(-reach, reach))
+        table = self.make_detections(
+            make_folds, atnf, np.random.default_rng(0).uniform(-reach, reach)
+        )
         table = table.filter(pl.col("name").is_in(list(halves)))
         assert len(table) > 250
-        assert (in_order(table, catalog=atnf)["known_pulsar"] == table["name"]).mean() >= 0.97
+        assert (
+            rank_in_given_order(table, catalog=atnf)["known_pulsar"] == table["name"]
+        ).mean() >= 0.97
 
-    def test_bright_fundamentals_in_12_seconds(self, folds, atnf):
-        drift_turns = np.random.default_rng(0).normal(0, 0.02, len(atnf.names))
-        offsets = drift_turns / atnf.pulsars.frequency_hz / 12
-        table = self.detections_of(folds, atnf, offsets, duration_s=12).filter(pl.col("period") < 3)
-        assert (in_order(table, catalog=atnf)["known_pulsar"] == table["name"]).mean() >= 0.95
+    def test_bright_fundamentals_in_12_seconds(self, make_folds, atnf):
+        phase_offset_turns = np.random.default_rng(0).normal(0, 0.02, len(atnf.names))
+        offsets = phase_offset_turns / atnf.pulsars.frequency_hz / 12
+        table = self.make_detections(make_folds, atnf, offsets, duration_s=12).filter(
+            pl.col("period") < 3
+        )
+        assert (
+            rank_in_given_order(table, catalog=atnf)["known_pulsar"] == table["name"]
+        ).mean() >= 0.95
 
     def test_several_of_any_kind(self, tmp_path, samples):
         (tmp_path / "pars").mkdir()
@@ -229,8 +245,10 @@ class TestCatalogue:
         with pytest.raises(candsift.CandsiftError, match="name it period_ms"):
             parse_catalog("name,ra,dec,period,dm\nA,10,10,315,20")
 
-    def test_an_unnamed_candidate_is_shown_its_neighbours(self, folds):
-        ranked = in_order(folds([2.5, 2.5], dm=[50, 150], dec=-30.25), catalog=KNOWN)
+    def test_an_unnamed_candidate_is_shown_its_neighbours(self, make_folds):
+        ranked = rank_in_given_order(
+            make_folds([2.5, 2.5], dm=[50, 150], dec=-30.25), catalog=KNOWN
+        )
         assert ranked["nearby_pulsars"].unique().sort().to_list() == [
             "",
             "J1200-3000 (0.25°, DM 46.5, P × 0.8)",
@@ -240,9 +258,10 @@ class TestCatalogue:
 class TestSources:
     @settings(max_examples=12)
     @given(st.floats(0.2, 600), st.floats(0, 359), st.floats(-80, 80))
-    def test_nights_in_any_order_keep_the_name_or_say_so(self, folds, hz, ra, dec):
+    def test_nights_in_any_order_keep_the_name_or_say_so(self, make_folds, hz, ra, dec):
         nights = [
-            folds(hz * (1 + 8e-5 * n), mjd=60000 + n, ra=ra + n / 10, dec=dec) for n in range(3)
+            make_folds(hz * (1 + 8e-5 * n), mjd=60000 + n, ra=ra + n / 10, dec=dec)
+            for n in range(3)
         ]
         ((name, aliases),) = (
             candsift.rank(pl.concat(nights)).select("source", "source_aliases").unique().rows()
@@ -252,15 +271,15 @@ class TestSources:
         for some in ([nights[2]], nights[:0:-1]):
             assert set(candsift.rank(pl.concat(some))["source"]) <= {name, *aliases.split(";")}
 
-    def test_two_pulsars_that_would_share_a_name_do_not(self, folds):
-        both = folds([1.4, 1.4], dm=[30, 120], mjd=[60000, 60001])
+    def test_two_pulsars_that_would_share_a_name_do_not(self, make_folds):
+        both = make_folds([1.4, 1.4], dm=[30, 120], mjd=[60000, 60001])
         for order in permutations((0, 1)):
             first, second = candsift.rank(both[list(order)]).sort("mjd")["source"]
             assert (first, second[:-6]) == ("714ms_12h-30", "714ms_12h-30_")
 
-    def test_a_binary_and_a_faint_detection_join_and_hint_at_the_orbit(self, folds):
+    def test_a_binary_and_a_faint_detection_join_and_hint_at_the_orbit(self, make_folds):
         swings = np.array([-3e-4, 3e-4, 1e-4])
-        binary = folds(
+        binary = make_folds(
             115.38 * (1 + swings),
             mjd=[60000, 60001, 60002],
             dm=238,
@@ -269,8 +288,8 @@ class TestSources:
             barycentric=1,
             refined_period_error=1e-8,
         )
-        faint = folds(115.38, "A_narrow", mjd=60003, dm=238, snr=6, refined_period_error=1e-8)
-        ranked = candsift.rank(pl.concat([binary, faint, folds(115.4, dm=238, mjd=60000)]))
+        faint = make_folds(115.38, "A_narrow", mjd=60003, dm=238, snr=6, refined_period_error=1e-8)
+        ranked = candsift.rank(pl.concat([binary, faint, make_folds(115.4, dm=238, mjd=60000)]))
         assert set(ranked["verdict"]) == {"pulsar", "nonpulsar"}
         assert ranked["source"].n_unique() == 2
 
@@ -294,15 +313,15 @@ class TestSources:
         assert first["score"] > 10 * first["best_score"]
         assert first["chance"] < 0.01
 
-    def test_a_real_surveys_recurring_junk_does_not_rise(self, ghrss):
+    def test_a_real_surveys_recurring_rfi_does_not_rise(self, ghrss):
         sources = candsift.list_sources(candsift.rank(ghrss.table))
         rejected = sources.filter(verdict="nonpulsar")
         assert (rejected["epochs"] > 1).sum() > 50
         assert rejected["score"].max() < sources.filter(verdict="pulsar")["score"].min()
         assert rejected["orbit_hint"].max() == 0
 
-    def test_labels_are_shown_and_can_be_left_out(self, folds, tmp_path, candsift_cli):
-        table = folds([3, 3, 5.11, 7.37], mjd=[60000, 60001, 60000, 60000])
+    def test_labels_are_shown_and_can_be_left_out(self, make_folds, tmp_path, candsift_cli):
+        table = make_folds([3, 3, 5.11, 7.37], mjd=[60000, 60001, 60000, 60000])
         table.select(*SCHEMA).write_csv(tmp_path / "features.csv")
         table[[0, 2]].select("id", label=pl.Series(["T1_CAND", "RFI"])).write_csv(
             tmp_path / "labels.csv"
@@ -336,8 +355,22 @@ class TestGalaxy:
         longitudes, latitudes, dms = np.array([(30, 0, 1447.4), (30, 5, 334.5), (100, 40, 38.1)]).T
         assert look_up_max_dm(longitudes, latitudes) == pytest.approx(dms, rel=0.05)
 
-    def test_beyond_it_is_flagged_and_nothing_more(self, folds):
-        ranked = in_order(folds([3, 5], dm=[46.5, 300]))
+    def test_the_map_is_interpolated_as_scipy_would(self):
+        table = np.loadtxt(MAP_FILE, delimiter=",")
+        log_dms = np.log(np.column_stack([table[:, 1:], table[:, 1]]))
+        scipys = RegularGridInterpolator((table[:, 0], np.arange(0, 361, 5)), log_dms)
+        random = np.random.default_rng(0)
+        longitudes = np.append(random.uniform(0, 360, 1000), [0, 360, 0, 360])
+        latitudes = np.append(random.uniform(-90, 90, 1000), [-90, -90, 90, 90])
+        expected = np.exp(scipys((latitudes, longitudes)))
+        assert look_up_max_dm(longitudes, latitudes) == pytest.approx(expected, rel=1e-9)
+
+    def test_an_unknown_position_has_no_coordinates_and_no_dm(self):
+        longitude, latitude = to_galactic(to_unit_vectors([np.nan], [np.nan]))
+        assert np.isnan([longitude, latitude, look_up_max_dm(longitude, latitude)]).all()
+
+    def test_a_dm_beyond_the_galaxy_is_flagged_but_not_dropped(self, make_folds):
+        ranked = rank_in_given_order(make_folds([3, 5], dm=[46.5, 300]))
         assert ranked["flags"].to_list() == ["", "beyond_galaxy"]
         assert ranked["score"].n_unique() == 1
         assert len(filter_list(ranked, unflagged=True)) == 2

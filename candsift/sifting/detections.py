@@ -1,4 +1,4 @@
-"""What matching and grouping need to know of each candidate, with how well it is known."""
+"""Work out what matching, grouping and flagging need of each candidate, with the uncertainties."""
 
 from typing import NamedTuple
 
@@ -12,41 +12,59 @@ from candsift.readers.reader import MIDDLE
 from candsift.readers.sky import to_unit_vectors
 from candsift.sifting.measurements import Measurements
 
-_USUAL_SHARE_OF_CENTRE = 0.25
+SECONDS_PER_DAY = 86400
+# A period outside this range can only come from a damaged table.
+_SHORTEST_PERIOD_S, _LONGEST_PERIOD_S = 1e-9, 1e9
+# The bandwidth over the centre frequency. The limits keep the delay across the band finite and
+# above zero, and the usual value is that of 350 MHz at 1.4 GHz.
+_LEAST_FRACTIONAL_BANDWIDTH, _MOST_FRACTIONAL_BANDWIDTH = 1e-3, 1.9
+_USUAL_FRACTIONAL_BANDWIDTH = 0.25
 
 
 class Detections(NamedTuple):
+    """The candidates as compiled code can read them: one array for each quantity."""
+
     frequency_hz: Floats
-    """At the middle of the observation, where it is best measured. NaN if unknown."""
+    """The spin frequency at mid-observation, where it is best measured. NaN if unknown."""
     frequency_error: Floats
-    """The most that it is likely to be off, as a share of itself."""
+    """The most that it is likely to be off, as a fraction of itself."""
     is_barycentric: np.ndarray
+    doppler_factor: Floats
+    """The topocentric frequency over `frequency_hz`. NaN if unknown."""
     dm: Floats
     """NaN for photon events, and where the file gives none."""
     dm_error: Floats
     """Infinite where the file gives no DM."""
+    zero_dm_ratio: Floats
+    """The pulse's height at DM 0 over that at its best DM."""
     direction: Floats
-    """[candidate, 3] unit vectors; NaN if unknown."""
-    reach_cosine: Floats
-    """Of the angle out to which a side lobe can pick up a bright pulsar."""
+    """[candidate, 3] unit vectors towards its sky position. NaN if unknown."""
+    side_lobe_cosine: Floats
+    """The cosine of the angle out to which a side lobe can pick up a bright pulsar."""
     mjd: Floats
     duration_s: Floats
     observation: np.ndarray
     """The same number for beams that were recorded together."""
     snr: Floats
-    peaks: Floats
+    peak_count: Floats
+    width_turns: Floats
     is_narrow_band: np.ndarray
     is_pulsar: np.ndarray
     """The model's verdict."""
     is_pulsar_like: np.ndarray
-    """By that verdict, or as clearly dispersed across the band."""
-    is_local: np.ndarray
-    """Not pulsar-like, and undispersed or narrow-band."""
-    width_turns: Floats
+    """True if it has that verdict, or is clearly dispersed and broadband."""
+    is_rfi_like: np.ndarray
+    """True if it is not pulsar-like, and is undispersed or narrow-band."""
+    may_be_dispersed: np.ndarray
+    """True if it is clearly dispersed, or has no sub-bands to show that it is not."""
+
+    def select_rows(self, rows: np.ndarray) -> "Detections":
+        """Return a copy that has these rows, in this order."""
+        return Detections._make(values[rows] for values in self)
 
 
 class Suspicion(NamedTuple):
-    """Of each candidate. Only a firm one becomes a flag."""
+    """Which candidates are RFI of some kind. Only a firm suspicion becomes a flag."""
 
     is_firm: np.ndarray
     is_possible: np.ndarray
@@ -55,50 +73,77 @@ class Suspicion(NamedTuple):
 def make_detections(
     measured: Measurements, is_pulsar: np.ndarray, radius_deg: float | None
 ) -> Detections:
+    """Return the detections. `radius_deg`, if given, is how far the side lobes reach."""
+    header = measured.header
     elapsed_s = (MIDDLE - measured.period_epoch) * measured.duration_s
-    period = measured.period + measured.period_derivative * elapsed_s
-    period[~((period > 1e-9) & (period < 1e9))] = np.nan
+    period_s = measured.period_s + measured.period_derivative * elapsed_s
+    period_s[~((period_s > _SHORTEST_PERIOD_S) & (period_s < _LONGEST_PERIOD_S))] = np.nan
+    with np.errstate(all="ignore"):
+        doppler_factor = header.period / header.topo_period_s
+
+    # The frequency and the DM may each be off by as much as smears the pulse by `smear_turns`.
     snr = np.nan_to_num(measured.snr)
     weakness = tolerances.WEAK_SNR / np.maximum(snr, tolerances.WEAK_SNR)
-    blur_turns = measured.width_turns * (tolerances.BLUR_WIDTHS + weakness)
-    share_on = np.fmin(measured.time_coverage + tolerances.FLICKER_COVERAGE, 1)
-    span_s = measured.duration_s * np.maximum(share_on, tolerances.LEAST_COVERAGE) ** 2
-    radius = _side_lobe_deg(measured.centre_freq_mhz) if radius_deg is None else radius_deg
+    smear_turns = measured.width_turns * (tolerances.BLUR_WIDTHS + weakness)
+    fraction_on = np.fmin(measured.time_coverage + tolerances.FLICKER_COVERAGE, 1)
+    span_s = measured.duration_s * np.maximum(fraction_on, tolerances.LEAST_COVERAGE) ** 2
+    dm_error = smear_turns * period_s / _compute_sweep_per_dm_s(measured)
+
+    is_dispersed = measured.zero_dm_ratio < tolerances.DISPERSED_RATIO
     is_pulsar_like = is_pulsar | (
-        (measured.zero_dm_ratio < tolerances.DISPERSED_RATIO)
+        is_dispersed
         & (measured.band_coverage > tolerances.FULL_COVERAGE)
         & (np.expm1(measured.log_snr) > tolerances.SEEN_SNR)
     )
-    # The second look turns a line down, and what is left of it can pass for broadband.
-    coverage = np.fmin(measured.band_coverage, measured.second.band_coverage)
-    is_narrow_band = ~is_pulsar_like & (coverage < tolerances.NARROW_BAND_COVERAGE)
-    is_undispersed = (measured.zero_dm_ratio > tolerances.UNDISPERSED_RATIO) | (
-        measured.dm < tolerances.LEAST_PULSAR_DM
+    # The second look weights narrow-band RFI down, and what is left of it can seem broadband.
+    band_coverage = np.fmin(measured.band_coverage, measured.stored_band_coverage)
+    is_narrow_band = ~is_pulsar_like & (band_coverage < tolerances.NARROW_BAND_COVERAGE)
+    is_undispersed = measured.has_dm & (
+        (measured.zero_dm_ratio > tolerances.UNDISPERSED_RATIO)
+        | (measured.dm < tolerances.LEAST_PULSAR_DM)
     )
+    dm = np.where(measured.has_dm, measured.dm, np.nan)
+    # A likely pulsar whose file gives no DM may have any DM.
+    may_have_high_dm = (dm >= tolerances.LEAST_PULSAR_DM) | (np.isnan(measured.dm) & is_pulsar)
     return Detections(
-        frequency_hz=1 / period,
-        frequency_error=(tolerances.LEAST_BLUR_TURNS + blur_turns) * period / span_s,
-        is_barycentric=measured.barycentric > 0,
-        dm=np.where(measured.has_dm, measured.dm, np.nan),
-        dm_error=np.where(np.isnan(measured.dm), np.inf, blur_turns * period / _sweep_s(measured)),
-        direction=to_unit_vectors(measured.ra, measured.dec),
-        reach_cosine=np.cos(np.radians(radius)) * np.ones(len(period)),
-        mjd=measured.mjd,
+        frequency_hz=1 / period_s,
+        frequency_error=(tolerances.LEAST_BLUR_TURNS + smear_turns) * period_s / span_s,
+        is_barycentric=measured.is_barycentric,
+        doppler_factor=doppler_factor,
+        dm=dm,
+        dm_error=np.where(np.isnan(measured.dm), np.inf, dm_error),
+        zero_dm_ratio=measured.zero_dm_ratio,
+        direction=to_unit_vectors(header.ra, header.dec),
+        side_lobe_cosine=_compute_side_lobe_cosine(measured.centre_freq_mhz, radius_deg),
+        mjd=header.mjd,
         duration_s=measured.duration_s,
-        observation=number_observations(measured.mjd),
+        observation=number_observations(header.mjd),
         snr=snr,
-        peaks=np.maximum(measured.peak_count, 1),
+        peak_count=np.maximum(measured.peak_count, 1),
+        width_turns=measured.width_turns,
         is_narrow_band=is_narrow_band,
         is_pulsar=is_pulsar.copy(),
         is_pulsar_like=is_pulsar_like,
-        is_local=is_narrow_band | (~is_pulsar_like & is_undispersed & measured.has_dm),
-        width_turns=measured.width_turns,
+        is_rfi_like=is_narrow_band | (~is_pulsar_like & is_undispersed),
+        may_be_dispersed=is_dispersed | (np.isnan(measured.zero_dm_ratio) & may_have_high_dm),
     )
+
+
+def number_observations(mjd: Floats) -> np.ndarray:
+    """Return a number from 1 for each start time. Beams that were recorded together have one."""
+    starts, start_of_row = np.unique(np.nan_to_num(mjd), return_inverse=True)
+    gaps_s = np.diff(starts, prepend=-np.inf) * SECONDS_PER_DAY
+    return np.cumsum(gaps_s > tolerances.SAME_OBSERVATION_S)[start_of_row]
+
+
+def has_frequency_and_position(detections: Detections) -> np.ndarray:
+    """Return which candidates can be compared with those of other observations."""
+    return ~np.isnan(detections.frequency_hz) & ~np.isnan(detections.direction[:, 0])
 
 
 @inner_step
 def compute_cosine(these: Floats, one: int, those: Floats, other: int) -> float:
-    """Of the angle between two rows of directions; NaN if either is unknown."""
+    """Return the cosine of the angle between two unit vectors, or NaN if either is unknown."""
     return (
         these[one, 0] * those[other, 0]
         + these[one, 1] * those[other, 1]
@@ -108,30 +153,30 @@ def compute_cosine(these: Floats, one: int, those: Floats, other: int) -> float:
 
 @inner_step
 def have_consistent_dms(detections: Detections, one: int, other: int) -> bool:
-    """Whether two folds could be of one signal, by their DMs."""
+    """Return whether two folds could be of one signal, by their DMs. An unknown DM fits any."""
     allowed = detections.dm_error[one] + detections.dm_error[other]
     if detections.is_pulsar_like[one] or detections.is_pulsar_like[other]:
-        allowed = min(
-            allowed, tolerances.MOST_DM_SHARE * max(detections.dm[one], detections.dm[other])
-        )
+        larger_dm = max(detections.dm[one], detections.dm[other])
+        allowed = min(allowed, tolerances.MOST_DM_SHARE * larger_dm)
     allowed += tolerances.GROUP_DM_SHARE * abs(detections.dm[one]) + tolerances.GROUP_LEAST_DM_ERROR
     return not abs(detections.dm[one] - detections.dm[other]) > allowed
 
 
-def _sweep_s(measured: Measurements) -> Floats:
-    """The delay across the band, for a DM of 1."""
-    share = np.clip(measured.bandwidth_mhz / measured.centre_freq_mhz, 1e-3, 1.9)
-    share[np.isnan(share)] = _USUAL_SHARE_OF_CENTRE
-    return compute_sweep_s(1.0, measured.centre_freq_mhz, share * measured.centre_freq_mhz)
+def _compute_sweep_per_dm_s(measured: Measurements) -> Floats:
+    """Return the delay across the band for a DM of 1."""
+    centre_mhz = measured.centre_freq_mhz
+    fraction = np.clip(
+        measured.header.bandwidth_mhz / centre_mhz,
+        _LEAST_FRACTIONAL_BANDWIDTH,
+        _MOST_FRACTIONAL_BANDWIDTH,
+    )
+    fraction[np.isnan(fraction)] = _USUAL_FRACTIONAL_BANDWIDTH
+    return compute_sweep_s(1.0, centre_mhz, fraction * centre_mhz)
 
 
-def _side_lobe_deg(freq_mhz: Floats) -> Floats:
-    scale = (tolerances.SIDE_LOBE_MHZ / freq_mhz) ** tolerances.SIDE_LOBE_INDEX
-    return np.clip(tolerances.SIDE_LOBE_DEG * scale, *tolerances.SIDE_LOBE_LIMITS_DEG)
-
-
-def number_observations(mjd: Floats) -> np.ndarray:
-    """A number from 1 for each start, shared by beams that were recorded together."""
-    starts, places = np.unique(np.nan_to_num(mjd), return_inverse=True)
-    gaps_s = np.diff(starts, prepend=-np.inf) * 86400
-    return np.cumsum(gaps_s > tolerances.SAME_OBSERVATION_S)[places]
+def _compute_side_lobe_cosine(centre_freq_mhz: Floats, radius_deg: float | None) -> Floats:
+    if radius_deg is not None:
+        return np.full(len(centre_freq_mhz), np.cos(np.radians(radius_deg)))
+    scale = (tolerances.SIDE_LOBE_MHZ / centre_freq_mhz) ** tolerances.SIDE_LOBE_INDEX
+    radii_deg = np.clip(tolerances.SIDE_LOBE_DEG * scale, *tolerances.SIDE_LOBE_LIMITS_DEG)
+    return np.cos(np.radians(radii_deg))

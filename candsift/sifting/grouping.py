@@ -1,7 +1,8 @@
-"""Gather the detections of one signal: across DM trials, beams, harmonics and observations.
+"""Group the detections of one signal across DM trials, beams, harmonics and observations.
 
-The strongest candidate not yet in a group starts one, and claims those at its frequency or a
-simple ratio of it. Members never claim others, so no chain can join two different pulsars.
+The strongest candidate that is not yet in a group becomes the "seed" of a new one. It claims the
+candidates at its frequency or at a simple ratio of it. Members never claim others, so no chain of
+candidates can join two different pulsars.
 """
 
 from typing import NamedTuple
@@ -11,109 +12,160 @@ import numpy as np
 from candsift import tolerances
 from candsift.candidate import Floats
 from candsift.compiling import inner_step, kernel
-from candsift.sifting.detections import Detections, compute_cosine, have_consistent_dms
-from candsift.sifting.harmonics import AS_SIMPLE, RATIOS, count_trials
+from candsift.sifting.detections import (
+    Detections,
+    compute_cosine,
+    has_frequency_and_position,
+    have_consistent_dms,
+)
+from candsift.sifting.harmonics import N_AS_SIMPLE, RATIOS, count_trials, make_unit_ratios
+
+NO_SEED = -1
 
 # These bound the work for each candidate, however crowded an observation is.
 _MOST_MISSES = 100
 _MOST_RIVALS = 100
-_RATIOS_AN_OBSERVATION = 20_000
+_RATIOS_PER_OBSERVATION = 20_000
+# Two positions are the same beam if their cosine is 1, to within rounding.
+_SAME_BEAM_COSINE = 1 - 1e-12
 
 
 class Groups(NamedTuple):
+    """Each candidate's group."""
+
     seed: np.ndarray
-    """For each candidate, the row of the one that claimed it, or its own."""
+    """The row of the candidate that claimed it, or its own row."""
     ratio: np.ndarray
     """[candidate, (a, b)]: its frequency over its seed's."""
-    chance: Floats
-    """That an unrelated signal would have fitted as well; 0 for a seed."""
-    doubted_seed: np.ndarray
-    """A seed that nearly claimed it, or −1."""
-    doubted_ratio: np.ndarray
+    false_alarm: Floats
+    """The probability that an unrelated signal would have fitted as well. It is 0 for a seed."""
+    possible_seed: np.ndarray
+    """The row of a seed that nearly claimed it, or NO_SEED."""
+    possible_ratio: np.ndarray
 
-    @classmethod
-    def of_one_each(cls, count: int) -> "Groups":
-        ratios = np.ones((2, count, 2), np.int32)
-        return cls(np.arange(count), ratios[0], np.zeros(count), np.full(count, -1), ratios[1])
+
+class _Unclaimed(NamedTuple):
+    """Links that let a search skip the candidates that are already in a group.
+
+    Row r is entry r + 1, so that both ends have an entry that is never claimed. An unclaimed
+    entry links to itself, and a claimed one to an entry further in that direction.
+    """
+
+    upward: np.ndarray
+    downward: np.ndarray
 
 
 def compute_merit(detections: Detections) -> Floats:
-    """Highest for the fundamental: a harmonic is weaker, and a sub-harmonic has several peaks."""
-    return detections.snr / np.sqrt(detections.peaks)
+    """Return a strength that is highest for a signal's fundamental.
+
+    A harmonic has a lower S/N than the fundamental, and a sub-harmonic has several peaks.
+    """
+    return detections.snr / np.sqrt(detections.peak_count)
 
 
 def group_within_observations(detections: Detections) -> Groups:
-    groups = Groups.of_one_each(len(detections.frequency_hz))
-    rows = np.flatnonzero(~np.isnan(detections.frequency_hz))
-    # One observation can be folded in both frames. Each of two folds then has half the difference.
+    """Group each observation's candidates by frequency, DM and sky position."""
     observation, is_barycentric = detections.observation, detections.is_barycentric
-    mixed = np.intersect1d(observation[is_barycentric], observation[~is_barycentric])
-    frame_error = np.isin(observation, mixed) * tolerances.EARTH_V_OVER_C / 2
-    loose = detections._replace(frequency_error=detections.frequency_error + frame_error)
-    _claim_among(loose, rows, observation, RATIOS, groups)
-    return groups
+    # One observation can be folded in both frames. Each fold then allows for half the difference.
+    in_both_frames = np.intersect1d(observation[is_barycentric], observation[~is_barycentric])
+    frame_error = np.where(np.isin(observation, in_both_frames), tolerances.EARTH_V_OVER_C / 2, 0)
+    widened = detections._replace(frequency_error=detections.frequency_error + frame_error)
+    rows = np.flatnonzero(~np.isnan(detections.frequency_hz))
+    return _group_rows(widened, rows, RATIOS)
 
 
 def group_across_observations(detections: Detections, groups: Groups) -> Groups:
-    """Join the groups of a likely pulsar that was seen again, at the same place, DM and period."""
+    """Join the groups of a likely pulsar that was seen again at one position, DM and period."""
     is_seed = groups.seed == np.arange(len(groups.seed))
-    rows = np.flatnonzero(
-        is_seed
-        & detections.is_pulsar
-        & ~np.isnan(detections.frequency_hz + detections.direction[:, 0])
-    )
+    rows = np.flatnonzero(is_seed & detections.is_pulsar & has_frequency_and_position(detections))
     frame_error = np.where(
         detections.is_barycentric, tolerances.BETWEEN_DAYS_ERROR, tolerances.EARTH_V_OVER_C
     )
-    loose = detections._replace(frequency_error=detections.frequency_error + frame_error)
-    joined = Groups.of_one_each(len(is_seed))
-    _claim_among(loose, rows, np.zeros_like(detections.observation), RATIOS[:1], joined)
+    as_one_observation = detections._replace(
+        frequency_error=detections.frequency_error + frame_error,
+        observation=np.zeros_like(detections.observation),
+    )
+    only_the_fundamental = np.array([[1, 1]])
+    joined = _group_rows(as_one_observation, rows, only_the_fundamental)
     return groups._replace(seed=joined.seed[groups.seed])
 
 
-def _claim_among(
-    detections: Detections, rows: np.ndarray, parts: np.ndarray, ratios: np.ndarray, groups: Groups
-) -> None:
+def _make_groups(seed: np.ndarray) -> Groups:
+    count = len(seed)
+    return Groups(
+        seed=seed,
+        ratio=make_unit_ratios(count),
+        false_alarm=np.zeros(count),
+        possible_seed=np.full(count, NO_SEED),
+        possible_ratio=make_unit_ratios(count),
+    )
+
+
+def _group_rows(detections: Detections, rows: np.ndarray, ratios: np.ndarray) -> Groups:
+    """Group these rows within each observation. Every other row is a group of its own."""
+    groups = _make_groups(seed=np.arange(len(detections.frequency_hz)))
     if len(rows) < 2:
-        return
-    rows = rows[np.lexsort((detections.frequency_hz[rows], parts[rows]))]
-    # Gathered in order of frequency, so that a search reads neighbouring memory.
-    ordered = Detections(*(values[rows] for values in detections))
-    bounds = np.append(np.flatnonzero(np.diff(parts[rows], prepend=-1)), len(rows))
-    strongest_first = np.lexsort((-compute_merit(ordered), parts[rows]))
-    claims = Groups.of_one_each(len(rows))._replace(seed=np.full(len(rows), -1))
-    _claim(ordered, bounds, strongest_first, ratios, AS_SIMPLE, claims)
-    groups.seed[rows], groups.ratio[rows] = rows[claims.seed], claims.ratio
-    groups.chance[rows], groups.doubted_ratio[rows] = claims.chance, claims.doubted_ratio
-    groups.doubted_seed[rows] = np.where(claims.doubted_seed < 0, -1, rows[claims.doubted_seed])
+        return groups
+    # The rows are copied in order of frequency, so that a search reads neighbouring memory.
+    rows = rows[np.lexsort((detections.frequency_hz[rows], detections.observation[rows]))]
+    ordered = detections.select_rows(rows)
+    observation_starts = np.flatnonzero(np.diff(ordered.observation, prepend=-1))
+    bounds = np.append(observation_starts, len(rows))
+    strongest_first = np.lexsort((-compute_merit(ordered), ordered.observation))
+    claims = _make_groups(seed=np.full(len(rows), NO_SEED))
+    _claim_all(ordered, bounds, strongest_first, ratios, N_AS_SIMPLE, claims)
+
+    groups.seed[rows] = rows[claims.seed]
+    groups.ratio[rows] = claims.ratio
+    groups.false_alarm[rows] = claims.false_alarm
+    has_possible_seed = claims.possible_seed != NO_SEED
+    groups.possible_seed[rows] = np.where(has_possible_seed, rows[claims.possible_seed], NO_SEED)
+    groups.possible_ratio[rows] = claims.possible_ratio
+    return groups
 
 
 @inner_step
-def _next_free(links: np.ndarray, place: int) -> int:
-    """Follow links past the candidates already in a group, shortening the way for next time."""
-    while links[place] != place:
-        links[place] = links[links[place]]
-        place = links[place]
-    return place
+def _find_unclaimed(links: np.ndarray, entry: int) -> int:
+    """Follow the links to an unclaimed entry, and shorten them for the next search."""
+    while links[entry] != entry:
+        links[entry] = links[links[entry]]
+        entry = links[entry]
+    return entry
+
+
+@inner_step
+def _mark_claimed(unclaimed: _Unclaimed, row: int) -> None:
+    entry = row + 1
+    unclaimed.upward[entry] = entry + 1
+    unclaimed.downward[entry] = entry - 1
 
 
 @inner_step
 def find_first_at_least(values: np.ndarray, low: int, high: int, wanted: float) -> int:
-    """A binary search with no branch on the values, which the processor could not foresee."""
+    """Return the first index from `low` whose value is at least `wanted`, or else `high`.
+
+    The values are in ascending order. This form of binary search compiles to a loop with no
+    branch on the values, which the processor could not predict.
+    """
     count = high - low
     while count > 1:
         half = count >> 1
-        low += half * (values[np.uint64(low + half - 1)] < wanted)
+        # An unsigned index spares numba its test for a negative one.
+        is_below = values[np.uint64(low + half - 1)] < wanted
+        low += half if is_below else 0
         count -= half
-    return low + (count == 1 and values[low] < wanted)
+    if count == 1 and values[low] < wanted:
+        return low + 1
+    return low
 
 
 @inner_step
 def _fits_dm(detections: Detections, seed: int, other: int) -> bool:
+    """Return whether the DMs allow the seed to claim the other candidate."""
     if detections.is_pulsar_like[seed] or detections.is_pulsar_like[other]:
-        # A pulsar's faint detections can seem local, but they have its DM and do not outshine it.
-        return not detections.is_local[seed] and have_consistent_dms(detections, seed, other)
-    # Interference in a few channels fits any DM.
+        # A pulsar's faint detections can look like RFI, but have its DM and are never the seed.
+        return not detections.is_rfi_like[seed] and have_consistent_dms(detections, seed, other)
+    # RFI in a few channels fits any DM.
     return (
         detections.is_narrow_band[seed]
         or detections.is_narrow_band[other]
@@ -123,124 +175,154 @@ def _fits_dm(detections: Detections, seed: int, other: int) -> bool:
 
 @inner_step
 def _is_too_faint(detections: Detections, seed: int, other: int, a: int) -> bool:
-    """A fold at a/b keeps every a-th harmonic of the pulse, and so 1/a of its S/N²."""
+    """Return whether the other candidate is far fainter than a harmonic of the seed would be.
+
+    A fold at a/b keeps every a-th harmonic of the pulse, and so 1/a of its S/N².
+    """
     is_resolved = a * detections.width_turns[seed] < tolerances.RESOLVED_HARMONIC_TURNS
-    is_one_beam = (
-        compute_cosine(detections.direction, seed, detections.direction, other) > 1 - 1e-12
-    )
+    cosine = compute_cosine(detections.direction, seed, detections.direction, other)
     least_snr = tolerances.FAINTEST_HARMONIC_SHARE * detections.snr[seed] / np.sqrt(a)
-    return is_resolved and is_one_beam and detections.snr[other] < least_snr
+    return is_resolved and cosine > _SAME_BEAM_COSINE and detections.snr[other] < least_snr
 
 
 @inner_step
-def _chance(
+def _compute_false_alarm(
     detections: Detections,
     seed: int,
     other: int,
     a: int,
     b: int,
-    rivals: int,
-    as_simple: np.ndarray,
+    n_rivals: int,
+    n_as_simple: np.ndarray,
 ) -> float:
-    """That an unrelated signal would be as near a/b of one of `rivals` seeds; 1 if it is not."""
+    """Return the probability that an unrelated signal is as near to a/b of one of `n_rivals` seeds.
+
+    It is 1 if the other candidate does not fit this seed in frequency, DM or sky position.
+    """
     is_pulsar_like = detections.is_pulsar_like[seed] or detections.is_pulsar_like[other]
-    most = tolerances.GROUP_MOST_PULSAR_ERROR if is_pulsar_like else tolerances.GROUP_MOST_ERROR
-    error = min(detections.frequency_error[seed] + detections.frequency_error[other], most)
+    limit = tolerances.GROUP_MOST_PULSAR_ERROR if is_pulsar_like else tolerances.GROUP_MOST_ERROR
+    error = min(detections.frequency_error[seed] + detections.frequency_error[other], limit)
     offset = abs(detections.frequency_hz[other] * b / (detections.frequency_hz[seed] * a) - 1)
     if offset > error or not _fits_dm(detections, seed, other):
         return 1.0
-    if (
-        compute_cosine(detections.direction, seed, detections.direction, other)
-        < detections.reach_cosine[seed]
-    ):
+    cosine = compute_cosine(detections.direction, seed, detections.direction, other)
+    if cosine < detections.side_lobe_cosine[seed]:
         return 1.0
+    # This is the fraction of all frequencies that lie as near, on either side.
     window = 2 * max(offset, tolerances.CLOSEST_FIT * error) / tolerances.LOG_FREQUENCY_RANGE
     if a == b:
         return window
     if not is_pulsar_like:
-        return (
-            rivals * as_simple[a, b] * 2 * max(offset, error / 2) / tolerances.LOG_FREQUENCY_RANGE
-        )
-    doubt = tolerances.PEAKS_DOUBT if _is_too_faint(detections, seed, other, a) else 1.0
-    return rivals * count_trials(a, b, detections.peaks[other], as_simple) * doubt * window
+        n_trials = n_rivals * n_as_simple[a, b]
+        return n_trials * 2 * max(offset, error / 2) / tolerances.LOG_FREQUENCY_RANGE
+    penalty = tolerances.PEAKS_DOUBT if _is_too_faint(detections, seed, other, a) else 1.0
+    n_ratios = count_trials(a, b, detections.peak_count[other], n_as_simple)
+    return n_rivals * n_ratios * penalty * window
 
 
 @inner_step
-def _claims(
-    claims: Groups, detections: Detections, seed: int, other: int, a: int, b: int, chance: float
+def _try_to_claim(
+    claims: Groups,
+    detections: Detections,
+    seed: int,
+    other: int,
+    a: int,
+    b: int,
+    false_alarm: float,
 ) -> bool:
-    """Record the claim, or the doubt."""
-    most = (
-        tolerances.GROUP_PULSAR_CHANCE
-        if detections.is_pulsar_like[other]
-        else tolerances.GROUP_CHANCE
-    )
-    if chance < most:
-        claims.seed[other], claims.chance[other] = seed, chance
+    """Record a firm claim or a possible one, and return whether it is firm."""
+    limit = tolerances.GROUP_CHANCE
+    if detections.is_pulsar_like[other]:
+        limit = tolerances.GROUP_PULSAR_CHANCE
+    if false_alarm < limit:
+        claims.seed[other] = seed
+        claims.false_alarm[other] = false_alarm
         claims.ratio[other, 0], claims.ratio[other, 1] = a, b
-        claims.doubted_seed[other] = -1
-    elif chance < tolerances.POSSIBLE_CHANCE and claims.doubted_seed[other] < 0:
-        claims.doubted_seed[other] = seed
-        claims.doubted_ratio[other, 0], claims.doubted_ratio[other, 1] = a, b
-    return chance < most
+        claims.possible_seed[other] = NO_SEED
+        return True
+    if false_alarm < tolerances.POSSIBLE_CHANCE and claims.possible_seed[other] == NO_SEED:
+        claims.possible_seed[other] = seed
+        claims.possible_ratio[other, 0], claims.possible_ratio[other, 1] = a, b
+    return False
+
+
+@inner_step
+def _claim_at_ratio(
+    detections: Detections,
+    first: int,
+    end: int,
+    seed: int,
+    a: int,
+    b: int,
+    n_rivals: int,
+    n_as_simple: np.ndarray,
+    unclaimed: _Unclaimed,
+    claims: Groups,
+) -> None:
+    """Claim the rows from `first` to before `end` that lie at a/b of the seed's frequency."""
+    centre_hz = detections.frequency_hz[seed] * a / b
+    n_turns = centre_hz * detections.duration_s[seed]
+    widest = tolerances.GROUP_MOST_DRIFT_TURNS / n_turns + 2 * detections.frequency_error[seed]
+    window_hz = centre_hz * min(widest, tolerances.GROUP_MOST_ERROR)
+    first_above = find_first_at_least(detections.frequency_hz, first, end, centre_hz)
+    for step in (1, -1):
+        links = unclaimed.upward if step == 1 else unclaimed.downward
+        other = first_above if step == 1 else first_above - 1
+        n_misses = 0
+        while n_misses < _MOST_MISSES:
+            other = _find_unclaimed(links, other + 1) - 1
+            if not first <= other < end:
+                break
+            if abs(detections.frequency_hz[other] - centre_hz) > window_hz:
+                break
+            false_alarm = _compute_false_alarm(detections, seed, other, a, b, n_rivals, n_as_simple)
+            if _try_to_claim(claims, detections, seed, other, a, b, false_alarm):
+                _mark_claimed(unclaimed, other)
+            else:
+                n_misses += 1
+                other += step
 
 
 @kernel
-def _claim(
+def _claim_all(
     detections: Detections,
     bounds: np.ndarray,
     strongest_first: np.ndarray,
     ratios: np.ndarray,
-    as_simple: np.ndarray,
+    n_as_simple: np.ndarray,
     claims: Groups,
 ) -> None:
-    """`detections` are in order of frequency between each pair of `bounds`."""
+    """Fill in `claims`. Each observation lies between two `bounds`, in order of frequency."""
     count = len(detections.frequency_hz)
-    # Place p is entry p + 1 of both, so that each ends in an entry that is always free.
-    upward, downward = np.arange(count + 2), np.arange(count + 2)
+    unclaimed = _Unclaimed(np.arange(count + 2), np.arange(count + 2))
     bright_seeds = np.empty(count, np.int64)
-    for part in range(len(bounds) - 1):
-        first, end, n_bright = bounds[part], bounds[part + 1], 0
+    for observation in range(len(bounds) - 1):
+        first, end = bounds[observation], bounds[observation + 1]
+        n_bright = 0
         for seed in strongest_first[first:end]:
-            if claims.seed[seed] >= 0:
+            if claims.seed[seed] != NO_SEED:
                 continue
             claims.seed[seed] = seed
-            upward[seed + 1], downward[seed + 1] = seed + 2, seed
-            n_ratios, rivals = 1, 1
-            if detections.snr[seed] >= tolerances.NOISE_SNR and len(ratios) > 1:
+            _mark_claimed(unclaimed, seed)
+
+            # Only a seed that is above the noise claims harmonics. Its rivals are itself and the
+            # earlier such seeds of its DM, since a harmonic could have fitted any of them.
+            snr = detections.snr[seed]
+            n_ratios = n_rivals = 1
+            if snr >= tolerances.NOISE_SNR and len(ratios) > 1:
                 for earlier in bright_seeds[max(n_bright - _MOST_RIVALS, 0) : n_bright]:
-                    rivals += _fits_dm(detections, earlier, seed)
+                    if _fits_dm(detections, earlier, seed):
+                        n_rivals += 1
                 bright_seeds[n_bright] = seed
                 n_bright += 1
-                n_ratios = max(min(len(ratios), _RATIOS_AN_OBSERVATION // n_bright), 1)
-            most_complex = (
-                detections.snr[seed] * detections.snr[seed] / tolerances.SNR2_PER_COMPLEXITY
-            )
-            for ratio in range(n_ratios):
-                a, b = ratios[ratio, 0], ratios[ratio, 1]
-                # Only a bright signal is found again at a complex ratio.
+                n_ratios = max(min(len(ratios), _RATIOS_PER_OBSERVATION // n_bright), 1)
+
+            # Only a bright signal is found again at a complex ratio.
+            most_complex = snr * snr / tolerances.SNR2_PER_COMPLEXITY
+            for index in range(n_ratios):
+                a, b = ratios[index, 0], ratios[index, 1]
                 if a * b > max(most_complex, tolerances.SIMPLE_COMPLEXITY):
                     break
-                frequency_hz = detections.frequency_hz[seed] * a / b
-                widest = (
-                    tolerances.GROUP_MOST_DRIFT_TURNS / (frequency_hz * detections.duration_s[seed])
-                    + 2 * detections.frequency_error[seed]
+                _claim_at_ratio(
+                    detections, first, end, seed, a, b, n_rivals, n_as_simple, unclaimed, claims
                 )
-                window = frequency_hz * min(widest, tolerances.GROUP_MOST_ERROR)
-                centre = find_first_at_least(detections.frequency_hz, first, end, frequency_hz)
-                for is_up in (True, False):
-                    links, place, misses = (upward if is_up else downward), centre + is_up, 0
-                    while misses < _MOST_MISSES:
-                        place = _next_free(links, place)
-                        other = place - 1
-                        if (
-                            not first <= other < end
-                            or abs(detections.frequency_hz[other] - frequency_hz) > window
-                        ):
-                            break
-                        chance = _chance(detections, seed, other, a, b, rivals, as_simple)
-                        if _claims(claims, detections, seed, other, a, b, chance):
-                            upward[place], downward[place] = place + 1, place - 1
-                        else:
-                            misses += 1
-                            place += 1 if is_up else -1

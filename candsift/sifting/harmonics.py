@@ -1,4 +1,7 @@
-"""The frequency ratios at which a search finds one signal again."""
+"""List the frequency ratios a/b at which a search finds one signal again, and compute with them.
+
+A ratio is held as the pair (a, b), in lowest terms. Its complexity is a × b.
+"""
 
 import math
 
@@ -9,44 +12,66 @@ from candsift import tolerances
 from candsift.compiling import inner_step
 
 LARGEST_TERM = 32
-# Beyond this, ratios lie so close together that one of them fits almost anything.
+# Beyond this complexity, ratios lie so close together that one of them fits almost anything.
 _MOST_COMPLEX = 128
+# A fold at a/b shows b peaks. Noise can hide some of them, and an interpulse doubles them.
+_FEWEST_PEAKS_OVER_B, _MOST_PEAKS_OVER_B = 0.75, 2.0
 
-# [ratio, (a, b)], simplest first. A ratio's complexity is a × b.
-RATIOS = np.array(
-    sorted(
-        (
-            (a, b)
-            for a in range(1, LARGEST_TERM + 1)
-            for b in range(1, LARGEST_TERM + 1)
-            if math.gcd(a, b) == 1 and a * b <= _MOST_COMPLEX
-        ),
-        key=lambda ratio: (ratio[0] * ratio[1], ratio[1]),
-    )
-)
-_complexities = RATIOS.prod(axis=1)
 
-# [a, b]: how many ratios are at least as simple as a/b; 0 where a/b is not one of them.
-AS_SIMPLE = np.zeros((LARGEST_TERM + 1, LARGEST_TERM + 1), np.int64)
-AS_SIMPLE[RATIOS[:, 0], RATIOS[:, 1]] = np.searchsorted(_complexities, _complexities, side="right")
+def _list_ratios() -> np.ndarray:
+    terms = range(1, LARGEST_TERM + 1)
+    ratios = [
+        (a, b) for b in terms for a in terms if math.gcd(a, b) == 1 and a * b <= _MOST_COMPLEX
+    ]
+    return np.array(sorted(ratios, key=math.prod))
+
+
+def _count_ratios_as_simple(ratios: np.ndarray) -> np.ndarray:
+    a, b = ratios.T
+    counts = np.zeros((LARGEST_TERM + 1, LARGEST_TERM + 1), np.int64)
+    counts[a, b] = np.searchsorted(a * b, a * b, side="right")
+    return counts
+
+
+RATIOS = _list_ratios()
+"""[ratio, (a, b)], simplest first."""
+N_AS_SIMPLE = _count_ratios_as_simple(RATIOS)
+"""[a, b]: how many ratios are at least as simple as a/b, or 0 if a/b is not among RATIOS."""
 
 
 @inner_step
-def count_trials(a: int, b: int, peaks: float, as_simple: np.ndarray) -> float:
-    """How many ratios had as good a chance as a/b of fitting a fold with this many peaks."""
+def count_trials(a: int, b: int, peak_count: float, n_as_simple: np.ndarray) -> float:
+    """Return how many ratios were as likely as a/b to fit a fold with this many peaks."""
     if b == 1:
         return float(a)
-    has_its_peaks = 0.75 * b <= peaks <= 2 * b
-    return as_simple[a, b] * (
-        tolerances.PEAKS_AS_EXPECTED if has_its_peaks else tolerances.PEAKS_DOUBT
-    )
+    if _FEWEST_PEAKS_OVER_B * b <= peak_count <= _MOST_PEAKS_OVER_B * b:
+        return n_as_simple[a, b] * tolerances.PEAKS_AS_EXPECTED
+    return n_as_simple[a, b] * tolerances.PEAKS_DOUBT
+
+
+def make_unit_ratios(count: int) -> np.ndarray:
+    """Return [row, (a, b)] ratios that are all 1/1."""
+    return np.ones((count, 2), np.int32)
+
+
+def invert_ratios(ratios: np.ndarray) -> np.ndarray:
+    """Return b/a for each of these [row, (a, b)] ratios."""
+    return ratios[:, ::-1]
+
+
+def multiply_ratios(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return the products of two arrays of [row, (a, b)] ratios, in lowest terms."""
+    product = first * second
+    a, b = product.T
+    return product // np.gcd(a, b)[:, None]
 
 
 def divide_ratios(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Of [row, (a, b)] ratios, in lowest terms."""
-    product = first * second[:, ::-1]
-    return product // np.gcd(product[:, :1], product[:, 1:])
+    """Return the quotients of two arrays of [row, (a, b)] ratios, in lowest terms."""
+    return multiply_ratios(first, invert_ratios(second))
 
 
 def format_ratios(ratios: np.ndarray) -> pl.Series:
-    return pl.Series(ratios[:, 0]).cast(pl.String) + "/" + pl.Series(ratios[:, 1]).cast(pl.String)
+    """Return [row, (a, b)] ratios as texts such as "3/2"."""
+    a, b = ratios.T
+    return pl.Series(a).cast(pl.String) + "/" + pl.Series(b).cast(pl.String)

@@ -1,7 +1,8 @@
-"""Interference that comes back: one topocentric frequency, far apart on the sky, at unrelated DMs.
+"""Find RFI that recurs: one topocentric frequency, far apart on the sky, at unrelated DMs.
 
-As for known pulsars, each flag carries the chance that an unrelated frequency would have as much
-company, given how crowded the frequencies around it are.
+A "witness" is another signal near a candidate's frequency that cannot be the same pulsar. Each flag
+has a false-alarm probability: that an unrelated frequency would have as many witnesses, given how
+crowded the frequencies around it are.
 """
 
 import math
@@ -13,101 +14,131 @@ import polars as pl
 from candsift import tolerances
 from candsift.candidate import Floats
 from candsift.compiling import inner_step, kernel
-from candsift.sifting.detections import Detections, compute_cosine
-from candsift.sifting.measurements import Measurements
-from candsift.sifting.rfi_lines import compute_topocentric_frequency
+from candsift.sifting.detections import Detections, compute_cosine, has_frequency_and_position
+from candsift.sifting.rfi_lines import compute_topocentric_frequencies
 
 # These bound the work for each candidate, however crowded its frequency is.
-_MOST_STEPS, _WITNESSES_COMPARED, _CERTAIN = 1024, 8, 1e-12
-# The company is tested at each distance, which gives about this many independent tries.
-_TRIES = 5
+_MOST_STEPS = 1024
+_WITNESSES_COMPARED = 8
+_NEGLIGIBLE_PROBABILITY = 1e-12
+# The count of witnesses is tested at each distance, which gives about this many independent trials.
+_TRIALS = 5
 # An excess of less than this is never unlikely enough.
 _FEWEST_SIGMAS = 2.0
+# The first and roughest test raises the count by this fraction at each step.
+_ROUGH_GROWTH = 0.4
+# This keeps the logarithm of an error of 0 finite.
+_LEAST_ERROR = 1e-12
 
 
 class Recurrences(NamedTuple):
-    """Each is NaN for a candidate that does not recur."""
+    """The line of RFI that each candidate is part of. Each field is NaN if there is none."""
 
-    chance: Floats
+    false_alarm: Floats
     frequency_hz: Floats
-    """The topocentric centre of the line that it is part of."""
+    """The line's topocentric centre."""
     width_hz: Floats
 
 
 class _Signals(NamedTuple):
+    """Candidates in order of topocentric frequency."""
+
     log_hz: Floats
-    error: Floats
+    frequency_error: Floats
     dm: Floats
     is_dispersed: np.ndarray
     direction: Floats
-    reach_cosine: Floats
+    side_lobe_cosine: Floats
+
+    def select_rows(self, rows: np.ndarray) -> "_Signals":
+        return _Signals._make(values[rows] for values in self)
 
 
-def find_recurrences(measured: Measurements, detections: Detections) -> Recurrences:
-    result = Recurrences(*np.full((3, len(detections.dm)), np.nan))
-    frequency_hz, error = compute_topocentric_frequency(measured, detections)
-    rows = np.flatnonzero(~np.isnan(frequency_hz + detections.direction[:, 0]))
+class _Side(NamedTuple):
+    """The witnesses on one side of a candidate's frequency."""
+
+    centre: float
+    """The candidate's ln f."""
+    margin: float
+    """Witnesses this near to it in ln f count on both sides."""
+    density: float
+    """The number of witnesses that is expected in each unit of ln f."""
+    start: int
+    """The index of the first witness."""
+    step: int
+    """1 for the side above, and -1 for the side below."""
+
+
+def find_recurrences(detections: Detections) -> Recurrences:
+    """Return the recurring line of RFI, if any, that each candidate lies on."""
+    count = len(detections.dm)
+    found = Recurrences._make(np.full(count, np.nan) for _ in Recurrences._fields)
+    rows = np.flatnonzero(has_frequency_and_position(detections))
     if len(rows) <= tolerances.RECURRING_WITNESSES:
-        return result
-    rows = rows[np.argsort(frequency_hz[rows])]
-    is_dispersed = (measured.zero_dm_ratio < tolerances.DISPERSED_RATIO) | (
-        np.isnan(measured.zero_dm_ratio) & (detections.dm >= tolerances.LEAST_PULSAR_DM)
-    )
-    # A likely pulsar whose file gives no DM may be dispersed, and may have any other's DM.
-    is_dispersed |= np.isnan(measured.dm) & np.isnan(measured.zero_dm_ratio) & detections.is_pulsar
+        return found
+    frequencies = compute_topocentric_frequencies(detections)
+    rows = rows[np.argsort(frequencies.hz[rows])]
     signals = _Signals(
-        np.log(frequency_hz),
-        error,
-        detections.dm,
-        is_dispersed,
-        detections.direction,
-        detections.reach_cosine,
-    )
-    signals = _Signals(*(values[rows] for values in signals))
-    # A clean, dispersed pulse is accused only by others that are dispersed too.
-    is_sheltered = (is_dispersed & detections.is_pulsar_like)[rows]
-    witnesses = _one_for_each_place(signals)
-    most_chance = min(tolerances.RECURRING_CHANCE, tolerances.RECURRING_FALSE_LINES / len(rows))
-    chances = _chances(signals, is_sheltered, witnesses, _crowding(signals, witnesses), most_chance)
-    if (recurs := chances < most_chance).any():
+        log_hz=np.log(frequencies.hz),
+        frequency_error=frequencies.error,
+        dm=detections.dm,
+        is_dispersed=detections.may_be_dispersed,
+        direction=detections.direction,
+        side_lobe_cosine=detections.side_lobe_cosine,
+    ).select_rows(rows)
+    witnesses = _choose_witnesses(signals)
+    densities = _measure_densities(signals, witnesses)
+    is_clean_pulse = signals.is_dispersed & detections.is_pulsar_like[rows]
+    limit = min(tolerances.RECURRING_CHANCE, tolerances.RECURRING_FALSE_LINES / len(rows))
+    false_alarms = _compute_false_alarms(signals, is_clean_pulse, witnesses, densities, limit)
+
+    recurs = false_alarms < limit
+    if recurs.any():
         rows = rows[recurs]
-        result.chance[rows] = chances[recurs]
-        result.frequency_hz[rows], result.width_hz[rows] = _lines(frequency_hz[rows], error[rows])
-    return result
+        found.false_alarm[rows] = false_alarms[recurs]
+        centre_hz, width_hz = _merge_into_lines(frequencies.hz[rows], frequencies.error[rows])
+        found.frequency_hz[rows] = centre_hz
+        found.width_hz[rows] = width_hz
+    return found
 
 
-def _one_for_each_place(signals: _Signals) -> _Signals:
-    """Hundreds of beams and DM trials of one pointing are one witness."""
-    step = 2 ** np.floor(np.log2(signals.error + 1e-12))
-    cells = np.round(signals.direction / math.radians(tolerances.SIDE_LOBE_DEG))
-    keys = np.column_stack([np.round(signals.log_hz / step) * step, cells, signals.is_dispersed])
+def _choose_witnesses(signals: _Signals) -> _Signals:
+    """Keep one signal of each frequency in each patch of sky.
+
+    Otherwise one pointing's hundreds of beams and DM trials would count as hundreds of witnesses.
+    """
+    step = 2 ** np.floor(np.log2(signals.frequency_error + _LEAST_ERROR))
+    rounded_log_hz = np.round(signals.log_hz / step) * step
+    patch = np.round(signals.direction / math.radians(tolerances.SIDE_LOBE_DEG))
+    keys = np.column_stack([rounded_log_hz, patch, signals.is_dispersed])
     is_first = pl.DataFrame(keys, orient="row").hash_rows().is_first_distinct().to_numpy()
-    return _Signals(*(values[is_first] for values in signals))
+    return signals.select_rows(is_first)
 
 
-def _crowding(signals: _Signals, witnesses: _Signals) -> Floats:
-    """Witnesses for each unit of ln f, on the more crowded side beyond a line's reach."""
+def _measure_densities(signals: _Signals, witnesses: _Signals) -> Floats:
+    """Return the witnesses in each unit of ln f, beyond a line's width on the more crowded side."""
+
+    def count_between(low: float, high: float) -> np.ndarray:
+        first = np.searchsorted(witnesses.log_hz, signals.log_hz + low)
+        return np.searchsorted(witnesses.log_hz, signals.log_hz + high) - first
+
     near, far = tolerances.RECURRING_FLANKS
-    counts = (
-        np.searchsorted(witnesses.log_hz, signals.log_hz + high)
-        - np.searchsorted(witnesses.log_hz, signals.log_hz + low)
-        for low, high in ((-far, -near), (near, far))
-    )
-    return (np.maximum(*counts) + 1) / (far - near)
+    return (np.maximum(count_between(-far, -near), count_between(near, far)) + 1) / (far - near)
 
 
-def _lines(frequency_hz: Floats, error: Floats) -> tuple[Floats, Floats]:
-    """For each of these ascending frequencies, the centre and the width of its line."""
+def _merge_into_lines(frequency_hz: Floats, error: Floats) -> tuple[Floats, Floats]:
+    """Return, for each of these ascending frequencies, the centre and width of its line in Hz."""
     lows, highs = frequency_hz * (1 - error), frequency_hz * (1 + error)
-    is_first = lows > np.append(0, highs[:-1]) * (1 + tolerances.RECURRING_GAP)
-    firsts, line = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+    previous_highs = np.append(0, highs[:-1])
+    starts_line = lows > previous_highs * (1 + tolerances.RECURRING_GAP)
+    firsts, line = np.flatnonzero(starts_line), np.cumsum(starts_line) - 1
     low, high = np.minimum.reduceat(lows, firsts), np.maximum.reduceat(highs, firsts)
     return ((low + high) / 2)[line], (high - low)[line]
 
 
 @inner_step
-def _poisson_tail(count: int, expected: float) -> float:
-    """An upper bound on the chance of at least this count, and a close one where that is small."""
+def _compute_poisson_tail(count: int, expected: float) -> float:
+    """Return an upper bound on the probability of at least this count. A small one is close."""
     if count <= expected:
         return 1.0
     exactly = math.exp(count * math.log(expected) - expected - math.lgamma(count + 1))
@@ -115,102 +146,126 @@ def _poisson_tail(count: int, expected: float) -> float:
 
 
 @inner_step
-def _are_unrelated(these: _Signals, one: int, those: _Signals, other: int) -> bool:
-    """They cannot be one pulsar, not even in a far side lobe."""
-    cosine = compute_cosine(these.direction, one, those.direction, other)
-    apart, dm = abs(these.dm[one] - those.dm[other]), max(these.dm[one], those.dm[other])
-    is_alike = not apart >= tolerances.KNOWN_DM_SHARE * dm + tolerances.KNOWN_LEAST_DM_ERROR
-    return cosine < these.reach_cosine[one] and not (
-        is_alike and these.is_dispersed[one] and those.is_dispersed[other]
-    )
+def _count_expected(side: _Side, distance: float) -> float:
+    """Return the number of unrelated witnesses that is expected out to this distance in ln f."""
+    return side.density * (side.margin + max(distance, side.margin))
 
 
 @inner_step
-def _chance_on_one_side(
+def _are_unrelated(these: _Signals, one: int, those: _Signals, other: int) -> bool:
+    """Return whether two signals cannot be one pulsar, not even in a far side lobe."""
+    cosine = compute_cosine(these.direction, one, those.direction, other)
+    larger_dm = max(these.dm[one], those.dm[other])
+    dm_tolerance = tolerances.KNOWN_DM_SHARE * larger_dm + tolerances.KNOWN_LEAST_DM_ERROR
+    dms_differ = abs(these.dm[one] - those.dm[other]) >= dm_tolerance
+    are_dispersed = these.is_dispersed[one] and those.is_dispersed[other]
+    return cosine < these.side_lobe_cosine[one] and (dms_differ or not are_dispersed)
+
+
+@inner_step
+def _is_independent(witnesses: _Signals, other: int, recent: np.ndarray, count: int) -> bool:
+    """Return whether a witness is unrelated to the last few of the `count` that were accepted."""
+    index = 0
+    end = min(count, len(recent))
+    while index < end and _are_unrelated(witnesses, recent[index], witnesses, other):
+        index += 1
+    return index == end
+
+
+@inner_step
+def _test_side(
     signals: _Signals,
     row: int,
-    is_sheltered: bool,
+    is_clean_pulse: bool,
     witnesses: _Signals,
-    start: int,
-    sign: int,
-    crowding: float,
+    side: _Side,
     recent: np.ndarray,
 ) -> float:
-    """Of the best run of witnesses, from `start` away from the candidate's frequency."""
-    margin, least, count = 2 * signals.error[row], 1.0, 0
-    for other in range(start, min(max(start + sign * _MOST_STEPS, -1), len(witnesses.dm)), sign):
-        distance = sign * (witnesses.log_hz[other] - signals.log_hz[row])
-        if distance > tolerances.MAINS_WANDER + margin or least < _CERTAIN:
+    """Return the false-alarm probability of the least likely run of witnesses on one side."""
+    least = 1.0
+    count = 0
+    end = min(max(side.start + side.step * _MOST_STEPS, -1), len(witnesses.dm))
+    for other in range(side.start, end, side.step):
+        distance = side.step * (witnesses.log_hz[other] - side.centre)
+        if distance > tolerances.MAINS_WANDER + side.margin or least < _NEGLIGIBLE_PROBABILITY:
             break
-        counts = witnesses.is_dispersed[other] or not is_sheltered
-        counts = counts and _are_unrelated(signals, row, witnesses, other)
-        for earlier in range(min(count, len(recent)) if counts else 0):
-            counts = counts and _are_unrelated(witnesses, recent[earlier], witnesses, other)
-        if counts:
-            recent[count % len(recent)] = other
-            count += 1
-            chance = _poisson_tail(count, crowding * (margin + max(distance, margin)))
-            if count < tolerances.RECURRING_WITNESSES:
-                chance = max(chance, tolerances.RECURRING_CHANCE)
-            least = min(least, chance)
+        # Only dispersed signals count against a clean, dispersed pulse.
+        if is_clean_pulse and not witnesses.is_dispersed[other]:
+            continue
+        if not _are_unrelated(signals, row, witnesses, other):
+            continue
+        if not _is_independent(witnesses, other, recent, count):
+            continue
+        recent[count % len(recent)] = other
+        count += 1
+        false_alarm = _compute_poisson_tail(count, _count_expected(side, distance))
+        if count < tolerances.RECURRING_WITNESSES:
+            false_alarm = max(false_alarm, tolerances.RECURRING_CHANCE)
+        least = min(least, false_alarm)
     return least
 
 
 @inner_step
-def _stands_out(
-    log_hz: Floats,
-    centre: float,
-    margin: float,
-    start: int,
-    sign: int,
-    crowding: float,
-    most_chance: float,
-    growth: float,
-) -> bool:
-    """A quick test, in which every neighbour counts, for whether the full one is worth making."""
+def _has_excess(log_hz: Floats, side: _Side, limit: float, growth: float) -> bool:
+    """Return whether a side has an unlikely run of witnesses, if even related ones are counted.
+
+    After each length of run, the next that is tried is longer by 1 and the fraction `growth`.
+    """
     count = tolerances.RECURRING_WITNESSES
-    while count <= _MOST_STEPS and 0 <= start + sign * (count - 1) < len(log_hz):
-        distance = sign * (log_hz[start + sign * (count - 1)] - centre)
-        if distance > tolerances.MAINS_WANDER + margin:
+    while count <= _MOST_STEPS:
+        last = side.start + side.step * (count - 1)
+        if not 0 <= last < len(log_hz):
             break
-        expected = crowding * (margin + max(distance, margin))
+        distance = side.step * (log_hz[last] - side.centre)
+        if distance > tolerances.MAINS_WANDER + side.margin:
+            break
+        expected = _count_expected(side, distance)
         is_high = count > expected + _FEWEST_SIGMAS * math.sqrt(expected)
-        if is_high and _poisson_tail(count, expected) < most_chance:
+        if is_high and _compute_poisson_tail(count, expected) < limit:
             return True
         count += 1 + int(growth * count)
     return False
 
 
+@inner_step
+def _is_worth_testing(log_hz: Floats, side: _Side, limit: float) -> bool:
+    """Return whether a side passes two quick tests, the first of them rough and lenient."""
+    if not _has_excess(log_hz, side, math.sqrt(limit), _ROUGH_GROWTH):
+        return False
+    return _has_excess(log_hz, side, limit / _TRIALS, 0.0)
+
+
 @kernel
-def _chances(
+def _compute_false_alarms(
     signals: _Signals,
-    is_sheltered: np.ndarray,
+    is_clean_pulse: np.ndarray,
     witnesses: _Signals,
-    crowding: Floats,
-    most_chance: float,
+    densities: Floats,
+    limit: float,
 ) -> Floats:
-    """A line can wander further than a fold's error. Company on both sides puts a candidate in it,
-    and not merely beside it."""
-    chances, recent = np.ones(len(crowding)), np.empty(_WITNESSES_COMPARED, np.int64)
+    """Return each signal's false-alarm probability, or 1 if it is clearly not below `limit`.
+
+    A line can wander further than a fold's error. So a candidate needs witnesses on both sides,
+    which show that it is in the line and not merely beside it.
+    """
+    false_alarms = np.ones(len(densities))
+    recent = np.empty(_WITNESSES_COMPARED, np.int64)
     log_hz = witnesses.log_hz
-    for row in range(len(chances)):
-        margin = 2 * signals.error[row]
-        upward = np.searchsorted(log_hz, signals.log_hz[row] - margin)
-        downward = np.searchsorted(log_hz, signals.log_hz[row] + margin) - 1
+    for row in range(len(false_alarms)):
+        centre, margin = signals.log_hz[row], 2 * signals.frequency_error[row]
+        lowest = np.searchsorted(log_hz, centre - margin)
+        highest = np.searchsorted(log_hz, centre + margin) - 1
+        above = _Side(centre, margin, densities[row], start=lowest, step=1)
+        below = _Side(centre, margin, densities[row], start=highest, step=-1)
         is_worth_testing = False
-        for start, sign in ((upward, 1), (downward, -1)):
-            place = log_hz, signals.log_hz[row], margin, start, sign, crowding[row]
-            is_worth_testing |= _stands_out(*place, math.sqrt(most_chance), 0.4) and _stands_out(
-                *place, most_chance / _TRIES, 0.0
-            )
+        for side in (above, below):
+            is_worth_testing |= _is_worth_testing(log_hz, side, limit)
         if not is_worth_testing:
             continue
         stronger, weaker = 1.0, 0.0
-        for start, sign in ((upward, 1), (downward, -1)):
-            side = _chance_on_one_side(
-                signals, row, is_sheltered[row], witnesses, start, sign, crowding[row], recent
-            )
-            stronger, weaker = min(stronger, side), max(weaker, side)
+        for side in (above, below):
+            false_alarm = _test_side(signals, row, is_clean_pulse[row], witnesses, side, recent)
+            stronger, weaker = min(stronger, false_alarm), max(weaker, false_alarm)
         if weaker < tolerances.RECURRING_WEAKER_SIDE:
-            chances[row] = _TRIES * stronger
-    return chances
+            false_alarms[row] = _TRIALS * stronger
+    return false_alarms

@@ -1,63 +1,96 @@
 """Flag candidates at frequencies that are known to be RFI: the mains, and listed birdies."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from candsift import tolerances
 from candsift.candidate import Floats
 from candsift.catalog.birdies import Birdie
 from candsift.sifting.detections import Detections, Suspicion
-from candsift.sifting.measurements import Measurements
 
-_MAINS_HZ = np.unique(
-    [line * a / b for line in (50, 60) for a in range(1, 9) for b in range(1, 5) if a + b < 10]
+_MAINS_HZ = (50, 60)
+# A search finds the mains again at the simple ratios a/b that are within these limits.
+_LARGEST_B, _LARGEST_A_PLUS_B = 4, 9
+_MAINS_LINES_HZ = np.unique(
+    [
+        mains_hz * a / b
+        for mains_hz in _MAINS_HZ
+        for b in range(1, _LARGEST_B + 1)
+        for a in range(1, _LARGEST_A_PLUS_B - b + 1)
+    ]
 )
 
 
-def is_birdie(measured: Measurements, detections: Detections, birdies: list[Birdie]) -> np.ndarray:
-    flagged = np.zeros(len(measured.period), bool)
-    for in_frame, (frequency_hz, error) in enumerate(
-        (compute_topocentric_frequency(measured, detections), _barycentric(detections))
+class Frequencies(NamedTuple):
+    """Each candidate's spin frequency in one frame of reference."""
+
+    hz: Floats
+    error: Floats
+    """As a fraction of the frequency."""
+
+
+def is_birdie(detections: Detections, birdies: Sequence[Birdie]) -> np.ndarray:
+    """Return which candidates lie on one of the birdies, each compared in its own frame."""
+    is_flagged = np.zeros(len(detections.frequency_hz), bool)
+    topocentric = [birdie for birdie in birdies if not birdie.is_barycentric]
+    barycentric = [birdie for birdie in birdies if birdie.is_barycentric]
+    for lines, compute_frequencies in (
+        (topocentric, compute_topocentric_frequencies),
+        (barycentric, _compute_barycentric_frequencies),
     ):
-        if lines := [birdie for birdie in birdies if birdie.is_barycentric == in_frame]:
-            centres, widths, _ = np.array(lines).T
-            flagged |= _touches(frequency_hz, error, centres - widths / 2, centres + widths / 2)
-    return flagged
+        if lines:
+            centres_hz = np.array([line.frequency_hz for line in lines])
+            half_widths_hz = np.array([line.width_hz for line in lines]) / 2
+            is_flagged |= _is_on_a_line(compute_frequencies(detections), centres_hz, half_widths_hz)
+    return is_flagged
 
 
-def is_mains(measured: Measurements, detections: Detections) -> Suspicion:
-    """Near a simple ratio of 50 or 60 Hz and not clearly dispersed, or exactly on the line."""
-    frequency_hz, error = compute_topocentric_frequency(measured, detections)
-    wander = _MAINS_HZ * tolerances.MAINS_WANDER
-    is_near = _touches(frequency_hz, error, _MAINS_HZ - wander, _MAINS_HZ + wander)
-    offset = np.minimum(np.abs(frequency_hz / 50 - 1), np.abs(frequency_hz / 60 - 1))
-    could_be_local = detections.is_local | (measured.zero_dm_ratio > tolerances.DISPERSED_RATIO)
-    is_suspect = (offset < tolerances.MAINS_EXACT) | (is_near & could_be_local)
-    is_firm = (is_suspect & ~detections.is_pulsar_like) | (
-        is_near & (detections.dm < tolerances.LEAST_PULSAR_DM)
+def find_mains_rfi(detections: Detections) -> Suspicion:
+    """Return which candidates are the mains.
+
+    They lie exactly on 50 or 60 Hz, or near a simple ratio of those and are not clearly dispersed.
+    """
+    frequencies = compute_topocentric_frequencies(detections)
+    wander_hz = _MAINS_LINES_HZ * tolerances.MAINS_WANDER
+    is_near = _is_on_a_line(frequencies, _MAINS_LINES_HZ, wander_hz)
+    offset = np.min([np.abs(frequencies.hz / mains_hz - 1) for mains_hz in _MAINS_HZ], axis=0)
+    may_be_rfi = detections.is_rfi_like | (detections.zero_dm_ratio > tolerances.DISPERSED_RATIO)
+    is_suspect = (offset < tolerances.MAINS_EXACT) | (is_near & may_be_rfi)
+    has_low_dm = detections.dm < tolerances.LEAST_PULSAR_DM
+    is_firm = (is_suspect & ~detections.is_pulsar_like) | (is_near & has_low_dm)
+    return Suspicion(is_firm=is_firm, is_possible=is_suspect & ~is_firm)
+
+
+def compute_topocentric_frequencies(detections: Detections) -> Frequencies:
+    """Return each candidate's frequency at the telescope."""
+    can_convert = np.abs(detections.doppler_factor - 1) < tolerances.MOST_DOPPLER
+    return Frequencies(
+        hz=detections.frequency_hz * np.where(can_convert, detections.doppler_factor, 1),
+        error=_compute_error(
+            detections, is_in_other_frame=detections.is_barycentric & ~can_convert
+        ),
     )
-    return Suspicion(is_firm, is_suspect & ~is_firm)
 
 
-def compute_topocentric_frequency(
-    measured: Measurements, detections: Detections
-) -> tuple[Floats, Floats]:
-    """Each candidate's frequency at the telescope, and its error."""
-    is_known = np.abs(measured.doppler - 1) < tolerances.MOST_DOPPLER
-    frame_error = np.where(detections.is_barycentric & ~is_known, tolerances.EARTH_V_OVER_C, 0)
-    error = np.minimum(detections.frequency_error, tolerances.LINE_MOST_ERROR) + frame_error
-    return detections.frequency_hz * np.where(is_known, measured.doppler, 1), error
+def _compute_barycentric_frequencies(detections: Detections) -> Frequencies:
+    error = _compute_error(detections, is_in_other_frame=~detections.is_barycentric)
+    return Frequencies(detections.frequency_hz, error)
 
 
-def _barycentric(detections: Detections) -> tuple[Floats, Floats]:
-    frame_error = np.where(detections.is_barycentric, 0, tolerances.EARTH_V_OVER_C)
-    return detections.frequency_hz, np.minimum(
-        detections.frequency_error, tolerances.LINE_MOST_ERROR
-    ) + frame_error
+def _compute_error(detections: Detections, is_in_other_frame: np.ndarray) -> Floats:
+    frame_error = np.where(is_in_other_frame, tolerances.EARTH_V_OVER_C, 0)
+    return np.minimum(detections.frequency_error, tolerances.LINE_MOST_ERROR) + frame_error
 
 
-def _touches(frequency_hz: Floats, error: Floats, lows: Floats, highs: Floats) -> np.ndarray:
-    order = np.argsort(lows)
-    highest_so_far = np.append(-np.inf, np.maximum.accumulate(highs[order]))
-    return highest_so_far[
-        np.searchsorted(lows[order], frequency_hz * (1 + error))
-    ] >= frequency_hz * (1 - error)
+def _is_on_a_line(
+    frequencies: Frequencies, centres_hz: Floats, half_widths_hz: Floats
+) -> np.ndarray:
+    """Return which frequencies overlap one of the lines, to within their errors."""
+    starts_hz, ends_hz = centres_hz - half_widths_hz, centres_hz + half_widths_hz
+    order = np.argsort(starts_hz)
+    # Of the lines that start below a frequency, the one that ends highest decides.
+    n_started = np.searchsorted(starts_hz[order], frequencies.hz * (1 + frequencies.error))
+    highest_end_hz = np.append(-np.inf, np.maximum.accumulate(ends_hz[order]))
+    return highest_end_hz[n_started] >= frequencies.hz * (1 - frequencies.error)
