@@ -7,13 +7,13 @@ from candsift.readers.formats import ENDINGS
 PATHS = ["/night/beam1/a.pfd", "/night/beam2/a.pfd", "/night/beam2/b.ar"]
 
 
-def table(paths=PATHS, **columns):
+def make_table(paths=PATHS, **columns):
     return pl.DataFrame({"path": paths, "M1": [1.0, 2, 3], **columns})
 
 
-def from_file(tmp_path, text, **options):
+def attach_label_file(tmp_path, text, **options):
     (tmp_path / "labels.csv").write_text(text)
-    return attach_labels(table(), tmp_path / "labels.csv", **options)
+    return attach_labels(make_table(), tmp_path / "labels.csv", **options)
 
 
 @pytest.mark.parametrize(
@@ -29,49 +29,49 @@ def from_file(tmp_path, text, **options):
     ],
 )
 def test_label_words(words):
-    assert attach_labels(table(Class=words)).y.tolist() == [1, 0]
+    assert attach_labels(make_table(Class=words)).y.tolist() == [1, 0]
 
 
 def test_unknown_word_is_not_guessed():
     with pytest.raises(CandsiftError, match=r"pulsr.*--positive"):
-        attach_labels(table(label=["pulsar", "pulsr", "RFI"]))
+        attach_labels(make_table(label=["pulsar", "pulsr", "RFI"]))
 
 
 def test_positive_names_the_class_to_find():
-    assert attach_labels(table(kind=["a", "B", "c"]), positive="b").y.tolist() == [0, 1, 0]
+    assert attach_labels(make_table(kind=["a", "B", "c"]), positive="b").y.tolist() == [0, 1, 0]
 
 
 def test_measurements_are_not_taken_for_labels():
     with pytest.raises(CandsiftError, match=r"holds no labels.*--label-column 3"):
-        attach_labels(table(first=[0, 1, 1], last=[0.1, 0.2, 0.3]))
+        attach_labels(make_table(first=[0, 1, 1], last=[0.1, 0.2, 0.3]))
 
 
 def test_folders_label_their_files_but_a_common_parent_does_not():
     paths = ["/pulsar/m/pulsars/x/a.phcx", "/pulsar/m/RFI/b.phcx", "/pulsar/m/unsorted/c.phcx"]
-    assert attach_labels(table(paths)).y.tolist() == [1, 0]
+    assert attach_labels(make_table(paths)).y.tolist() == [1, 0]
 
 
 def test_label_file_finds_files_that_have_moved_once_it_is_told_where(tmp_path, caplog):
     text = "Label;Path\nRFI;/cluster/beam2/a.pfd\npulsar;b.ar\n"
-    assert from_file(tmp_path, text).table["path"].to_list() == PATHS[2:]
+    assert attach_label_file(tmp_path, text).table["path"].to_list() == PATHS[2:]
     assert "--moved /cluster=/night" in caplog.text
-    data = from_file(tmp_path, text, moved={"/cluster": "/night"})
+    data = attach_label_file(tmp_path, text, moved={"/cluster": "/night"})
     assert (data.table["path"].to_list(), data.y.tolist()) == (PATHS[1:], [0, 1])
 
 
 def test_a_reviewer_is_one_person_in_any_letter_case(tmp_path):
     text = "path,label,time,reviewer\nb.ar,RFI,2027-01-01,Ann\nb.ar,pulsar,2027-01-02,ann\n"
-    assert from_file(tmp_path, text).y.tolist() == [1]
+    assert attach_label_file(tmp_path, text).y.tolist() == [1]
 
 
 def test_candyjar_classification(tmp_path):
     text = "beamid,utc,png,classification\n1,2020-11-05T11:40:34,plots/b.png,T2_CAND\n"
-    assert from_file(tmp_path, text).table["path"].to_list() == PATHS[2:]
+    assert attach_label_file(tmp_path, text).table["path"].to_list() == PATHS[2:]
 
 
 def test_groups_come_from_the_label_file(tmp_path):
     text = "path,label,survey\n/night/beam1/a.pfd,1,x\n/night/beam2/a.pfd,0,y\nb.ar,0,x\n"
-    assert from_file(tmp_path, text, group_by="Survey").groups.tolist() == [1, 2, 1]
+    assert attach_label_file(tmp_path, text, group_by="Survey").groups.tolist() == [1, 2, 1]
 
 
 @pytest.mark.parametrize(
@@ -93,19 +93,19 @@ def test_groups_come_from_the_label_file(tmp_path):
 )
 def test_faulty_label_file_names_its_cause(tmp_path, text, cause):
     with pytest.raises(CandsiftError, match=rf"labels\.csv.*{cause}"):
-        from_file(tmp_path, text).require_enough(1)
+        attach_label_file(tmp_path, text).require_enough(1)
 
 
 def test_dm_curve_features_are_left_out_of_mixed_formats():
-    mixed = table(format=["pfd", "phcx", "pfd"], L5=[1.0, 2, 3], label=[1, 0, 0])
+    mixed = make_table(format=["pfd", "phcx", "pfd"], L5=[1.0, 2, 3], label=[1, 0, 0])
     assert attach_labels(mixed).features == ["M1"]
 
 
-@pytest.mark.parametrize("ending", ENDINGS)
-def test_a_plot_finds_its_candidate_whatever_the_ending(tmp_path, ending):
+@pytest.mark.parametrize("extension", ENDINGS)
+def test_a_plot_finds_its_candidate_whatever_its_file_extension(tmp_path, extension):
     (tmp_path / "labels.csv").write_text("png,classification\nplots/c.png,RFI\n")
-    data = attach_labels(table([*PATHS[:2], f"/night/c.{ending}"]), tmp_path / "labels.csv")
-    assert data.table["path"].to_list() == [f"/night/c.{ending}"]
+    data = attach_labels(make_table([*PATHS[:2], f"/night/c.{extension}"]), tmp_path / "labels.csv")
+    assert data.table["path"].to_list() == [f"/night/c.{extension}"]
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_a_plot_finds_its_candidate_whatever_the_ending(tmp_path, ending):
 )
 def test_the_users_own_column_is_used_and_named(tmp_path, caplog, text, options, column):
     caplog.set_level("INFO", "candsift")
-    assert from_file(tmp_path, text, **options).y.tolist() == [0, 1]
+    assert attach_label_file(tmp_path, text, **options).y.tolist() == [0, 1]
     assert f"Labels: column {column} of" in caplog.text
 
 
@@ -134,4 +134,4 @@ def test_a_plots_start_time_tells_the_nights_apart(tmp_path, utc, count, plot):
     (tmp_path / "l.csv").write_text(
         f"utc,png,classification\n{utc},{plot},RFI\n,/night/beam1/a.png,1\n"
     )
-    assert len(attach_labels(table(mjd=60000.5), tmp_path / "l.csv").y) == 1 + count
+    assert len(attach_labels(make_table(mjd=60000.5), tmp_path / "l.csv").y) == 1 + count

@@ -1,1 +1,1 @@
-"""Labels: what their words mean, their files, and how they attach to candidates."""
+"""Read labels: what their words mean, the files that hold them, and their candidates."""

@@ -1,8 +1,13 @@
-"""A label is an event, by one reviewer at one time. This is the one rule by which events merge.
+"""Merge the labels that reviewers have given to one candidate.
 
-Each reviewer's latest stands. One with no time is older than any that has one, and of two at one
-time the label that sorts last stands. One with neither time nor reviewer, as in older files, gives
-way to anyone's that has a time. The review page has the same rule.
+An "event" is one label, given by one reviewer at one time. Events merge by these rules:
+
+- Each reviewer's latest event is their current one.
+- An event with no time is older than any that has one.
+- Of two events at one time, the one whose label sorts last is current.
+- An event with neither time nor reviewer, as in older files, is dropped if any event has a time.
+
+The review page has a copy of these rules, in review/static/label_book.js.
 """
 
 import logging
@@ -19,77 +24,123 @@ log = logging.getLogger(__name__)
 
 EVENT_COLUMNS = ("time", "reviewer", "comment")
 _REVIEWER = pl.col("reviewer").str.to_lowercase()
+_HAS_NO_TIME = pl.col("time") == ""
+# Our files put an apostrophe before any text that a spreadsheet would run as a formula.
+_ESCAPED_FORMULA = r"^'([=+\-@])"
 
 
 def add_event_columns(table: pl.DataFrame, source: Path) -> pl.DataFrame:
-    """As text, with times in the one form that sorts."""
-    given = {normalise_name(name): name for name in table.columns}
-    texts = {
-        name: get_texts(table, given.get(name, name)).str.strip_chars() for name in EVENT_COLUMNS
-    }
-    # The mark that kept a spreadsheet from running the text.
-    texts = {name: each.str.replace(r"^'([=+\-@])", "$1") for name, each in texts.items()}
-    times = {text: standardise_time(text) for text in texts["time"].unique()}
-    if "labels_version" in table.columns and (
-        wrong := [text for text in times if text and not times[text]]
-    ):
+    """Return the table with the `EVENT_COLUMNS` as text, and its times in the standard form.
+
+    A time that cannot be read is an error in one of our own files. In anyone else's it is left
+    empty, because their `time` column may mean something else.
+    """
+    spellings = {normalise_name(name): name for name in table.columns}
+    columns = {}
+    for name in EVENT_COLUMNS:
+        texts = get_texts(table, spellings.get(name, name)).str.strip_chars()
+        columns[name] = texts.str.replace(_ESCAPED_FORMULA, "$1")
+    standard_times = {text: standardise_time(text) for text in columns["time"].unique()}
+    unreadable = [text for text, time in standard_times.items() if text and not time]
+    if unreadable and "labels_version" in table.columns:
         raise CandsiftError(
-            f"{source}: the time {wrong[0]!r} is not of the form 2027-01-31T23:59:59Z"
+            f"{source}: the time {unreadable[0]!r} is not of the form 2027-01-31T23:59:59Z; "
+            "correct it, or leave it empty"
         )
-    return table.with_columns(**texts | {"time": texts["time"].replace(times)})
+    columns["time"] = columns["time"].replace(standard_times)
+    return table.with_columns(**columns)
 
 
 def standardise_time(text: str) -> str:
-    """In UTC to the millisecond, or "" for what is no time."""
+    """Return an ISO 8601 time in UTC to the millisecond, or "" if the text is not a time.
+
+    Times in this form sort correctly as text.
+    """
     try:
         time = datetime.fromisoformat(text)
-        time = time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
+        if time.tzinfo:
+            time = time.astimezone(UTC).replace(tzinfo=None)
     except (ValueError, OverflowError):
         return ""
     return time.isoformat(timespec="milliseconds") + "Z"
 
 
 def keep_latest(events: pl.DataFrame, key: str) -> pl.DataFrame:
-    """Each reviewer's standing event, for each value of the key."""
+    """Return each reviewer's current event for each value of the column `key`, oldest first."""
     ordered = events.sort("time", pl.col("label").fill_null(""), "comment", maintain_order=True)
-    standing = ordered.filter(pl.struct(key, _REVIEWER).is_last_distinct())
-    is_bare = (pl.col("time") == "") & (pl.col("reviewer") == "")
-    return standing.filter(~is_bare | (pl.col("time") == "").all().over(key))
+    latest = ordered.filter(pl.struct(key, _REVIEWER).is_last_distinct())
+    has_time_or_reviewer = ~_HAS_NO_TIME | (pl.col("reviewer") != "")
+    return latest.filter(has_time_or_reviewer | _HAS_NO_TIME.all().over(key))
+
+
+def refuse_contradictions(events: pl.DataFrame, key: str, source: str) -> None:
+    """Raise an error if one reviewer's labels differ in meaning and no time says which is later.
+
+    The column `key` says which events are of one candidate. T1_CAND and T2_CAND both mean a
+    pulsar, so they do not contradict each other.
+    """
+    all_untimed = _HAS_NO_TIME.all().over(key, _REVIEWER)
+    meanings_differ = _interpret_labels(events).n_unique().over(key, _REVIEWER) > 1
+    contradictions = events.filter(all_untimed & meanings_differ)
+    if contradictions.is_empty():
+        return
+    example = _select_first_candidate(contradictions, key)
+    first, second = example.unique("meaning", keep="first", maintain_order=True)["label"].head(2)
+    raise CandsiftError(
+        f"{source}: contradictory labels: {_name_candidate(example)} is both {first} and "
+        f"{second}; remove one of them"
+    )
 
 
 def merge_reviewers(events: pl.DataFrame, source: str) -> pl.DataFrame:
-    """One row for each `candidate` that has a verdict. It is DISPUTED if reviewers differ."""
-    verdicts = {label: interpret_label(label) for label in events["label"].drop_nulls().unique()}
-    verdict = pl.col("label").replace_strict(verdicts, default=None, return_dtype=pl.String)
-    is_untimed = (pl.col("time") == "").all().over("candidate", _REVIEWER)
-    clashes = events.filter(is_untimed & (verdict.n_unique().over("candidate", _REVIEWER) > 1))
-    if len(clashes):
-        one = clashes.filter(candidate=clashes["candidate"][0])
-        raise CandsiftError(
-            f"{source}: contradictory labels: {one['path'][0] or one['id'][0]} is both "
-            + " and ".join(one["label"].unique(maintain_order=True)[:2])
-        )
-    standing = keep_latest(events, "candidate").filter(verdict.is_not_null())
-    is_disputed = verdict.n_unique().over("candidate") > 1
-    if len(disputed := standing.filter(is_disputed)):
-        one = disputed.filter(candidate=disputed["candidate"][0])
-        log.warning(
-            "%s: reviewers disagree on %d candidates, so they count as unlabelled. One is %s: %s.",
-            source,
-            disputed["candidate"].n_unique(),
-            one["path"][0] or one["id"][0],
-            ", ".join(
-                f"{label} by {name or 'no name'}"
-                for label, name in one.select("label", "reviewer").rows()
-            ),
-        )
-    if count := standing.filter(~is_disputed, pl.n_unique("label").over("candidate") > 1)[
-        "candidate"
-    ].n_unique():
+    """Return one event for each `candidate` that has a verdict: the latest of its current ones.
+
+    Its label is DISPUTED if the reviewers' labels differ in meaning.
+    """
+    refuse_contradictions(events, "candidate", source)
+    meaning = _interpret_labels(events)
+    current = keep_latest(events, "candidate").filter(meaning.is_not_null())
+    is_disputed = meaning.n_unique().over("candidate") > 1
+    _warn_of_disputes(current.filter(is_disputed), source)
+    differing_in_class = current.filter(~is_disputed, pl.n_unique("label").over("candidate") > 1)
+    if len(differing_in_class):
         log.info(
-            "%s: reviewers differ on the class of %d candidates; the latest is used.", source, count
+            "%s: reviewers differ on the class of %d candidates; the latest is used.",
+            source,
+            differing_in_class["candidate"].n_unique(),
         )
-    standing = standing.with_columns(
-        label=pl.when(is_disputed).then(pl.lit(DISPUTED)).otherwise("label")
+    label = pl.when(is_disputed).then(pl.lit(DISPUTED)).otherwise("label")
+    return current.with_columns(label=label).unique("candidate", keep="last", maintain_order=True)
+
+
+def _interpret_labels(events: pl.DataFrame) -> pl.Expr:
+    """Return an expression for the meaning of each event's label, as `interpret_label` gives it."""
+    meanings = {label: interpret_label(label) for label in events["label"].drop_nulls().unique()}
+    return pl.col("label").replace_strict(meanings, default=None, return_dtype=pl.String)
+
+
+def _warn_of_disputes(disputed: pl.DataFrame, source: str) -> None:
+    if disputed.is_empty():
+        return
+    example = _select_first_candidate(disputed, "candidate")
+    opinions = [
+        f"{event['label']} by {event['reviewer'] or 'no name'}" for event in example.to_dicts()
+    ]
+    log.warning(
+        "%s: reviewers disagree on %d candidates, so they count as unlabelled. One is %s: %s.",
+        source,
+        disputed["candidate"].n_unique(),
+        _name_candidate(example),
+        ", ".join(opinions),
     )
-    return standing.unique("candidate", keep="last", maintain_order=True)
+
+
+def _select_first_candidate(events: pl.DataFrame, key: str) -> pl.DataFrame:
+    """Return the first candidate's events, each with its `meaning`, as an example for a message."""
+    return events.filter(pl.col(key) == events[key][0]).with_columns(
+        meaning=_interpret_labels(events)
+    )
+
+
+def _name_candidate(events: pl.DataFrame) -> str:
+    return events["path"][0] or events["id"][0]
