@@ -1,1 +1,1 @@
-"""The page on which people label candidates, and its server."""
+"""Write or serve the web page on which people label candidates."""

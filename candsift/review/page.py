@@ -1,44 +1,53 @@
-"""The review page: offline as one HTML file with every panel inside it, or as a server's page."""
+"""Write the offline review page: one HTML file, with every candidate's panels inside it."""
 
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from candsift.errors import UnreadableError
-from candsift.labels.files import LABELS_VERSION
-from candsift.labels.words import get_word_patterns
 from candsift.lists.source_reasons import find_reason
 from candsift.pages.templates import write_page
 from candsift.progress import show_progress
-from candsift.readers.names import PICTURE_ENDINGS, STEM_ENDINGS
+from candsift.review.label_import import get_label_rules, list_candidate_names
 from candsift.review.label_log import Event
-from candsift.review.listing import SEARCHED, make_list_entries
-from candsift.review.panels import pack_panels
+from candsift.review.listing import SEARCHED_COLUMNS, make_list_entries
+from candsift.review.panels import pack_panels, to_json_value
 from candsift.tables.candidate_files import locate_files, read_candidates
 
 log = logging.getLogger(__name__)
 
-_ROWS_A_BATCH, _ROWS_WORTH_WORKERS = 50, 2000
 TEMPLATE = Path(__file__).parent / "static" / "review.html"
+# Each batch has to go through the tar files that it needs, so the batches are few and large.
+_BATCHES_PER_JOB = 4
+_SMALLEST_BATCH = 50
+# With fewer rows than this, starting worker processes takes more time than it saves.
+_FEWEST_ROWS_FOR_WORKERS = 2000
+
+
+class _PackedRow(NamedTuple):
+    row: int
+    additions: dict[str, Any]
+    """What to add to the row's entry in the page's list."""
+    error: str = ""
+    """Why its file cannot be read, if it cannot."""
 
 
 def make_page_settings(
     title: str, total: int, events: Sequence[Event], reviewer: str
 ) -> dict[str, Any]:
+    """Return the data that both an offline and a served page need. `total` is the list's length."""
     return {
         "title": title,
         "total": total,
         "events": events,
         "reviewer": reviewer,
-        "searched": SEARCHED,
-        "labelsVersion": LABELS_VERSION,
-        "words": get_word_patterns(),
-        "endings": {"stem": STEM_ENDINGS, "picture": PICTURE_ENDINGS},
+        "searchedColumns": SEARCHED_COLUMNS,
+        "labelRules": get_label_rules(),
     }
 
 
@@ -50,46 +59,54 @@ def write_review(
     settings: dict[str, Any],
     jobs: int,
 ) -> int:
-    """Write the page for rows from `make_review_table`, and return how many files were unreadable.
+    """Write the page to `path`, and return the number of files that could not be read.
 
-    Those are still listed, with the cause in place of their panels.
+    `shown` are the rows to show of `whole`, which is the `make_review_table` of the list `source`.
+    An unreadable file is still listed, with the cause in place of its panels.
     """
     shown = locate_files(shown, source).unique(["path", "id"], keep="first", maintain_order=True)
-    listed, failures = make_list_entries(shown), 0
-    shown = shown.with_row_index("place").sort("path")
-    # Each batch goes through the tars that it needs, so the batches are few.
-    batches = list(shown.iter_slices(max(len(shown) // (4 * jobs) + 1, _ROWS_A_BATCH)))
-    parallel = Parallel(jobs if len(shown) >= _ROWS_WORTH_WORKERS else 1, return_as="generator")
+    entries = {entry["row"]: entry for entry in make_list_entries(shown)}
+    # With these, the page can tell which candidate a label in an imported file is for.
+    names = list_candidate_names(shown, whole)
+    for row, mjd in shown.select("row", "mjd").iter_rows():
+        entries[row] |= {"names": names[row], "mjd": to_json_value(mjd)}
+
+    batch_size = max(len(shown) // (_BATCHES_PER_JOB * jobs) + 1, _SMALLEST_BATCH)
+    batches = shown.sort("path").iter_slices(batch_size)
+    workers = jobs if len(shown) >= _FEWEST_ROWS_FOR_WORKERS else 1
+    tasks = (delayed(_pack_batch)(batch, _select_detections(whole, batch)) for batch in batches)
+    unreadable = 0
     # The panels' matrices are too small to gain by threads.
     with threadpool_limits(1), show_progress("Reading", len(shown)) as advance:
-        for packed in parallel(
-            delayed(_packed)(batch, _same_sources(whole, batch)) for batch in batches
-        ):
-            for place, additions, problem in packed:
-                listed[place] |= additions
-                if problem:
-                    log.warning("%s", problem)
-                    failures += 1
-            advance(len(packed))
-    write_page(path, TEMPLATE, page=settings | {"candidates": listed})
-    return failures
+        for packed_rows in Parallel(workers, return_as="generator")(tasks):
+            for packed in packed_rows:
+                entries[packed.row] |= packed.additions
+                if packed.error:
+                    log.warning("%s", packed.error)
+                    unreadable += 1
+            advance(len(packed_rows))
+    write_page(path, TEMPLATE, page=settings | {"candidates": list(entries.values())})
+    return unreadable
 
 
-def _same_sources(whole: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+def _select_detections(whole: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """Return every detection in the whole list of these rows' sources."""
     return whole.filter(pl.col("source").is_in(rows["source"].implode()))
 
 
-def _packed(batch: pl.DataFrame, detections: pl.DataFrame) -> list[tuple[int, dict[str, Any], str]]:
-    """Each row's `place`, what its entry gains, and why its file cannot be read."""
-    rows, by_source = batch.to_dicts(), detections.partition_by("source", as_dict=True)
-    packed: list[tuple[int, dict[str, Any], str]] = []
-    none = detections.clear()
-    for row, content in read_candidates(batch):
-        own = rows[row]
-        panels = pack_panels(content, own, by_source.get((own["source"],), none))
-        if isinstance(content, UnreadableError):
-            packed.append((own["place"], {"panels": panels}, str(content)))
+def _pack_batch(batch: pl.DataFrame, detections: pl.DataFrame) -> list[_PackedRow]:
+    """Read the files of a batch of rows, and pack their panels."""
+    rows = batch.to_dicts()
+    by_source = detections.partition_by("source", as_dict=True)
+    no_detections = detections.clear()
+    packed = []
+    for index, candidate in read_candidates(batch):
+        row = rows[index]
+        panels = pack_panels(candidate, row, by_source.get((row["source"],), no_detections))
+        if isinstance(candidate, UnreadableError):
+            packed.append(_PackedRow(row["row"], {"panels": panels}, error=str(candidate)))
         else:
-            additions = {"panels": panels, "id": content.id, "reason": find_reason(content, own)}
-            packed.append((own["place"], additions, ""))
+            reason = find_reason(candidate, row)
+            additions = {"panels": panels, "id": candidate.id, "reason": reason}
+            packed.append(_PackedRow(row["row"], additions))
     return packed

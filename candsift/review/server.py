@@ -1,4 +1,4 @@
-"""The review page's server: for one user's own browser, on this machine or through `ssh -L`."""
+"""Serve the review page to one user's own browser, on this machine or through `ssh -L`."""
 
 import json
 import logging
@@ -6,6 +6,7 @@ import secrets
 import socket
 import threading
 from functools import lru_cache
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,18 +18,19 @@ from werkzeug.serving import BaseWSGIServer, make_server
 from candsift.errors import CandsiftError
 from candsift.lists.source_reasons import find_reason
 from candsift.pages.templates import render_page
-from candsift.review.label_log import LabelLog
+from candsift.review.label_import import read_import
+from candsift.review.label_log import Event, LabelLog
 from candsift.review.listing import make_list_entries, run_query
 from candsift.review.page import TEMPLATE
 from candsift.review.panels import pack_panels
 from candsift.tables.candidate_files import locate_files, read_candidates
-from candsift.tables.candidate_index import CandidateIndex
 
 LOOPBACK = "127.0.0.1"
-# Any port will do, as a tunnel may use another. A name that is not here may be someone else's.
+# Any other host name may belong to someone else. The port is not checked: a tunnel may change it.
 _OUR_HOSTS = (LOOPBACK, "localhost", "::1")
-_ROWS_A_BATCH = 2000
-_MOST_REQUEST_BYTES = 256 << 20
+_ROWS_PER_BATCH = 2000
+_QUERIES_KEPT = 8
+_MOST_REQUEST_BYTES = 256 * 1024**2
 _HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "same-origin",
@@ -38,7 +40,8 @@ _HEADERS = {
 
 
 def start_server(app: flask.Flask, port: int) -> BaseWSGIServer:
-    # Its log of requests would show the token.
+    """Return a server for the app that listens on this machine only. Port 0 means any free one."""
+    # Werkzeug's log of requests would show the token.
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     try:
         with socket.create_server((LOOPBACK, port)) as listener:
@@ -57,51 +60,53 @@ def make_review_app(
     settings: dict[str, Any],
     token: str,
 ) -> flask.Flask:
-    """`shown` are rows of a `make_review_table`. A candidate is asked for by row, never by path."""
+    """Return the web app that serves the page, its candidates and its labels.
+
+    `shown` are the rows to show of `table`, which is the `make_review_table` of the list `source`.
+    The page asks for a candidate by its row and never by its path, so it can read no other file.
+    """
     app = flask.Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = _MOST_REQUEST_BYTES
-    _guard(app, token)
-    drawing = threading.Lock()
+    _restrict_access(app, token)
+    _add_error_handlers(app)
+    panels_lock = threading.Lock()
 
-    @lru_cache(maxsize=8)  # So that batches follow on, although labelling changes what would pass.
-    def order_of(query: str) -> pl.Series:
-        return run_query(shown, json.loads(query))
+    # Every batch of a query is cut from one answer, so that no row is skipped or repeated.
+    @lru_cache(maxsize=_QUERIES_KEPT)
+    def find_rows(query_json: str) -> pl.Series:
+        return run_query(shown, json.loads(query_json))
 
     @app.get("/")
-    def page() -> str:
+    def send_page() -> str:
         served = {"events": list(log.events), "token": token, "labelFile": str(log.path)}
         return render_page(TEMPLATE, page=settings | served)
 
     @app.post("/list")
-    def batch() -> dict[str, Any]:
-        asked = flask.request.get_json()
-        order, start = order_of(json.dumps(asked["query"])), max(int(asked["start"]), 0)
-        rows = table[order.slice(start, _ROWS_A_BATCH)]
-        return {"candidates": make_list_entries(rows), "passing": len(order), "size": _ROWS_A_BATCH}
+    def send_batch() -> dict[str, Any]:
+        request = flask.request.get_json()
+        rows = find_rows(json.dumps(request["query"]))
+        start = max(int(request["start"]), 0)
+        entries = make_list_entries(table[rows.slice(start, _ROWS_PER_BATCH)])
+        return {"candidates": entries, "passing": len(rows), "size": _ROWS_PER_BATCH}
 
-    @app.get("/panels/<int:row>")
-    def panels(row: int) -> dict[str, Any]:
-        if row >= len(table):
-            flask.abort(404)
-        own = table.row(row, named=True)
-        detections = table.filter(pl.col("source") == pl.lit(own["source"], pl.String))
-        with drawing:
-            _, content = next(read_candidates(locate_files(table[row], source)))
-            return pack_panels(content, own, detections) | {"reason": find_reason(content, own)}
+    @app.get("/panels/<int:index>")
+    def send_panels(index: int) -> dict[str, Any]:
+        if index >= len(table):
+            flask.abort(HTTPStatus.NOT_FOUND)
+        row = table.row(index, named=True)
+        detections = table.filter(pl.col("source") == pl.lit(row["source"], pl.String))
+        with panels_lock:
+            _, candidate = next(read_candidates(locate_files(table[index], source)))
+            return pack_panels(candidate, row, detections) | {"reason": find_reason(candidate, row)}
 
-    @app.post("/find")
-    def find() -> list[str | None]:
-        """The key of the candidate that each path in an imported file means."""
-        index = CandidateIndex(table)
-        fits = (index.at_path(str(path), log.path.parent) for path in flask.request.get_json())
-        return [
-            table["id"][rows[0]] or table["path"][rows[0]] if rows and index.are_one(rows) else None
-            for rows in fits
-        ]
+    @app.post("/import")
+    def read_label_file() -> dict[str, Any]:
+        """Return a label file's events. The page then saves those that are new to it."""
+        return read_import(flask.request.get_data(), log.path.parent, table)
 
-    @app.get("/labels/<int:known>")
-    def later_labels(known: int) -> list[dict[str, str]]:
-        return log.events[known:]
+    @app.get("/labels/<int:known_count>")
+    def send_new_labels(known_count: int) -> list[Event]:
+        return log.events[known_count:]
 
     @app.post("/labels")
     def add_labels() -> dict[str, Any]:
@@ -111,27 +116,41 @@ def make_review_app(
     return app
 
 
-def _guard(app: flask.Flask, token: str) -> None:
+def _restrict_access(app: flask.Flask, token: str) -> None:
     @app.before_request
-    def refuse_strangers() -> None:
-        """The token keeps out the machine's other users; Host and Origin keep out web pages."""
+    def check_request() -> None:
+        """Refuse the machine's other users by the token, and web sites by Host and Origin."""
         request = flask.request
-        given = request.headers.get("X-Token") or request.args.get("token", "")
+        given_token = request.headers.get("X-Token") or request.args.get("token", "")
         host = request.headers.get("Host", "")
         if not (
-            secrets.compare_digest(given.encode(), token.encode())
+            secrets.compare_digest(given_token.encode(), token.encode())
             and urlsplit(f"//{host}").hostname in _OUR_HOSTS
             and request.headers.get("Origin", f"http://{host}") == f"http://{host}"
         ):
-            flask.abort(403, "Open the whole address that candsift review printed.")
+            flask.abort(
+                HTTPStatus.FORBIDDEN, "Open the whole address that candsift review printed."
+            )
 
     @app.after_request
     def add_headers(response: flask.Response) -> flask.Response:
         response.headers.update(_HEADERS)
         return response
 
-    for fault in (KeyError, TypeError, ValueError, pl.exceptions.PolarsError):
-        app.register_error_handler(fault, lambda error: ("That request is not understood.", 400))
+
+def _add_error_handlers(app: flask.Flask) -> None:
+    """Make the app answer an error with plain text that the page can show."""
+
+    def answer(text: str, status: HTTPStatus) -> flask.Response:
+        return flask.Response(text, status, mimetype="text/plain")
+
+    for kind in (KeyError, TypeError, ValueError, pl.exceptions.PolarsError):
+        app.register_error_handler(
+            kind, lambda _: answer("the request was not understood", HTTPStatus.BAD_REQUEST)
+        )
     app.register_error_handler(
-        OSError, lambda error: flask.Response(str(error), 500, mimetype="text/plain")
+        CandsiftError, lambda error: answer(str(error), HTTPStatus.BAD_REQUEST)
+    )
+    app.register_error_handler(
+        OSError, lambda error: answer(str(error), HTTPStatus.INTERNAL_SERVER_ERROR)
     )

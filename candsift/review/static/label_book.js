@@ -1,130 +1,192 @@
-// Labels as events, merged by the rule of tables/label_events.py: each reviewer's latest stands.
+// Hold the page's labels, and make, undo and import them.
+//
+// An "event" is one label, given by one reviewer at one time:
+// { path, label, id, time, reviewer, comment }. Events merge by the rules of labels/events.py.
+// tests/review_cases.json holds the cases on which both copies must agree.
 
-const CLASSES = [
-  { key: "1", name: "T1_CAND", text: "Tier 1", help: "a convincing new pulsar, to observe again" },
-  { key: "2", name: "T2_CAND", text: "Tier 2", help: "perhaps a pulsar, but faint or odd" },
-  { key: "k", name: "KNOWN_PSR", text: "Known", help: "a known pulsar, or its harmonic" },
-  { key: "b", name: "NB_PSR", text: "Nearby beam", help: "a pulsar that is stronger in another beam" },
-  { key: "r", name: "RFI", text: "RFI", help: "radio interference" },
-  { key: "n", name: "NOISE", text: "Noise", help: "a chance peak in the noise" },
-  { key: "0", name: "", text: "Clear", help: "takes your label back" },
-];
+// Return what the labels of a candidate, or of an event, are kept under. A label belongs to the
+// candidate's content, so the path is used only if there is no ID.
+function getKey(candidateOrEvent) {
+  return candidateOrEvent.id || candidateOrEvent.path;
+}
 
-// A label belongs to a candidate's content. Only one that has no ID goes by its path.
-const keyOf = (each) => each.id || each.path;
-const orderOf = (event) => [event.time, event.label, event.comment].join("\0");
-const isLater = (event, other) => !other || orderOf(event) > orderOf(other);
+// Return a text that sorts events by time, then by label, then by comment.
+function getSortText(event) {
+  return [event.time, event.label, event.comment].join("\0");
+}
+
+function isLater(event, other) {
+  return !other || getSortText(event) > getSortText(other);
+}
+
+// Older label files have neither times nor reviewers.
+function hasNoTimeOrReviewer(event) {
+  return !event.time && !event.reviewer;
+}
+
+// Return whether two labels by one reviewer differ in meaning, with no time to say which is later.
+function isContradiction(event, other, words) {
+  if (event.time || other.time) return false;
+  return interpretLabel(event.label, words) !== interpretLabel(other.label, words);
+}
 
 class LabelBook {
-  constructor(store, reviewer) {
+  // `store` is one of label_stores.js, and `words` are those that `interpretLabel` needs.
+  constructor(store, reviewer, words) {
     this.store = store;
     this.reviewer = reviewer;
+    this.words = words;
+    // For each key, a Map from each reviewer's name, in lower case, to their latest event.
     this.byKey = new Map();
-    this.steps = [];
+    // Each step is a list of { event, before }, where `before` is the event that it replaced.
+    this.undoSteps = [];
+    // The number of changes that are waiting in the queue, or being saved.
     this.pending = 0;
     this.queue = Promise.resolve();
   }
 
   merge(events) {
     for (const event of events) {
-      const byReviewer = this.byKey.get(keyOf(event)) ?? new Map();
+      const byReviewer = this.byKey.get(getKey(event)) ?? new Map();
       const reviewer = event.reviewer.toLowerCase();
       if (isLater(event, byReviewer.get(reviewer))) byReviewer.set(reviewer, event);
-      this.byKey.set(keyOf(event), byReviewer);
+      this.byKey.set(getKey(event), byReviewer);
     }
   }
 
-  latest(key, reviewer = this.reviewer) {
+  listKeys() {
+    return [...this.byKey.keys()];
+  }
+
+  getLatest(key, reviewer) {
     return this.byKey.get(key)?.get(reviewer.toLowerCase());
   }
 
-  // Each reviewer's. One with neither time nor reviewer gives way to any that has a time.
-  standing(key) {
+  // Return each reviewer's current event for one candidate. An event with neither time nor
+  // reviewer is left out if any has a time.
+  listCurrentEvents(key) {
     const events = [...(this.byKey.get(key)?.values() ?? [])];
-    return events.some((each) => each.time) ? events.filter((each) => each.time || each.reviewer) : events;
+    if (!events.some((event) => event.time)) return events;
+    return events.filter((event) => !hasNoTimeOrReviewer(event));
   }
 
-  // The different labels that stand: none, one, or several where reviewers disagree.
-  labels(key) {
-    return [...new Set(this.standing(key).map((each) => each.label).filter(Boolean))].sort();
+  listAllCurrentEvents() {
+    return this.listKeys().flatMap((key) => this.listCurrentEvents(key));
   }
 
-  // One step to undo. `comment` takes the place of each one's own.
+  // Return a candidate's current labels: none, one, or several if reviewers disagree.
+  listLabels(key) {
+    const labels = this.listCurrentEvents(key).map((event) => event.label);
+    return [...new Set(labels.filter(Boolean))].sort();
+  }
+
+  // Return this reviewer's event. One from an older file, with no name on it, counts as theirs.
+  getOwnEvent(key) {
+    const latest = this.getLatest(key, this.reviewer);
+    return latest ?? this.listCurrentEvents(key).find(hasNoTimeOrReviewer);
+  }
+
+  // Label candidates, as one step to undo. Without `comment`, each keeps the comment that it has.
   label(candidates, label, comment) {
-    return this.inTurn(async () => {
-      const unique = [...new Map(candidates.map((each) => [keyOf(each), each])).values()];
-      const before = unique.map((each) => this.mine(keyOf(each)));
-      const made = unique.map((each, place) => this.eventFor(each, label, comment ?? before[place]?.comment ?? ""));
-      await this.save(made);
-      this.steps.push(made.map((event, place) => ({ event, before: before[place] })));
-    });
-  }
-
-  // Resolves to the keys that were changed back, and how many have been labelled again since.
-  undo() {
-    return this.inTurn(async () => {
-      const step = this.steps.at(-1) ?? [];
-      const stands = ({ event }) => orderOf(this.latest(keyOf(event), event.reviewer)) === orderOf(event);
-      const undone = step.filter(stands);
-      const made = undone.map(({ event, before }) =>
-        this.eventFor(event, before?.label ?? "", before?.comment ?? "", event.reviewer));
-      await this.save(made);
-      this.steps.pop();
-      // What an earlier step did now stands as a new event, and can be undone in its turn.
-      const restored = new Map(undone.map(({ before }, place) => [before, made[place]]));
-      for (const change of this.steps.flat()) change.event = restored.get(change.event) ?? change.event;
-      return { keys: made.map(keyOf), overtaken: step.length - undone.length };
-    });
-  }
-
-  // Not a step to undo: these are someone's records, and taking them back would be a new verdict.
-  adopt(events) {
-    return this.inTurn(async () => {
-      const trial = new LabelBook();
-      trial.merge(events);
-      const counts = { added: 0, changed: 0, known: 0, clashing: 0 };
-      const taken = [...trial.byKey.keys()].flatMap((key) => trial.standing(key)).filter((event) => {
-        const own = this.latest(keyOf(event), event.reviewer);
-        const isBare = !event.time && !event.reviewer && this.standing(keyOf(event)).some((each) => each.time);
-        const clashes = own && !own.time && !event.time && own.label !== event.label;
-        const isNew = !clashes && !isBare && isLater(event, own);
-        const differs = isNew && event.label !== (own?.label ?? "");
-        counts[clashes ? "clashing" : !differs ? "known" : own?.label ? "changed" : "added"] += 1;
-        return isNew;
+    return this.runInTurn(async () => {
+      const candidateByKey = new Map(candidates.map((candidate) => [getKey(candidate), candidate]));
+      const step = [...candidateByKey].map(([key, candidate]) => {
+        const before = this.getOwnEvent(key);
+        const event = this.makeEvent(candidate, label, comment ?? before?.comment ?? "");
+        return { event, before };
       });
-      await this.save(taken, true);
+      await this.save(step.map((change) => change.event));
+      this.undoSteps.push(step);
+    });
+  }
+
+  // Undo the last step. Resolve to the `keys` that were changed back, and to `changedElsewhere`:
+  // the number that were left alone because they have been labelled again since.
+  undo() {
+    return this.runInTurn(async () => {
+      const step = this.undoSteps.at(-1) ?? [];
+      const undone = step.filter(({ event }) => this.isLatest(event));
+      const restored = undone.map(({ event, before }) =>
+        this.makeEvent(event, before?.label ?? "", before?.comment ?? "", event.reviewer));
+      await this.save(restored);
+      this.undoSteps.pop();
+      // A restored label is a new event. The earlier step that first gave that label must point
+      // to the new event, so that it can be undone in its turn.
+      const replacements = new Map(undone.map(({ before }, index) => [before, restored[index]]));
+      for (const change of this.undoSteps.flat()) {
+        change.event = replacements.get(change.event) ?? change.event;
+      }
+      return { keys: restored.map(getKey), changedElsewhere: step.length - undone.length };
+    });
+  }
+
+  isLatest(event) {
+    return getSortText(this.getLatest(getKey(event), event.reviewer)) === getSortText(event);
+  }
+
+  // Save the imported events that are new, and resolve to the number of each outcome.
+  // This cannot be undone: they are someone's records, and taking one back would be a new verdict.
+  importEvents(events) {
+    return this.runInTurn(async () => {
+      const imported = new LabelBook();
+      imported.merge(events);
+      const counts = { added: 0, changed: 0, known: 0, contradictory: 0 };
+      const newEvents = [];
+      for (const event of imported.listAllCurrentEvents()) {
+        const held = this.getLatest(getKey(event), event.reviewer);
+        if (held && isContradiction(event, held, this.words)) {
+          counts.contradictory += 1;
+        } else if (!this.wouldBeCurrent(event)) {
+          counts.known += 1;
+        } else {
+          newEvents.push(event);
+          if (event.label === (held?.label ?? "")) counts.known += 1;
+          else if (held?.label) counts.changed += 1;
+          else counts.added += 1;
+        }
+      }
+      await this.save(newEvents, { isInAFile: true });
       return counts;
     });
   }
 
-  // Takes in what other tabs have done.
+  wouldBeCurrent(event) {
+    const key = getKey(event);
+    const hasTimedEvent = this.listCurrentEvents(key).some((other) => other.time);
+    if (hasNoTimeOrReviewer(event) && hasTimedEvent) return false;
+    return isLater(event, this.getLatest(key, event.reviewer));
+  }
+
+  // Take in what other tabs have done.
   refresh() {
-    return this.inTurn(() => {});
+    return this.runInTurn(() => {});
   }
 
-  mine(key) {
-    return this.latest(key) ?? this.standing(key).find((each) => !each.time && !each.reviewer);
+  // Return a new event. It is later than the one that it replaces, even if the clock is wrong.
+  makeEvent(candidate, label, comment, reviewer = this.reviewer) {
+    const replacedMs = Date.parse(this.getLatest(getKey(candidate), reviewer)?.time) || 0;
+    const time = new Date(Math.max(Date.now(), replacedMs + 1)).toISOString();
+    return { path: candidate.path, label, id: candidate.id ?? "", time, reviewer, comment };
   }
 
-  // Later than what it replaces, whatever the clock says.
-  eventFor({ id = "", path }, label, comment, reviewer = this.reviewer) {
-    const last = Date.parse(this.latest(id || path, reviewer)?.time) || 0;
-    return { path, label, id, time: new Date(Math.max(Date.now(), last + 1)).toISOString(), reviewer, comment };
-  }
-
-  // Nothing is shown as labelled before the store has it.
-  async save(events, isImported = false) {
-    if (events.length) await this.store.save(events, isImported);
+  // The store gets the events first, so that no label is shown before it has been saved.
+  async save(events, { isInAFile = false } = {}) {
+    if (events.length) await this.store.save(events, isInAFile);
     this.merge(events);
   }
 
-  // One change at a time, each on top of all that the store has.
-  inTurn(work) {
+  // Run `change` after all earlier changes, and after taking in the store's new events.
+  runInTurn(change) {
     this.pending += 1;
-    const done = this.queue.then(async () => {
-      this.merge(await this.store.news());
-      return work();
-    }).finally(() => { this.pending -= 1; });
+    const done = this.queue
+      .then(async () => {
+        this.merge(await this.store.takeNewEvents());
+        return change();
+      })
+      .finally(() => {
+        this.pending -= 1;
+      });
+    // A change that fails must not stop those after it.
     this.queue = done.catch(() => {});
     return done;
   }

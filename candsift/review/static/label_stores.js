@@ -1,96 +1,116 @@
-// Where labels are kept: in the browser for a page that is a file, or on the server's disk.
+// Keep labels: in the browser for an offline page, or on the server's disk for a served one.
 
-const OUR_ID = /^c[0-9a-f]{20}$/;
+// These are the starts of names in the browser's storage. Released pages wrote them too.
 const EVENT_PREFIX = "candsift.event.";
+const OLD_LABEL_PREFIX = "candsift.label.";
+const ADOPTED_PATH_PREFIX = "candsift.adopted.";
 
-// One entry for each candidate and reviewer, so that two open pages cannot overwrite each other's work.
-// `isOut` says that a file has this event, and `wasOut` that a file has one which it replaced.
+// There is one entry for each candidate and reviewer, so that two open pages cannot overwrite each
+// other's work. An entry is { event, isOut, wasOut }. `isOut` says that the event is in a label
+// file, and `wasOut` that a file has an earlier event which this one replaced.
 class BrowserStore {
   constructor(page, warn) {
     this.warn = warn;
     this.entries = new Map();
-    this.unseen = [];
-    this.withStorage((storage) => this.adoptOlder(storage, page.candidates));
-    this.reload();
+    this.newEvents = [];
+    this.useStorage((storage) => {
+      this.adoptLabelsKeptByPath(storage, page.candidates);
+      this.convertOldLabels(storage, page.candidates, page.labelRules.idPattern);
+    });
+    this.readEntries();
     this.save(page.events, true);
-    this.unseen.push(...page.events);
+    this.newEvents.push(...page.events);
   }
 
-  // Older pages kept a bare label under an ID or, before that, a path. One under a path goes to the first
-  // content that is seen there, and no other.
-  adoptOlder(storage, candidates) {
-    const paths = new Map(candidates.map((each) => [keyOf(each), each.path]));
+  // The first pages kept a label under a path. It goes to the first candidate that is seen at
+  // that path, and to no other, because another night may have a file of the same name.
+  adoptLabelsKeptByPath(storage, candidates) {
     for (const { id, path } of candidates) {
-      const label = id && storage.getItem(`candsift.label.${path}`);
-      if (!label || storage.getItem(`candsift.adopted.${path}`)) continue;
-      if (!storage.getItem(`candsift.label.${id}`)) storage.setItem(`candsift.label.${id}`, label);
-      storage.setItem(`candsift.adopted.${path}`, id);
+      const label = storage.getItem(OLD_LABEL_PREFIX + path);
+      if (!id || !label || storage.getItem(ADOPTED_PATH_PREFIX + path)) continue;
+      if (!storage.getItem(OLD_LABEL_PREFIX + id)) storage.setItem(OLD_LABEL_PREFIX + id, label);
+      storage.setItem(ADOPTED_PATH_PREFIX + path, id);
     }
-    for (const name of Object.keys(storage).filter((each) => each.startsWith("candsift.label."))) {
-      const key = name.slice("candsift.label.".length);
-      const id = OUR_ID.test(key) ? key : "";
-      const event = { path: paths.get(key) ?? "", label: storage.getItem(name), id, time: "", reviewer: "", comment: "" };
-      if ((id || paths.has(key)) && !storage.getItem(this.nameOf(event))) {
-        storage.setItem(this.nameOf(event), JSON.stringify({ event, isOut: false, wasOut: true }));
+  }
+
+  // Older pages kept only the label's word, with no time or reviewer. Make an entry of each.
+  convertOldLabels(storage, candidates, idPattern) {
+    const paths = new Map(candidates.map((candidate) => [getKey(candidate), candidate.path]));
+    for (const name of Object.keys(storage)) {
+      if (!name.startsWith(OLD_LABEL_PREFIX)) continue;
+      const key = name.slice(OLD_LABEL_PREFIX.length);
+      const id = new RegExp(idPattern).test(key) ? key : "";
+      if (!id && !paths.has(key)) continue;
+      const label = storage.getItem(name);
+      const event = { path: paths.get(key) ?? "", label, id, time: "", reviewer: "", comment: "" };
+      const entryName = this.getEntryName(event);
+      if (!storage.getItem(entryName)) {
+        storage.setItem(entryName, JSON.stringify({ event, isOut: false, wasOut: true }));
       }
     }
   }
 
-  reload(names) {
-    this.withStorage((storage) => {
-      for (const name of (names ?? Object.keys(storage)).filter((each) => each?.startsWith(EVENT_PREFIX))) {
-        const entry = JSON.parse(storage.getItem(name));
-        if (!entry || isLater(this.entries.get(name)?.event ?? entry.event, entry.event)) continue;
-        this.entries.set(name, entry);
-        this.unseen.push(entry.event);
+  // Read the entries with these names, or all of them, which another tab may have changed.
+  readEntries(names) {
+    this.useStorage((storage) => {
+      for (const name of names ?? Object.keys(storage)) {
+        if (!name?.startsWith(EVENT_PREFIX)) continue;
+        const stored = JSON.parse(storage.getItem(name));
+        const held = this.entries.get(name);
+        if (!stored || (held && isLater(held.event, stored.event))) continue;
+        this.entries.set(name, stored);
+        this.newEvents.push(stored.event);
       }
     });
   }
 
-  news() {
-    return this.unseen.splice(0);
+  // Return the events that have been read since the last call.
+  takeNewEvents() {
+    return this.newEvents.splice(0);
   }
 
-  save(events, isOut) {
-    this.reload(events.map((event) => this.nameOf(event)));
+  save(events, isInAFile) {
+    this.readEntries(events.map((event) => this.getEntryName(event)));
     for (const event of events) {
-      const old = this.entries.get(this.nameOf(event));
-      if (old && isLater(old.event, event)) continue;
-      this.put({ event, isOut, wasOut: Boolean(old?.isOut || old?.wasOut) });
+      const held = this.entries.get(this.getEntryName(event));
+      if (held && isLater(held.event, event)) continue;
+      this.writeEntry({ event, isOut: isInAFile, wasOut: Boolean(held?.isOut || held?.wasOut) });
     }
   }
 
-  // A label that was taken back before any file had it is of no interest.
+  // A label that was taken back before any file had it need not be exported.
   isWorthExporting(event) {
-    const entry = this.entries.get(this.nameOf(event));
+    const entry = this.entries.get(this.getEntryName(event));
     return Boolean(event.label || event.comment || entry?.isOut || entry?.wasOut);
   }
 
-  unexported() {
-    return [...this.entries.values()].filter(({ event, isOut }) => !isOut && this.isWorthExporting(event)).length;
+  listUnexported() {
+    const entries = [...this.entries.values()];
+    return entries.filter((entry) => !entry.isOut && this.isWorthExporting(entry.event));
   }
 
-  noteExport() {
-    for (const entry of this.entries.values()) {
-      if (!entry.isOut && this.isWorthExporting(entry.event)) this.put({ ...entry, isOut: true });
-    }
+  markAllExported() {
+    for (const entry of this.listUnexported()) this.writeEntry({ ...entry, isOut: true });
   }
 
-  status() {
-    const count = this.unexported();
-    return { text: count ? `${count} not yet exported` : "All exported", isSafe: !count };
+  // Return the text for the footer, and whether the page can be closed with no loss.
+  getStatus() {
+    const count = this.listUnexported().length;
+    return { text: count ? `${count} not yet exported` : "All exported", isSafe: count === 0 };
   }
 
-  nameOf(event) {
-    return `${EVENT_PREFIX}${keyOf(event)}\n${event.reviewer}`;
+  getEntryName(event) {
+    return `${EVENT_PREFIX}${getKey(event)}\n${event.reviewer}`;
   }
 
-  put(entry) {
-    this.entries.set(this.nameOf(entry.event), entry);
-    this.withStorage((storage) => storage.setItem(this.nameOf(entry.event), JSON.stringify(entry)));
+  writeEntry(entry) {
+    const name = this.getEntryName(entry.event);
+    this.entries.set(name, entry);
+    this.useStorage((storage) => storage.setItem(name, JSON.stringify(entry)));
   }
 
-  withStorage(use) {
+  // The storage may be full or forbidden. The labels then last only while the page is open.
+  useStorage(use) {
     try {
       use(window.localStorage);
     } catch {
@@ -100,42 +120,32 @@ class BrowserStore {
 }
 
 class ServerStore {
-  constructor(page, ask) {
-    this.ask = ask;
-    this.file = page.labelFile;
-    this.unseen = page.events;
-    this.known = page.events.length;
+  constructor(page, server) {
+    this.server = server;
+    this.labelFile = page.labelFile;
+    this.startingEvents = page.events;
+    this.knownCount = page.events.length;
   }
 
-  async news() {
-    const later = await this.ask(`labels/${this.known}`);
-    this.known += later.length;
-    return [...this.unseen.splice(0), ...later];
+  // Resolve to the events that the server has gained since the last call.
+  async takeNewEvents() {
+    const later = await this.server.get(`labels/${this.knownCount}`);
+    this.knownCount += later.length;
+    return [...this.startingEvents.splice(0), ...later];
   }
 
   save(events) {
-    return this.ask("labels", events);
+    return this.server.postJson("labels", events);
   }
 
   isWorthExporting() {
     return true;
   }
 
-  noteExport() {}
+  // Every label is in the server's file already, so there is nothing to mark.
+  markAllExported() {}
 
-  status() {
-    return { text: `Saved in ${this.file.split("/").at(-1)}`, isSafe: true };
+  getStatus() {
+    return { text: `Saved in ${getFileName(this.labelFile)}`, isSafe: true };
   }
 }
-
-// Resolves to the server's answer, and rejects with words that can be shown.
-const serverAsker = (token) => async (path, sent) => {
-  const headers = { "X-Token": token, "Content-Type": "application/json" };
-  const options = sent === undefined ? { headers } : { headers, method: "POST", body: JSON.stringify(sent) };
-  const response = await fetch(path, options).catch(() => {
-    throw new Error("the server does not answer");
-  });
-  if (response.status === 403) throw new Error("the server has been restarted; open its new address");
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
-};

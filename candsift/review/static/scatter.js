@@ -1,90 +1,177 @@
-// Period against DM. A click picks a candidate; a dragged box filters the list.
+// Plot period against DM, on logarithmic axes. A click picks a candidate, and dragging a box
+// filters the list.
+
+// A DM below this is drawn at it, because 0 has no place on a logarithmic axis.
+const LOWEST_DM = 0.1;
+const AXIS_MARGIN_DECADES = 0.35;
+const TICK_POWERS = { lowest: -4, highest: 8 };
+// A shorter drag counts as a click, which picks the nearest point within reach.
+const SHORTEST_DRAG_PX = 6;
+const CLICK_REACH_PX = 12;
+// A point's radius grows with the logarithm of its S/N, from the least S/N up.
+const POINT = { leastSnr: 5, baseRadiusPx: 1, pxPerDecade: 1.5, mostRadiusPx: 5, ringGapPx: 3 };
+const LEGEND_SPACING_PX = 52;
+// Later kinds are drawn over earlier ones. `opacity` is in hexadecimal.
+const POINT_KINDS = [
+  { name: "other", colour: "#9aa0aa", opacity: "b0" },
+  { name: "known", colour: "#2563eb", opacity: "c0" },
+  { name: "pulsar", colour: "#15803d", opacity: "d0" },
+];
+
+function getLogPeriodMs(candidate) {
+  return Math.log10(MS_PER_SECOND * candidate.period);
+}
+
+function getLogDm(candidate) {
+  return Math.log10(Math.max(candidate.dm, LOWEST_DM));
+}
+
+function getPointKind(candidate) {
+  if (candidate.known_pulsar) return "known";
+  return candidate.verdict === "pulsar" ? "pulsar" : "other";
+}
+
+// Return the range of an axis that shows all these logarithms.
+function findAxisRange(logarithms) {
+  const sorted = logarithms.filter(Number.isFinite).sort((a, b) => a - b);
+  return [(sorted[0] ?? 0) - AXIS_MARGIN_DECADES, (sorted.at(-1) ?? 1) + AXIS_MARGIN_DECADES];
+}
+
+// Return a tick at each power of ten. An axis of under two decades also has them at 2 and 5.
+function makeLogTicks([low, high]) {
+  const factors = high - low < 2 ? [1, 2, 5] : [1];
+  const ticks = [];
+  for (let power = TICK_POWERS.lowest; power <= TICK_POWERS.highest; power++) {
+    for (const factor of factors) {
+      const number = Number(`${factor}e${power}`);
+      ticks.push({ value: Math.log10(number), text: String(number) });
+    }
+  }
+  return ticks.filter(({ value }) => value >= low && value <= high);
+}
+
+// Return the value that is this fraction of the way along a logarithmic axis.
+function toAxisValue(fraction, [low, high]) {
+  return 10 ** (low + fraction * (high - low));
+}
 
 class Scatter {
-  constructor(canvas, onPick, onBox) {
+  // `onPick` is given the candidate that was clicked, and `onBox` the conditions of a dragged box.
+  constructor(canvas, { onPick, onBox }) {
     this.canvas = canvas;
+    this.onPick = onPick;
+    this.onBox = onBox;
     this.shown = [];
-    this.fit([]);
-    canvas.onpointerdown = (event) => {
-      canvas.setPointerCapture(event.pointerId);
-      this.drag = [event.offsetX, event.offsetY, event.offsetX, event.offsetY];
-    };
-    canvas.onpointermove = (event) => {
-      if (!this.drag) return;
-      this.drag.splice(2, 2, event.offsetX, event.offsetY);
-      this.draw(this.shown, this.current);
-    };
-    canvas.onpointerup = () => {
-      if (!this.drag) return;
-      const [x0, y0, x1, y1] = this.drag;
-      this.drag = null;
-      if (Math.hypot(x1 - x0, y1 - y0) > 6) return onBox(this.conditions([x0, x1], [y0, y1]));
-      const distance = (each) => Math.hypot(this.pixel(each)[0] - x1, this.pixel(each)[1] - y1);
-      const near = this.shown.filter((each) => distance(each) < 12).sort((a, b) => distance(a) - distance(b));
-      if (near.length) onPick(near[0]);
-    };
+    // While the pointer is down, this is { start, end }, each a pixel { x, y }.
+    this.drag = null;
+    this.fitAxes([]);
+    canvas.onpointerdown = (event) => this.startDrag(event);
+    canvas.onpointermove = (event) => this.continueDrag(event);
+    canvas.onpointerup = () => this.finishDrag();
   }
 
-  fit(candidates) {
-    [this.x, this.y] = [0, 1].map((axis) => {
-      const known = candidates.map((each) => Scatter.place(each)[axis]).filter(Number.isFinite).sort((a, b) => a - b);
-      return [(known[0] ?? 0) - 0.35, (known.at(-1) ?? 1) + 0.35];
-    });
+  fitAxes(candidates) {
+    this.xRange = findAxisRange(candidates.map(getLogPeriodMs));
+    this.yRange = findAxisRange(candidates.map(getLogDm));
   }
 
-  // What a candidate must meet to lie between these pixels.
-  conditions(across, down) {
-    const { left, top, width, height } = this.box;
-    const values = (pixels, share, [low, high]) => pixels.map((each) => 10 ** (low + share(each) * (high - low))).sort((a, b) => a - b);
-    const [shortest, longest] = values(across, (x) => (x - left) / width, this.x);
-    const [lowest, highest] = values(down, (y) => 1 - (y - top) / height, this.y);
-    const floor = lowest > 0.1 ? [["dm", "least", lowest]] : [];
-    return [["period", "least", shortest / 1000], ["period", "most", longest / 1000], ["dm", "most", highest], ...floor];
+  startDrag(event) {
+    this.canvas.setPointerCapture(event.pointerId);
+    const pixel = { x: event.offsetX, y: event.offsetY };
+    this.drag = { start: pixel, end: pixel };
   }
 
-  // Logarithmic, with DMs of 0.1 and below, and unknown ones, along the bottom.
-  static place(candidate) {
-    return [Math.log10(1000 * candidate.period), Math.log10(Math.max(candidate.dm, 0.1))];
+  continueDrag(event) {
+    if (!this.drag) return;
+    this.drag.end = { x: event.offsetX, y: event.offsetY };
+    this.draw(this.shown, this.current);
   }
 
-  pixel(candidate) {
-    const [x, y] = Scatter.place(candidate);
-    return [this.box.toX(x), this.box.toY(y)];
+  finishDrag() {
+    if (!this.drag) return;
+    const { start, end } = this.drag;
+    this.drag = null;
+    if (Math.hypot(end.x - start.x, end.y - start.y) > SHORTEST_DRAG_PX) {
+      this.onBox(this.makeBoxConditions(start, end));
+      return;
+    }
+    const nearest = this.findNearest(end);
+    if (nearest) this.onPick(nearest);
+  }
+
+  findNearest(pixel) {
+    let nearest;
+    let leastDistance = CLICK_REACH_PX;
+    for (const candidate of this.shown) {
+      const { x, y } = this.toPixel(candidate);
+      const distance = Math.hypot(x - pixel.x, y - pixel.y);
+      if (distance < leastDistance) {
+        nearest = candidate;
+        leastDistance = distance;
+      }
+    }
+    return nearest;
+  }
+
+  // Return the conditions, for a query, of the box that has these two pixels as opposite corners.
+  makeBoxConditions(start, end) {
+    const { left, top, width, height } = this.frame;
+    const toPeriodS = (pixel) => toAxisValue((pixel.x - left) / width, this.xRange) / MS_PER_SECOND;
+    const toDm = (pixel) => toAxisValue(1 - (pixel.y - top) / height, this.yRange);
+    const periodsS = [start, end].map(toPeriodS);
+    const dms = [start, end].map(toDm);
+    const conditions = [
+      ["period", "least", Math.min(...periodsS)],
+      ["period", "most", Math.max(...periodsS)],
+      ["dm", "most", Math.max(...dms)],
+    ];
+    // A box that reaches down to the lowest DM also takes in the lower ones that are drawn there.
+    if (Math.min(...dms) > LOWEST_DM) conditions.push(["dm", "least", Math.min(...dms)]);
+    return conditions;
+  }
+
+  toPixel(candidate) {
+    return { x: this.frame.toX(getLogPeriodMs(candidate)), y: this.frame.toY(getLogDm(candidate)) };
   }
 
   draw(shown, current) {
-    [this.shown, this.current] = [shown, current];
-    const decades = ([low, high]) =>
-      Array.from({ length: 13 }, (_, i) => i - 4)
-        .flatMap((power) => (high - low < 2 ? [1, 2, 5] : [1]).map((n) => Number(`${n}e${power}`)))
-        .map((value) => [Math.log10(value), String(value)])
-        .filter(([place]) => place >= low && place <= high);
-    this.box = drawAxes(this.canvas, this.x, this.y, "Period (ms)", "DM (pc/cm³)", decades);
-    const { context } = this.box;
-    const colours = { other: "#9aa0aab0", known: "#2563ebc0", pulsar: "#15803dd0" };
-    const kind = (each) => (each.known_pulsar ? "known" : each.verdict === "pulsar" ? "pulsar" : "other");
-    const dot = (each, extra = 0) => {
-      context.beginPath();
-      context.arc(...this.pixel(each), Math.min(1 + Math.log10(Math.max(each.snr, 5)) * 1.5, 5) + extra, 0, 7);
-    };
-    Object.entries(colours).forEach(([name, colour], place) => {
-      context.fillStyle = colour;
-      for (const each of shown.filter((one) => kind(one) === name)) {
-        dot(each);
+    this.shown = shown;
+    this.current = current;
+    this.frame = drawAxes(this.canvas, {
+      x: this.xRange,
+      y: this.yRange,
+      xLabel: "Period (ms)",
+      yLabel: "DM (pc/cm³)",
+      makeTicks: makeLogTicks,
+    });
+    const { context, left, width } = this.frame;
+    const legendY = this.canvas.clientHeight - TEXT_OFFSET.xLabel;
+    POINT_KINDS.forEach(({ name, colour, opacity }, index) => {
+      context.fillStyle = colour + opacity;
+      for (const candidate of shown.filter((each) => getPointKind(each) === name)) {
+        this.traceCircle(candidate);
         context.fill();
       }
-      context.fillStyle = colour.slice(0, 7);
-      context.fillText(`● ${name}`, this.box.left + this.box.width - 52 * place, this.canvas.clientHeight - 4);
+      context.fillStyle = colour;
+      context.fillText(`● ${name}`, left + width - LEGEND_SPACING_PX * index, legendY);
     });
-    context.strokeStyle = "#c2410c";
+    context.strokeStyle = COLOURS.highlight;
     context.lineWidth = 2;
     if (current) {
-      dot(current, 3);
+      this.traceCircle(current, POINT.ringGapPx);
       context.stroke();
     }
     if (this.drag) {
-      const [x0, y0, x1, y1] = this.drag;
-      context.strokeRect(x0, y0, x1 - x0, y1 - y0);
+      const { start, end } = this.drag;
+      context.strokeRect(start.x, start.y, end.x - start.x, end.y - start.y);
     }
+  }
+
+  traceCircle(candidate, extraRadiusPx = 0) {
+    const { x, y } = this.toPixel(candidate);
+    const decades = Math.log10(Math.max(candidate.snr, POINT.leastSnr));
+    const radius = Math.min(POINT.baseRadiusPx + decades * POINT.pxPerDecade, POINT.mostRadiusPx);
+    this.frame.context.beginPath();
+    this.frame.context.arc(x, y, radius + extraRadiusPx, 0, 2 * Math.PI);
   }
 }
