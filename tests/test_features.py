@@ -1,3 +1,5 @@
+"""The features, against reference values and on folds whose truth is known."""
+
 from dataclasses import replace
 from typing import get_type_hints
 
@@ -26,14 +28,14 @@ AS_STORED = [
 seeds = st.integers(0, 2**32)
 
 
-def from_cube(cube, dm=50.0):
+def make_candidate(cube, dm=50.0):
     freqs = np.linspace(300, 400, cube.shape[1])
     rows = (cube.sum(axis=(0, 1)), cube.sum(axis=1), cube.sum(axis=0))
     return Candidate("pfd", *rows, freqs, np.arange(3.0), np.array([1.0, 3, 2]), 0.5, dm)
 
 
-def pulsed(snr, seed=0, shape=(32, 16, 64), starts=(10,), width=4):
-    """Unit noise, and square pulses of this S/N in all."""
+def make_noise_and_pulse(snr, seed=0, shape=(32, 16, 64), starts=(10,), width=4):
+    """Return a cube of unit noise, and one of square pulses that have this S/N in all."""
     pulse = np.zeros(shape[2])
     for start in starts:
         pulse[start : start + width] = 1
@@ -72,10 +74,10 @@ def test_half_bin_tie_follows_prepfold_not_the_reference():
 
 @given(seeds, st.integers(1, 63), st.floats(1e-3, 1e3), st.floats(-1e3, 1e3))
 def test_features_ignore_phase_gain_and_offset(seed, shift, gain, offset):
-    cube = sum(pulsed(15, seed))
+    cube = sum(make_noise_and_pulse(15, seed))
     before, after = (
-        measure(from_cube(cube)),
-        measure(from_cube(np.roll(gain * (cube + offset), shift, 2))),
+        measure(make_candidate(cube)),
+        measure(make_candidate(np.roll(gain * (cube + offset), shift, 2))),
     )
     assert [after[name] for name in AS_STORED] == pytest.approx(
         [before[name] for name in AS_STORED], rel=1e-5, abs=1e-5, nan_ok=True
@@ -84,7 +86,7 @@ def test_features_ignore_phase_gain_and_offset(seed, shift, gain, offset):
 
 @given(seeds)
 def test_masked_rows_change_nothing(seed):
-    candidate = from_cube(sum(pulsed(15, seed)))
+    candidate = make_candidate(sum(make_noise_and_pulse(15, seed)))
     masked = replace(candidate, subints=np.vstack([np.full((5, 64), 3.0), candidate.subints]))
     before, after = measure(candidate), measure(masked)
     assert [after[name] for name in AS_STORED] == pytest.approx(
@@ -95,48 +97,55 @@ def test_masked_rows_change_nothing(seed):
 @pytest.mark.parametrize("shape", [(10, 4, 32), (32, 16, 64), (128, 64, 256), (1, 64, 128)])
 @pytest.mark.parametrize("starts", [(3,), (3, 13, 23)])
 def test_snr_is_what_was_injected_whatever_the_shape(shape, starts):
-    found = [measure(from_cube(sum(pulsed(25, seed, shape, starts, 2)))) for seed in range(6)]
+    found = [
+        measure(make_candidate(sum(make_noise_and_pulse(25, seed, shape, starts, 2))))
+        for seed in range(6)
+    ]
     assert np.mean([each["snr"] for each in found]) == pytest.approx(25, rel=0.1)
     assert np.median([each["peak_count"] for each in found]) == len(starts)
     assert np.mean([each["band_coverage"] for each in found]) > 0.9
 
 
 def test_correlated_bins_do_not_make_noise_a_pulse():
-    cubes = (uniform_filter1d(pulsed(0, seed)[0], 8, mode="wrap") for seed in range(40))
-    found = [measure(from_cube(cube)) for cube in cubes]
+    cubes = (
+        uniform_filter1d(make_noise_and_pulse(0, seed)[0], 8, mode="wrap") for seed in range(40)
+    )
+    found = [measure(make_candidate(cube)) for cube in cubes]
     assert max(np.exp(each["M1"]) for each in found) > 10
     assert max(each["snr"] for each in found) < 4.5
 
 
 @pytest.mark.parametrize(("axis", "name"), [(0, "time_coverage"), (1, "band_coverage")])
-def test_coverage_is_the_share_of_rows_with_signal(axis, name):
-    noise, signal = pulsed(120)
+def test_coverage_is_the_fraction_of_rows_with_signal(axis, name):
+    noise, signal = make_noise_and_pulse(120)
     np.moveaxis(signal, axis, 0)[signal.shape[axis] // 4 :] = 0
-    assert measure(from_cube(noise + signal))[name] == pytest.approx(0.25, abs=0.1)
+    assert measure(make_candidate(noise + signal))[name] == pytest.approx(0.25, abs=0.1)
 
 
 def test_dm_0_is_ruled_out_only_by_a_sweep():
-    cube = sum(pulsed(30))
-    assert measure(from_cube(cube, dm=50))["zero_dm_ratio"] < 0.3
-    assert measure(from_cube(cube, dm=0))["zero_dm_ratio"] == 1
+    cube = sum(make_noise_and_pulse(30))
+    assert measure(make_candidate(cube, dm=50))["zero_dm_ratio"] < 0.3
+    assert measure(make_candidate(cube, dm=0))["zero_dm_ratio"] == 1
 
 
-@pytest.mark.parametrize("kind", ["loud row", "loud band", "red baseline"])
-def test_pulse_is_found_under_interference(kind):
-    noise, signal = pulsed(25)
+@pytest.mark.parametrize("kind", ["noisy sub-integration", "noisy sub-band", "red baseline"])
+def test_pulse_is_found_under_rfi(kind):
+    noise, signal = make_noise_and_pulse(25)
     random = np.random.default_rng(1)
     if kind == "red baseline":
         noise += np.sin(2 * np.pi * (np.arange(64) / 64 + random.random((32, 1, 1))))
+    elif kind == "noisy sub-integration":
+        noise[5] *= 40
     else:
-        noise[(5, ...) if kind == "loud row" else (slice(None), 5)] *= 40
-    found = measure(from_cube(noise + signal))
+        noise[:, 5] *= 40
+    found = measure(make_candidate(noise + signal))
     assert found["snr"] > 14
     assert found["duty_cycle"] < 0.1
 
 
 def test_rows_that_do_not_fit_never_reach_a_kernel():
     with pytest.raises(candsift.UnreadableError):
-        measure(replace(from_cube(sum(pulsed(9))), subints=np.ones((3, 8))))
+        measure(replace(make_candidate(sum(make_noise_and_pulse(9))), subints=np.ones((3, 8))))
 
 
 def test_each_family_returns_the_names_that_the_registry_gives_it():
@@ -144,7 +153,7 @@ def test_each_family_returns_the_names_that_the_registry_gives_it():
     for family, entries in families.items():
         returned = get_type_hints(family)["return"]
         assert getattr(returned, "_fields", (family.__name__,)) == tuple(entries)
-    assert set(measure(from_cube(sum(pulsed(9))))) == set(MEASURED_COLUMNS)
+    assert set(measure(make_candidate(sum(make_noise_and_pulse(9))))) == set(MEASURED_COLUMNS)
 
 
 def test_compile_cache_follows_steps_and_constants_in_other_files():
@@ -167,7 +176,9 @@ def test_m1_is_the_highest_snr_of_every_window(seed, n_bins, height, width, is_c
         ).max()
         for w in range(1, n_bins // 2 + 1)
     )
-    assert measure(from_cube(profile[None, None]))["M1"] == pytest.approx(np.log(highest), abs=1e-6)
+    assert measure(make_candidate(profile[None, None]))["M1"] == pytest.approx(
+        np.log(highest), abs=1e-6
+    )
 
 
 @pytest.mark.parametrize("n_bins", [50, 447, 448, 1001])

@@ -1,4 +1,4 @@
-"""What a release has stored opens whole, and means the same, in every later one."""
+"""Every later release reads all that an earlier one stored, and gives it the same meaning."""
 
 from dataclasses import replace
 
@@ -62,10 +62,10 @@ def test_the_samples_keep_their_ranks_groups_flags_and_sources(samples, sample):
             if column.dtype.is_float():
                 np.testing.assert_allclose(now[column.name], column, 1e-5, err_msg=column.name)
             else:
-                assert as_text(now[column.name]) == as_text(column), column.name
+                assert to_text(now[column.name]) == to_text(column), column.name
 
 
-def as_text(column):
+def to_text(column):
     return column.cast(pl.String).fill_null("").to_list()
 
 
@@ -77,9 +77,9 @@ def test_version_1_models_keep_their_scores(tmp_path, name):
         np.testing.assert_allclose(each.score(GOLDEN), SCORES[name], atol=1e-5)
 
 
-@pytest.mark.parametrize("ending", ["h5", "csv", "arff"])
-def test_files_of_format_version_1_open_whole(ending):
-    table = read_table(VERSION_1 / f"features.{ending}")
+@pytest.mark.parametrize("extension", ["h5", "csv", "arff"])
+def test_files_of_format_version_1_are_read_in_full(extension):
+    table = read_table(VERSION_1 / f"features.{extension}")
     data = candsift.attach_labels(table, VERSION_1 / "labels.csv")
     assert (table.width, data.y.tolist()) == (60, [1, 0, 0])
     scores = candsift.load_model(VERSION_1 / "model.joblib").score(data.table)
@@ -96,13 +96,13 @@ def test_an_adapted_model_of_version_2_keeps_its_scores(tmp_path, measured_now):
         np.testing.assert_allclose(model.score(GOLDEN), scores["version_1"], atol=1e-5)
 
 
-def test_a_table_with_ids_and_labels_of_version_2_open_whole():
+def test_a_table_with_ids_and_labels_of_version_2_are_read_in_full():
     table = read_table(VERSION_2 / "features.csv")
     data = candsift.attach_labels(table, VERSION_2 / "labels.csv")
     assert (table.width, data.y.tolist()) == (104, [1, 0, 0])
 
 
-def test_a_model_and_labels_of_version_3_open_whole(measured_now):
+def test_a_model_and_labels_of_version_3_are_read_in_full(measured_now):
     scores = candsift.load_model(VERSION_3 / "adapted.joblib").score(measured_now)
     np.testing.assert_allclose(scores, pl.read_csv(VERSION_3 / "scores.csv")["score"], atol=1e-5)
     data = candsift.attach_labels(read_table(VERSION_2 / "features.csv"), VERSION_3 / "labels.csv")

@@ -1,16 +1,18 @@
-"""M1 to M6, after Morello et al. (2014)."""
+"""The features M1 to M6, after Morello et al. (2014)."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from candsift.compiling import step
-from candsift.features.rows import LiveRows
+from candsift.features.rows import UnmaskedRows
 from candsift.features.view import View
 from candsift.features.window import Window, compute_excess_and_variance
 
 
 class Morello(NamedTuple):
+    """The six features. `registry` says what each means, and docs/features.md defines it."""
+
     M1: float
     M2: float
     M3: float
@@ -21,7 +23,7 @@ class Morello(NamedTuple):
 
 @step
 def _intrinsic_duty_cycle(window: Window, mean: float, smearing_turns: float) -> float:
-    """M2 = Σ(p − μ)/((1 − μ)·N) − Δτ/P"""
+    """Return M2 = Σ(p − μ)/((1 − μ)·N) − Δτ/P."""
     n_bins = len(window.marks)
     mean_outside = mean - window.excess / n_bins
     known_smearing = smearing_turns if smearing_turns > 0 else 0.0
@@ -29,8 +31,8 @@ def _intrinsic_duty_cycle(window: Window, mean: float, smearing_turns: float) ->
 
 
 @step
-def _persistence(subints: LiveRows, window: Window) -> float:
-    """M5 = mean of χ(s), s each sub-integration's S/N in the window."""
+def _persistence(subints: UnmaskedRows, window: Window) -> float:
+    """Return M5, the mean of χ(s), where s is each sub-integration's S/N in the window."""
     n_rows, n_bins = subints.centred.shape
     benchmark, result = 16 / np.sqrt(float(n_rows)), 0.0
     for row in range(n_rows):
@@ -49,8 +51,8 @@ def _persistence(subints: LiveRows, window: Window) -> float:
 
 
 @step
-def _shape_scatter(profile: LiveRows, subints: LiveRows, window: Window) -> float:
-    """M6 = root mean square of (profile − sub-integration) in the window."""
+def _shape_scatter(profile: UnmaskedRows, subints: UnmaskedRows, window: Window) -> float:
+    """Return M6, the root mean square of (profile − sub-integration) in the window."""
     n_rows, n_bins = subints.centred.shape
     power = 0.0
     for row in range(n_rows):
@@ -63,6 +65,7 @@ def _shape_scatter(profile: LiveRows, subints: LiveRows, window: Window) -> floa
 
 @step
 def morello_features(view: View) -> Morello:
+    """Return M1 to M6. M1, M2, M5 and M6 are measured in the profile's best window."""
     smearing_turns = view.smearing_s / view.period_s
     return Morello(
         M1=np.log(view.window.snr),

@@ -17,7 +17,8 @@ from candsift.features.second_look import SecondLook, measure_second_look
 from candsift.features.tan import Tan, tan_features
 from candsift.features.view import View
 
-# Raised whenever a definition changes, so that a model never meets numbers it was not made for.
+# This is raised whenever a definition changes, so that no model is given numbers that it was not
+# trained on.
 FEATURE_VERSION = 1
 # With fewer phase bins a pulse has no shape, so no feature is measured.
 FEWEST_BINS = 4
@@ -25,14 +26,19 @@ FEWEST_BINS = 4
 
 @dataclass(frozen=True)
 class Feature:
+    """The words in which a feature is described to the user."""
+
     meaning: str
     when_low: str
     """What a low value says of a candidate, in a few words."""
     when_high: str
+    """What a high value says of it."""
 
 
-# Each function, and what it returns: one number under its own name, or a NamedTuple of these names.
-# These are steps of a `View` of the fold as it is stored.
+# Each of the three tables below maps a function to the features that it returns. A function returns
+# a NamedTuple with those names, or else one number, and is then named after its feature.
+
+# These are steps that take a `View`. They are measured only on the fold as it is stored.
 OF_THE_STORED_FOLD: dict[Callable[[View], Any], dict[str, Feature]] = {
     morello_features: {
         "M1": Feature("log of the profile's S/N", "weak profile", "strong profile"),
@@ -45,8 +51,8 @@ OF_THE_STORED_FOLD: dict[Callable[[View], Any], dict[str, Feature]] = {
         ),
     },
     lyon_features: {
-        "L1": Feature("profile mean", "pulse stands clear", "no clear pulse"),
-        "L2": Feature("profile standard deviation", "quiet baseline", "no quiet baseline"),
+        "L1": Feature("profile mean", "pulse well above baseline", "no clear pulse"),
+        "L2": Feature("profile standard deviation", "flat baseline", "no flat baseline"),
         "L3": Feature("profile excess kurtosis", "no sharp peak", "sharp peak"),
         "L4": Feature("profile skewness", "no clear peak", "clear peak"),
         "L5": Feature("DM curve mean", "low DM curve", "high DM curve"),
@@ -57,16 +63,26 @@ OF_THE_STORED_FOLD: dict[Callable[[View], Any], dict[str, Feature]] = {
     tan_features: {
         "T1": Feature("mean sub-band correlation", "sub-bands disagree", "sub-bands agree"),
         "T2": Feature("spread of sub-band correlations", "even across band", "uneven across band"),
-        "T3": Feature("kurtosis of sub-band correlations", "no odd sub-band", "odd sub-bands"),
+        "T3": Feature(
+            "kurtosis of sub-band correlations", "no outlier sub-band", "outlier sub-bands"
+        ),
         "T4": Feature("skewness of sub-band correlations", "in most sub-bands", "in few sub-bands"),
-        "T5": Feature("mean sub-integration correlation", "rows disagree", "rows agree"),
+        "T5": Feature(
+            "mean sub-integration correlation",
+            "sub-integrations disagree",
+            "sub-integrations agree",
+        ),
         "T6": Feature("spread of sub-integration correlations", "even in time", "uneven in time"),
-        "T7": Feature("kurtosis of sub-integration correlations", "no odd moment", "odd moments"),
+        "T7": Feature(
+            "kurtosis of sub-integration correlations",
+            "no outlier sub-integration",
+            "outlier sub-integrations",
+        ),
         "T8": Feature("skewness of sub-integration correlations", "mostly on", "mostly off"),
     },
     log_period: {"log_period": Feature("log of the period", "short period", "long period")},
 }
-# These are measured on the refined fold too, with `refined_` before their names.
+# These steps are measured on the refined fold too, with `refined_` before their names.
 OF_BOTH_FOLDS: dict[Callable[[View], Any], dict[str, Feature]] = {
     measure_strength: {
         "log_snr": Feature(
@@ -86,16 +102,16 @@ OF_BOTH_FOLDS: dict[Callable[[View], Any], dict[str, Feature]] = {
             "strong across the band",
         ),
         "log_weakest_snr": Feature(
-            "the least of the last three",
+            "least of the steady, persistent and broadband S/N",
             "weak in much of the band or time",
             "well above the noise",
         ),
         "whiteness": Feature("steady S/N over S/N", "red or unsteady baseline", "steady baseline"),
         "time_coverage": Feature(
-            "share of the time with signal", "comes in bursts", "on throughout"
+            "fraction of the time with signal", "comes in bursts", "on throughout"
         ),
         "band_coverage": Feature(
-            "share of the band with signal", "few sub-bands only", "broadband"
+            "fraction of the band with signal", "few sub-bands only", "broadband"
         ),
         "time_steadiness": Feature("phase steadiness in time", "phase wanders", "steady phase"),
         "band_steadiness": Feature(
@@ -113,7 +129,9 @@ OF_BOTH_FOLDS: dict[Callable[[View], Any], dict[str, Feature]] = {
             "delay across the band, in pulse widths", "hardly dispersed", "strongly dispersed"
         ),
         "dm_sharpness": Feature(
-            "height lost three widths off in DM", "fits any DM", "sharp DM peak"
+            "height lost at a DM that smears the pulse by three widths",
+            "fits any DM",
+            "sharp DM peak",
         ),
     },
     log_noise_excess: {
@@ -134,11 +152,11 @@ OF_BOTH_FOLDS: dict[Callable[[View], Any], dict[str, Feature]] = {
         "log_dm": Feature("log of 1 + DM", "peaks near DM 0", "dispersed"),
     },
 }
-# These are plain functions of the second look as a whole.
+# These are ordinary Python functions, which describe the second look as a whole.
 OF_THE_SECOND_LOOK: dict[Callable[[SecondLook], Any], dict[str, Feature]] = {
     measure_second_look: {
         "log_cleaned_snr": Feature(
-            "least S/N once all is cleaned", "gone once cleaned", "survives cleaning"
+            "weakest S/N once all RFI is cleaned", "gone once cleaned", "survives cleaning"
         ),
         "log_snr_gain": Feature(
             "refined S/N over stored S/N", "weaker on a second look", "stronger on a second look"
@@ -147,10 +165,12 @@ OF_THE_SECOND_LOOK: dict[Callable[[SecondLook], Any], dict[str, Feature]] = {
             "how far the fold was moved, in pulse widths", "well folded", "found away from the fold"
         ),
         "log_moved_dm_widths": Feature(
-            "the same in DM alone", "at the stored DM", "found at another DM"
+            "how far the fold was moved in DM, in pulse widths",
+            "at the stored DM",
+            "found at another DM",
         ),
         "cleaned_share": Feature(
-            "share of the cube that was cleaned", "clean data", "much interference"
+            "fraction of the cube that was cleaned", "clean data", "much interference"
         ),
         "log_dm_significance": Feature("DM over its error", "DM may be 0", "DM well above 0"),
         "log_acceleration": Feature(
@@ -160,7 +180,9 @@ OF_THE_SECOND_LOOK: dict[Callable[[SecondLook], Any], dict[str, Feature]] = {
             "acceleration less two errors", "no acceleration", "accelerates like interference"
         ),
         "log_timing_scatter": Feature(
-            "error of the period over that of a steady pulse", "keeps good time", "keeps poor time"
+            "error of the period over that of a steady pulse",
+            "steady arrival times",
+            "scattered arrival times",
         ),
     },
 }
@@ -175,12 +197,14 @@ FEATURES |= {
     f"refined_{name}": replace(FEATURES[name], meaning=f"{FEATURES[name].meaning}, once refined")
     for name in BOTH_FOLDS_FEATURES
 }
-MORELLO_FEATURES, LYON_FEATURES = Morello._fields, Lyon._fields
+MORELLO_FEATURES = Morello._fields
+LYON_FEATURES = Lyon._fields
 PAPER_FEATURES = (*MORELLO_FEATURES, *LYON_FEATURES, *Tan._fields)
 
-# Moments of a curve that is a different quantity in each format.
+# These are moments of the DM curve, which is a different quantity in each format.
 FORMAT_BOUND_FEATURES = ("L5", "L6", "L7", "L8")
 
+# In a table, these columns come before the features and after them.
 LEADING_COLUMNS = ("period", "dm", "snr", "ra", "dec", "mjd")
 TRAILING_COLUMNS = (
     "barycentric",
@@ -206,4 +230,4 @@ HEADER_COLUMNS = (*LEADING_COLUMNS, *TRAILING_COLUMNS)
 """Numbers that describe a candidate but are never a classifier's input."""
 
 MEASURED_COLUMNS = (*LEADING_COLUMNS, *FEATURES, *TRAILING_COLUMNS)
-"""What `measure` returns, in a table's order."""
+"""The names of all that `measure` returns, in the order of a table's columns."""
