@@ -28,7 +28,7 @@ from candsift.scoring import model, model_file
 from candsift.scoring.model import parse_model
 from candsift.sifting.detections import make_detections
 from candsift.sifting.known import match_known
-from candsift.sifting.measurements import Measurements
+from candsift.sifting.measurements import read_measurements
 from candsift.simulation.candidates import Plan, simulate
 from candsift.simulation.survey import Survey
 from candsift.tables import cands
@@ -64,7 +64,9 @@ def _make_model_target() -> _Target:
 
 def _make_catalog_target() -> _Target:
     table = candsift.extract(_RELEASED / "features.csv")
-    detections = make_detections(Measurements.of(table), np.ones(len(table), bool), radius_deg=180)
+    detections = make_detections(
+        read_measurements(table), np.ones(len(table), bool), radius_deg=180
+    )
 
     def read_and_match(data: bytes) -> object:
         return match_known(detections, parse_catalog(data.decode(errors="replace")).pulsars)

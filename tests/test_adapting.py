@@ -61,7 +61,7 @@ def test_a_survey_with_a_radar(tmp_path):
     assert adapted.after["passing"] == pytest.approx(before.pulsars + after.non_pulsars, abs=10)
 
     ranked = candsift.rank(table, model)
-    lowered = ranked.filter(pl.col("reason").str.starts_with("like this survey's interference"))
+    lowered = ranked.filter(pl.col("reason").str.starts_with("It resembles this survey's RFI"))
     assert len(lowered) == before.non_pulsars - after.non_pulsars
 
     own = simulate_table(replace(plan, seed=93, pulsar_fraction=1.0), 800).with_row_index("host")
@@ -178,6 +178,6 @@ def test_score_suggests_it_for_a_large_survey(pointing, tmp_path, candsift_cli):
 
 def test_a_sample_of_files_keeps_the_labelled_ones():
     files = [f"/night/{number}.pfd" for number in range(1000)]
-    drawn = Sample(10, 0, frozenset({"7.pfd"})).of(files)
+    drawn = Sample(10, 0, frozenset({"7.pfd"})).draw(files)
     assert "/night/7.pfd" in drawn
     assert len(drawn) in (10, 11)

@@ -91,11 +91,11 @@ def test_survey_left_out_of_training(model):
 
 def test_reasons_name_the_cause(pointing):
     ranked = candsift.rank(pointing).join(pointing.select("path", "kind"), "path")
-    first = pl.col("reason").str.extract("^([^;]*)").str.replace_all(r"[\d.]+", "#")
+    first = pl.col("reason").str.extract(r"^(.*?)\.( |$)").str.replace_all(r"[\d.]+", "#")
     commonest = dict(ranked.group_by("kind").agg(first.mode().first()).iter_rows())
-    assert commonest["mains"] == "peaks at DM #"
-    assert commonest["narrowband"] == "in only #% of the band"
-    assert commonest["noise"] == "S/N # is within reach of noise"
+    assert commonest["mains"] == "It looks like RFI: it is undispersed (DM #)"
+    assert commonest["narrowband"] == "It looks like RFI: it covers only #% of the band"
+    assert commonest["noise"] == "It could be noise: its S/N is only #"
 
 
 def test_ranking_in_slices_changes_nothing(pointing, monkeypatch):

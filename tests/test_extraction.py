@@ -79,7 +79,8 @@ def test_adding_skips_unchanged_files_and_redoes_changed_ones(tmp_path, candsift
         file["mine"] = [1.5, 2.5]
     shutil.copyfile(FOLDS[9], tmp_path / "b.pfd")
     summary = candsift_cli("extract", ".").stderr
-    assert "extracted 2 candidates, 1 of them changed and redone, skipped 1 unchanged" in summary
+    assert "Extracted 2 candidates into features.h5. Of those, 1 had changed" in summary
+    assert "Skipped 1 unchanged candidate." in summary
     table = read_table(tmp_path / "features.h5")
     assert table["dm"].to_list() == [candsift.read(FOLDS[i]).dm for i in (0, 9, 2)]
     assert table["mine"].fill_nan(None).to_list() == [1.5, None, None]

@@ -103,7 +103,7 @@ def test_a_moved_project_finds_its_candidates(tmp_path, candsift_cli, is_version
     new.parent.mkdir()
     old.rename(new)
 
-    assert "drew 4 sheets" in candsift_cli("plot", "ranked.csv", cwd=new).stderr
+    assert "Drew 4 diagnostic plots" in candsift_cli("plot", "ranked.csv", cwd=new).stderr
     candsift_cli("review", "ranked.csv", cwd=new)
     assert all(map(os.path.isfile, candsift.extract(new / "features.h5")["path"]))
     candsift_cli("extract", "night", cwd=new)
@@ -120,7 +120,7 @@ def test_staged_links_may_be_removed(tmp_path, candsift_cli):
     candsift_cli("score", "-o", "ranked.csv")
     shutil.rmtree(tmp_path / "staged")
     for source in ("ranked.csv", "features.h5"):
-        assert "drew 2 sheets" in candsift_cli("plot", source).stderr
+        assert "Drew 2 diagnostic plots" in candsift_cli("plot", source).stderr
     assert sorted(candsift.attach_labels(candsift.extract(tmp_path / "features.h5")).y) == [0, 1]
 
 

@@ -115,7 +115,7 @@ class TestSeveralLists:
             load_rows(*RELEASED.glob("3/ranked_*.csv"), columns=REVIEW_COLUMNS)
         )
         query = {"conditions": [], "words": [], "labels": {}, "keys": [], "invert": True}
-        order = run_query(table, query | {"fold": True, "sort": "rank", "descending": False})
+        order = run_query(table, query | {"collapse": True, "sort": "rank", "descending": False})
         assert len(table["source"].gather(order).rle()) == table["source"].n_unique()
 
     @pytest.mark.parametrize("release", "123")
@@ -217,7 +217,7 @@ class TestAListOfSources:
 
     def test_its_plots_give_the_reason_and_no_beam_map(self, sources):
         run("plot sources.csv --source J1913+2155")
-        figure = diagnostic_plot._reused_sheet()
+        figure = diagnostic_plot._get_reused_plot()
         assert not figure.beams.get_visible()
         assert re.search(r"pulsar \(.*DM", figure.verdict.get_text())
 

@@ -139,12 +139,12 @@ import resource, sys
 from pathlib import Path
 import numpy as np
 from candsift import compiling
-from candsift.dispersion import _shifts
+from candsift.dispersion import _compute_shifts
 
 def call():
-    compiling._dispatcher.cache_clear()
-    assert _shifts(np.array([1.0]), np.array([11.0]), 8).item() == 3
-    return sum(compiling._dispatcher(_shifts.__wrapped__).stats.cache_hits.values())
+    compiling._make_dispatcher.cache_clear()
+    assert _compute_shifts(np.array([1.0]), np.array([11.0]), 8).item() == 3
+    return sum(compiling._make_dispatcher(_compute_shifts.__wrapped__).stats.cache_hits.values())
 
 limits = resource.getrlimit(resource.RLIMIT_FSIZE)
 resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))

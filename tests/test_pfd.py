@@ -130,6 +130,6 @@ def test_a_fold_of_three_bins_is_ranked_last_with_that_reason(samples, tmp_path,
     few = Path(__file__).parent / "awkward/three_bins.pfd"
     candsift_cli("score", few, samples / "prepfold/noise.pfd", "-o", "ranked.csv")
     last = pl.read_csv(tmp_path / "ranked.csv").row(-1, named=True)
-    assert (last["score"], last["reason"]) == (0, "only 3 phase bins, too few to show a pulse")
+    assert (last["score"], last["reason"]) == (0, "Its 3 phase bins are too few to show a pulse.")
     candsift_cli("plot", few)
     candsift_cli("review", "ranked.csv")

@@ -16,7 +16,7 @@ from candsift import CandsiftError
 from candsift.catalog.birdies import Birdie
 from candsift.catalog.pulsars import choose_catalog, parse_catalog
 from candsift.features.registry import FEATURES
-from candsift.lists.filters import filter_list
+from candsift.lists.filters import Filters
 from candsift.readers.sky import to_unit_vectors
 from candsift.sifting.evidence import QUANTITIES
 
@@ -168,7 +168,7 @@ class TestGroups:
         assert rfi.filter(kind="mains")["flags"].str.contains("mains").all()
 
     def test_short_list(self, ranked):
-        best = filter_list(ranked.sort("rank"), one_per_group=True, min_score=0.9)
+        best = Filters(one_per_group=True, min_score=0.9).apply(ranked.sort("rank"))
         assert sorted(best["source"]) == ["A_bright", "A_faint", "A_fast"]
         assert set(best["harmonic"]) == {"1/1"}
 

@@ -13,7 +13,7 @@ from scipy.interpolate import RegularGridInterpolator
 import candsift
 from candsift.catalog.galaxy import MAP_FILE, look_up_max_dm, to_galactic
 from candsift.catalog.pulsars import parse_catalog
-from candsift.lists.filters import filter_list, is_flagged_rfi
+from candsift.lists.filters import Filters, is_flagged_rfi
 from candsift.readers.sky import to_angles, to_unit_vectors
 from candsift.tables.columns import SCHEMA
 
@@ -62,7 +62,7 @@ class TestNothingNewIsHidden:
         new = make_folds(np.exp(random.uniform(-2, 5, 5000)), mjd=nights, snr=12)
         table = pl.concat([new, make_folds(2, mjd=nights, snr=300)]) if is_in_the_list else new
         ranked = candsift.rank(table, catalog=KNOWN)
-        kept = filter_list(ranked, new_only=True, one_per_group=False)
+        kept = Filters(new_only=True, one_per_group=False).apply(ranked)
         assert 0.995 * 5000 < len(kept) <= 5000
         assert (
             ranked.filter(
@@ -79,7 +79,7 @@ class TestNothingNewIsHidden:
         assert ranked["known_harmonic"].to_list() == ["1/1", "3/7", ""]
         assert ranked["known_chance"][1] > ranked["known_chance"][0]
         assert ranked["possible"][2] == "J1200-3000 × 5/3"
-        assert len(filter_list(ranked, new_only=True, one_per_group=True)) == 1
+        assert len(Filters(new_only=True, one_per_group=True).apply(ranked)) == 1
 
     def test_a_harmonic_cannot_be_far_fainter_than_the_fundamental_makes_it(self, make_folds):
         for snr, groups in ((400, 1), (10, 2)):
@@ -92,7 +92,7 @@ class TestNothingNewIsHidden:
             make_folds([2 * 2 / 7 * 1.00002, 2], snr=[90, 30], peak_count=[1, 2]), catalog=KNOWN
         )
         assert ranked["known_pulsar"].to_list() == ["", "J1200-3000"]
-        assert len(filter_list(candsift.list_sources(ranked), new_only=True)) == 1
+        assert len(Filters(new_only=True).apply(candsift.list_sources(ranked))) == 1
 
     @pytest.mark.parametrize("source", ["A_bright", "A_faint"])
     def test_in_one_beam_of_the_sample_pointing(self, make_folds, pointing, source):
@@ -373,4 +373,4 @@ class TestGalaxy:
         ranked = rank_in_given_order(make_folds([3, 5], dm=[46.5, 300]))
         assert ranked["flags"].to_list() == ["", "beyond_galaxy"]
         assert ranked["score"].n_unique() == 1
-        assert len(filter_list(ranked, unflagged=True)) == 2
+        assert len(Filters(unflagged=True).apply(ranked)) == 2

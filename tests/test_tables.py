@@ -68,7 +68,8 @@ def test_decimal_commas_are_not_separators_even_with_no_header(tmp_path, start):
 def test_a_ranked_list_that_opens_with_hundreds_of_pulsars_is_read_back(tmp_path, samples):
     table = candsift.extract(samples / "prepfold/topo.pfd")
     ranked = candsift.rank(pl.concat([table] * 250))
-    assert ranked["reason"].str.contains(";").all()
+    # The reasons of earlier releases hold semicolons, which could be taken for the separator.
+    ranked = ranked.with_columns(reason=pl.lit("strongest at DM 60.0; S/N 37.4; duty cycle 6.2%"))
     write_table(tmp_path / "ranked.csv", [ranked])
     columns = "rank", "path", "reason"
     assert read_table(tmp_path / "ranked.csv")[columns].rows() == ranked[columns].rows()

@@ -16,10 +16,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy import fft
 
-from candsift.candidate import Candidate, Floats
+from candsift.candidate import Candidate, Floats, SpinOffsets
 from candsift.dispersion import compute_delays_per_dm
 from candsift.errors import UnreadableError
-from candsift.refining.folding import compute_phase_lead_turns
+from candsift.phase_model import compute_phase_lead_turns
 from candsift.simulation.folding import Noise
 from candsift.simulation.search import make_cube_with_panels, roll_rows
 from candsift.simulation.signal import Source, make_dedispersion_factors, make_delay_factors
@@ -171,8 +171,8 @@ def _subtract_steady_signal(host: Candidate, survey: Survey, random: Generator) 
         return _to_spectra(_estimate_noise(cells)[:, :, None] * random.standard_normal(shape))
     # Subtracting the first bin makes a masked cell, which is flat, exactly 0.
     spectra = _to_spectra(cells - cells[:, :, :1])
-    solution = (*(host.cube.stored_spin if host.cube else (0.0, 0.0, 0.0)), 0.0)
-    leads = [compute_phase_lead_turns(solution, time - 0.5) for time in survey.middle_times]
+    spin = host.cube.stored_spin if host.cube else SpinOffsets()
+    leads = [compute_phase_lead_turns(spin, time - 0.5) for time in survey.middle_times]
     spectra *= make_delay_factors(np.array(leads), survey)[:, None]
     is_unmasked = spectra.any(axis=_HARMONIC_AXIS, keepdims=True)
     count = np.maximum(is_unmasked.sum(axis=_TIME_AXIS), 2).astype(np.float32)

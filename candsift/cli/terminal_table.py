@@ -144,5 +144,6 @@ def _list_notes(row: dict[str, str]) -> list[str]:
     if known_pulsar and row["known_harmonic"] != "1/1":
         known_pulsar += f" × {row['known_harmonic']}"
     possible = f"possible {row['possible']}" if row["possible"] else ""
-    reasons = (row["reason"] or "").split("; ")
-    return [note for note in (row["label"], known_pulsar, row["flags"], possible, *reasons) if note]
+    first_sentence = (row["reason"] or "").partition(". ")[0].removesuffix(".")
+    notes = row["label"], known_pulsar, row["flags"], possible, first_sentence
+    return [note for note in notes if note]

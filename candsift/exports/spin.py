@@ -6,9 +6,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from candsift.candidate import LIGHT_M_PER_S, Floats
+from candsift.candidate import LIGHT_M_PER_S, Floats, SpinOffsets
 from candsift.catalog.barycentre import UNKNOWN_SITE_V_OVER_C, Motion, compute_motion
 from candsift.features.refined_fold import Refined
+from candsift.phase_model import to_frequency_offsets
 from candsift.readers.formats import READERS
 from candsift.readers.reader import MIDDLE
 from candsift.readers.sky import to_unit_vectors
@@ -115,9 +116,10 @@ def measure_spin(refined: Refined) -> Spin:
     # The refined columns leave out F2, both the stored one and what the second look added.
     f0, f1, f2 = f0 + stored.f2 * to_middle_s**2 / 2, f1 + stored.f2 * to_middle_s, stored.f2
     if duration_s:
-        # The fit's cubic term is x³ − 0.15 x, with x the time as a fraction of the observation.
-        f0 = f0 - 0.15 * refined.cubic_turns / duration_s
-        f2 += 6 * refined.cubic_turns / duration_s**3
+        cubic_term = SpinOffsets(f2_turns=refined.f2_turns)
+        at_middle = to_frequency_offsets(cubic_term, x=0.0, duration_s=duration_s)
+        f0 = f0 + at_middle.f0
+        f2 += at_middle.f2
     return Spin(float(f0), float(f0_error), float(f1), float(f1_error), f2)
 
 

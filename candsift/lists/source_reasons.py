@@ -11,7 +11,7 @@ from candsift.errors import UnreadableError
 from candsift.features.refined_fold import refine
 from candsift.scoring.model import load_model
 from candsift.sifting.judging import judge
-from candsift.sifting.measurements import Measurements
+from candsift.sifting.measurements import read_measurements
 
 _load_bundled_model = cache(load_model)
 
@@ -30,6 +30,6 @@ def find_reason(content: Candidate | UnreadableError, row: Mapping[str, Any]) ->
     # A reason does not depend on the position, so a file that has none needs no warning.
     values = refine(content).numbers | {"format": content.format, "ra": 0.0, "dec": 0.0}
     table = pl.DataFrame([values])
-    judged = judge(_load_bundled_model(), table, Measurements.of(table), jobs=1)
+    judged = judge(_load_bundled_model(), table, read_measurements(table), jobs=1)
     has_same_verdict = judged.is_pulsar[0] == (row.get("verdict") == "pulsar")
     return judged.reasons[0] if has_same_verdict else ""

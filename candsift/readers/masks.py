@@ -16,7 +16,7 @@ from candsift.statistics import (
     RANGE_IN_SIGMAS,
     ROUNDING_FRACTION_OF_LEVEL,
     find_extremes,
-    median_of_positive,
+    find_median_of_positive,
 )
 
 # A constant that is stored as integers may come out one step higher or lower.
@@ -132,7 +132,7 @@ def _find_masked(
                 live_ranges[cell] = high - low
             n_live += 1
     # With no live cell to compare with, this is 0 and only flat cells are masked.
-    most_range = MASKED_FRACTION_OF_RANGE * median_of_positive(live_ranges)
+    most_range = MASKED_FRACTION_OF_RANGE * find_median_of_positive(live_ranges)
 
     n_padded = 0
     for cell in range(count):

@@ -10,6 +10,7 @@ from candsift.candidate import Candidate, Cube, Floats
 from candsift.compiling import exact_step, kernel, step
 from candsift.dispersion import compute_delays_per_dm, compute_power_against_dm, round_to_bin
 from candsift.errors import UnreadableError
+from candsift.phase_model import FrequencyOffsets, to_spin_offsets
 from candsift.readers import limits
 from candsift.readers.masks import find_masked_cells, flatten_cells
 from candsift.readers.pfd_header import (
@@ -27,6 +28,8 @@ from candsift.statistics import MASKED_FRACTION_OF_RANGE
 _FREEDOM_FACTOR, _FREEDOM_POWER = 0.96, 1.806
 # Indices into the statistics that prepfold stores for each cell.
 _SAMPLES, _PROFILE_MEAN, _PROFILE_VARIANCE = 0, 4, 5
+# Only a damaged header gives a longer duration, whose cube could overflow.
+_LONGEST_DURATION_S = 1e30
 
 
 class _Aligned(NamedTuple):
@@ -116,7 +119,8 @@ def _parse(data: bytes) -> Candidate:
     with np.errstate(all="ignore"):
         dm_curve *= aligned.per_variance
     duration_s = aligned.samples * values.sample_time_s
-    stored_spin = _about_the_middle(frequency_offsets, duration_s)
+    usable_duration_s = duration_s if 0 < duration_s < _LONGEST_DURATION_S else 0.0
+    stored_spin = to_spin_offsets(FrequencyOffsets(*frequency_offsets), usable_duration_s)
     ra, dec = parse_position(header.ra_hms, header.dec_dms)
     centre = values.lowest_channel_mhz + (bandwidth - values.channel_width_mhz) / 2
     return Candidate(
@@ -174,19 +178,6 @@ def _find_best_spin(values: Values) -> tuple[float, tuple[float, float, float]]:
     f, fd = values.fold_f, values.fold_fd
     fdd_offset = 2 * fd * fd / f - pdd * f * f - values.fold_fdd if pdd else 0.0
     return p, (1 / p - f, -pd / ((1 / f) * (1 / f)) - fd, fdd_offset)
-
-
-def _about_the_middle(
-    offsets: tuple[float, float, float], span_s: float
-) -> tuple[float, float, float]:
-    """Δf·t + Δḟ·t²/2 + Δf̈·t³/6, as a `Cube` gives it."""
-    span_s = span_s if 0 < span_s < 1e30 else 0.0
-    linear, square, cube = (
-        offsets[0] * span_s,
-        offsets[1] * span_s**2 / 2,
-        offsets[2] * span_s**3 / 6,
-    )
-    return linear + square + 0.9 * cube, square + 1.5 * cube, cube
 
 
 def _infer_folded_dm(trials: Floats) -> float:

@@ -31,16 +31,16 @@ Moved = Iterable[tuple[str, str]]
 _IMAGE_EXTENSION = re.compile(rf"\.({'|'.join(PICTURE_ENDINGS)})$", re.IGNORECASE)
 # The file extensions in which a candidate, its compressed copy and its plot may differ.
 _EXTENSIONS = re.compile(rf"(\.({'|'.join(STEM_ENDINGS)}))+$", re.IGNORECASE)
-_IMAGE_FOLDER = re.compile(r"(plot|png|fig|figure|image|picture)s?", re.IGNORECASE)
+PICTURE_FOLDER = re.compile(r"(plot|png|fig|figure|image|picture)s?", re.IGNORECASE)
 
 _MJD_0 = datetime(1858, 11, 17)
 _SECONDS_PER_DAY = 86_400
 # This is in the year 2132, so a larger number is not a date.
 _LARGEST_MJD = 100_000
 # Two start times within 2 minutes are of one observation.
-_SAME_START_DAYS = 120 / _SECONDS_PER_DAY
+SAME_START_DAYS = 120 / _SECONDS_PER_DAY
 # Two start times over 6 hours apart are of different nights.
-_OTHER_NIGHT_DAYS = 0.25
+OTHER_NIGHT_DAYS = 0.25
 
 
 class _Entry(NamedTuple):
@@ -123,18 +123,18 @@ class CandidateIndex:
             return [entry.row for entry in entries if _is_copy(entry.path, full_path)]
 
         rows = [entry.row for entry in entries]
-        started_then = [row for row in rows if abs(self._mjds[row] - mjd) < _SAME_START_DAYS]
+        started_then = [row for row in rows if abs(self._mjds[row] - mjd) < SAME_START_DAYS]
         if started_then:
             return started_then
 
         # A path that says nothing of where its candidate is may mean any candidate of that name.
         *folders, _ = _split_path(given)
-        is_in_plots_folder = is_image and len(folders) == 1 and _IMAGE_FOLDER.fullmatch(folders[0])
+        is_in_plots_folder = is_image and len(folders) == 1 and PICTURE_FOLDER.fullmatch(folders[0])
         return rows if not folders or is_in_plots_folder else []
 
     def _is_of_other_night(self, row: int, mjd: float) -> bool:
         """Return whether the row's start rules it out. It does not if either time is unknown."""
-        return abs(self._mjds[row] - mjd) > _OTHER_NIGHT_DAYS
+        return abs(self._mjds[row] - mjd) > OTHER_NIGHT_DAYS
 
     @cached_property
     def _entries(self) -> list[_Entry]:

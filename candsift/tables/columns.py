@@ -92,7 +92,7 @@ _TODAYS_HEADER_BY_EARLIER = {
 _MAIN_RANKED_COLUMNS = _take_columns_up_to(RANKED_COLUMNS, "group_best")
 _OUR_SPELLINGS = {name.lower(): name for name in (*SCHEMA, *_MAIN_RANKED_COLUMNS)}
 _LIST_COLUMNS = {*RANKED_COLUMNS, *SOURCE_COLUMNS}
-_PATH_NAMES = re.compile(
+PATH_NAMES = re.compile(
     r"png(_path)?|(file|cand|candidate|pfd|archive)_?(name|path|file)?|name", re.IGNORECASE
 )
 _LABEL_NAMES = re.compile(
@@ -147,7 +147,7 @@ def list_later_columns(header: list[str]) -> list[str]:
 def is_path_column(name: str) -> bool:
     """Return whether a column is named like one of file names."""
     normalised = normalise_name(name)
-    return normalised == "path" or _PATH_NAMES.fullmatch(normalised) is not None
+    return normalised == "path" or PATH_NAMES.fullmatch(normalised) is not None
 
 
 def is_label_column(name: str) -> bool:

@@ -20,6 +20,7 @@ from candsift.tables.columns import (
     standardise_list_names,
 )
 from candsift.tables.delimited import read_delimited, write_delimited
+from candsift.tables.missing_header import refuse_list_without_header
 
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
 HDF5_ENDINGS = (".h5", ".hdf5", ".hdf")
@@ -66,8 +67,6 @@ def read_columns(path: Path, wanted: Sequence[str]) -> pl.DataFrame:
         if start.startswith(",".join(RANKED_COLUMNS_OF_0_2).encode()) and b"\n" in start:
             return _read_ranked_csv_columns(path, wanted)
     table = read_table(path)
-    if "column_1" in table.columns:
-        return table
     return table.select(name for name in table.columns if name in wanted)
 
 
@@ -120,6 +119,7 @@ def _read_by_content(path: Path) -> pl.DataFrame:
         raise UnicodeError
     if _ARFF_KEYWORD.search(start):
         return read_arff(path)
+    refuse_list_without_header(path, start)
     return read_delimited(path)
 
 

@@ -14,7 +14,7 @@ from benchmarks.harness import CANDSIFT, files_of, linked, report, run, seconds
 _STEP = """async (key) => {
   const started = performance.now();
   document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
-  await new Promise((done) => review.source.panels(review.current, done) && done());
+  await new Promise((done) => review.source.getPanels(review.current, done) && done());
   await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
   return performance.now() - started;
 }"""

@@ -214,7 +214,7 @@ function drawPanels({ header, profile, subints, subbands, dmCurve, periodCurve, 
   });
   drawCurve(getElement("period-curve"), periodCurve, {
     xLabel: "Period offset (µs)",
-    yLabel: "Power / best",
+    yLabel: "Relative power",
   });
   drawCurve(getElement("growth"), growth, { xLabel: subints.label, yLabel: "Signal fraction" });
 }
