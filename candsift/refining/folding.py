@@ -53,6 +53,7 @@ def add_solutions(first: Solution, second: Solution) -> Solution:
     return Solution(spin, first.dm + second.dm)
 
 
+@exact_step
 def subtract_solutions(first: Solution, second: Solution) -> Solution:
     """Return the offsets of the first solution from the second."""
     spin = SpinOffsets(

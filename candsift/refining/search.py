@@ -92,7 +92,7 @@ class _BestTrial(NamedTuple):
     dm_steps: int
 
 
-@kernel
+@step
 def search_grid(cells: Cells, start: Solution, least_dm: float) -> SearchResult:
     """Return the strongest pulse on the grids around `start`, at a DM of `least_dm` or more.
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy import uintp
 
 from candsift.candidate import Floats, SpinOffsets
-from candsift.compiling import kernel, step
+from candsift.compiling import step
 from candsift.phase_model import F0_SPAN, F1_SPAN, F2_SPAN, compute_f1_term, compute_f2_term
 from candsift.refining.folding import (
     Cells,
@@ -96,7 +96,7 @@ class _LinearFit(NamedTuple):
     errors: Floats
 
 
-@kernel
+@step
 def fit_arrival_times(cells: Cells, start: Solution, widest_bins: int) -> TimingFit:
     """Sum the cells at `start`, and fit a better solution to the rows' timing residuals.
 
