@@ -94,18 +94,18 @@ def _make_looks_at_cube(candidate: Candidate, cube: Cube) -> list[Look]:
     cells = Cells(weighted.values, weighted.weights, times, _compute_delays_turns(candidate))
     sweep_turns = compute_sweep_turns(cells.delays_turns)
 
-    # A time series needs no DM, and may have none.
-    stored_dm = 0.0 if math.isnan(candidate.aligned_dm) else candidate.aligned_dm
+    # A time series needs no DM, and may have none. The kernel takes only floats, not integers.
+    stored_dm = 0.0 if math.isnan(candidate.aligned_dm) else float(candidate.aligned_dm)
     is_folded_dm_known = not math.isnan(cube.folded_dm)
     stored = Solution(cube.stored_spin, stored_dm)
-    folded = Solution(NO_OFFSETS.spin, cube.folded_dm if is_folded_dm_known else stored_dm)
+    folded = Solution(NO_OFFSETS.spin, float(cube.folded_dm) if is_folded_dm_known else stored_dm)
 
     def make_look(cleaning: Cleaning) -> Look:
         dm_peak = stored
         # A fold that was not searched can peak far from its stored DM. The file's DM curve shows
         # where, but only for the uncleaned data.
         if len(candidate.dm_curve) and cleaning == _NO_CLEANING:
-            peak_dm = candidate.dm_trials.item(candidate.dm_curve.argmax())
+            peak_dm = float(candidate.dm_trials[candidate.dm_curve.argmax()])
             dm_peak = Solution(stored.spin, peak_dm)
         elif len(candidate.dm_trials) and not is_folded_dm_known:
             dm_peak = Solution(folded.spin, find_strongest_dm(cells, candidate.dm_trials))
@@ -177,7 +177,7 @@ def _make_look_without_cube(
             cleaning=cleaning,
         )
 
-    least_dm_offset = -math.inf if math.isnan(candidate.dm) else min(-candidate.dm, 0.0)
+    least_dm_offset = -math.inf if math.isnan(candidate.dm) else min(-float(candidate.dm), 0.0)
     in_band = _find_best_offsets(band_cells, least_dm_offset)
     is_sharpest_in_band = (
         in_band.snr > _SHARPER_IN_BAND_FACTOR * in_time.snr
