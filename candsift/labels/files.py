@@ -210,7 +210,8 @@ def _match_file(file: LabelFile, table: pl.DataFrame, index: CandidateIndex) -> 
                 f"{file.path}: {path} could be {first} or {second}; "
                 "give its id, or its path relative to the label file"
             )
-        for row in rows or [None]:
+        rows_or_null: Sequence[int | None] = rows or [None]
+        for row in rows_or_null:
             event_indices.append(event_index)
             candidates.append(row)
     return events[event_indices].with_columns(candidate=pl.Series(candidates, dtype=pl.UInt32))
