@@ -22,7 +22,7 @@ from candsift.labels.files import LABELS_VERSION
 from candsift.progress import show_progress
 from candsift.readers.formats import fingerprint, parse
 from candsift.simulation.fast_folding import encode_riptide
-from candsift.simulation.folding import MISFOLDED, PLAIN, Fold, SpinOffsets, fold_source
+from candsift.simulation.folding import MISFOLDED, PLAIN, Fold, FoldOffsets, fold_source
 from candsift.simulation.interference import draw_non_pulsar
 from candsift.simulation.pulsars import draw_pulsar
 from candsift.simulation.search import convert_offsets_to_spin, make_fold_from_panels, search_fold
@@ -96,7 +96,7 @@ def simulate(plan: Plan, index: int) -> Simulated:
 def search_and_encode(random: Generator, survey: Survey, source: Source, fold: Fold) -> Simulated:
     """Search the fold, and return the file that the survey's folding program would write."""
     error = fold.spin_error
-    true_offsets = SpinOffsets(-error.frequency_turns, -error.derivative_turns)
+    true_offsets = FoldOffsets(-error.frequency_turns, -error.derivative_turns)
     true_spin = convert_offsets_to_spin(survey, fold, true_offsets)
     source = replace(
         source, snr=fold.snr, period_s=true_spin.period_s, acceleration=true_spin.acceleration

@@ -45,7 +45,7 @@ _MOST_DM_TRIALS = 3000
 _ACCELERATION_TRIALS = 30
 
 
-class SpinOffsets(NamedTuple):
+class FoldOffsets(NamedTuple):
     """Offsets in spin frequency and its derivative, as the phase that each gives by the end.
 
     At a fraction t of the observation, the phase is frequency_turns × t + derivative_turns × t².
@@ -72,7 +72,7 @@ class Fold:
     snr: float
     """The source's S/N, with any mild RFI counted as noise."""
     case: str
-    spin_error: SpinOffsets
+    spin_error: FoldOffsets
     """The fold's spin less the source's."""
 
     @property
@@ -157,7 +157,7 @@ def _draw_case(random: Generator, survey: Survey, source: Source) -> str:
 
 def _draw_fold_errors(
     random: Generator, survey: Survey, source: Source, is_misfolded: bool
-) -> tuple[SpinOffsets, float]:
+) -> tuple[FoldOffsets, float]:
     """Return the fold's error in spin, and its DM. A search gets both to about a pulse width."""
     error_turns = source.width_turns * 0.5
     frequency_turns = random.normal(0, error_turns)
@@ -177,7 +177,7 @@ def _draw_fold_errors(
     dm = float(np.clip(dm, 0.5 * source.dm, 1.5 * source.dm))
     if source.is_pulsar and survey.subbands == 1 and random.random() < 0.02:
         dm = 0.0  # Older files leave out the DM of a time series.
-    return SpinOffsets(frequency_turns, derivative_turns), dm
+    return FoldOffsets(frequency_turns, derivative_turns), dm
 
 
 def _draw_noise(random: Generator, survey: Survey, source: Source) -> Noise:

@@ -16,7 +16,7 @@ from scipy.ndimage import uniform_filter1d
 from candsift.candidate import LIGHT_M_PER_S, Floats
 from candsift.compiling import kernel
 from candsift.dispersion import compute_delay_s
-from candsift.simulation.folding import Fold, SpinOffsets
+from candsift.simulation.folding import Fold, FoldOffsets
 from candsift.simulation.survey import Survey
 
 # The number of trials on each side of the folded value.
@@ -34,7 +34,7 @@ class Optimum:
     """The best values that the search found, and the fold as aligned at them."""
 
     dm: float
-    spin_offsets: SpinOffsets
+    spin_offsets: FoldOffsets
     """The best spin less the folded one."""
     dm_trials: Floats
     dm_merits: Floats
@@ -83,7 +83,7 @@ def search_fold(survey: Survey, fold: Fold) -> Optimum:
         else:
             best_dm = int(np.abs(dm_trials - fold.dm).argmin())
         subints = _collapse_cube(fold.cube, dm_shifts[best_dm], _OVER_BAND)
-    offsets = SpinOffsets(float(frequency_turns[best_spin]), float(derivative_turns[best_spin]))
+    offsets = FoldOffsets(float(frequency_turns[best_spin]), float(derivative_turns[best_spin]))
     return Optimum(
         dm=float(dm_trials[best_dm]),
         spin_offsets=offsets,
@@ -115,7 +115,7 @@ def _list_dm_trials(survey: Survey, fold: Fold) -> Floats:
 
 @lru_cache(maxsize=16)
 def _list_spin_trials(survey: Survey) -> tuple[Floats, Floats]:
-    """Return each trial's `frequency_turns` and its `derivative_turns`, as in `SpinOffsets`."""
+    """Return each trial's `frequency_turns` and its `derivative_turns`, as in `FoldOffsets`."""
     derivative_grid = np.zeros(1)
     if survey.format == "pfd":
         derivative_grid = _make_spin_grid(survey, _DERIVATIVE_STEPS)
@@ -234,7 +234,7 @@ def make_fold_from_panels(
     for band, shift in enumerate(_round_shifts(delays_bins, survey.bins)):
         cube[:, band] = np.roll(cube[:, band], shift, axis=1)
     spin = convert_offsets_to_spin(survey, fold, best.spin_offsets)
-    spin_error = SpinOffsets(
+    spin_error = FoldOffsets(
         fold.spin_error.frequency_turns + best.spin_offsets.frequency_turns,
         fold.spin_error.derivative_turns + best.spin_offsets.derivative_turns,
     )
@@ -246,10 +246,10 @@ def make_fold_from_panels(
         spin_error=spin_error,
     )
     dm_trials = _list_dm_trials(survey, replace(fold, dm=best.dm))
-    return rebuilt, replace(best, spin_offsets=SpinOffsets(), dm_trials=dm_trials)
+    return rebuilt, replace(best, spin_offsets=FoldOffsets(), dm_trials=dm_trials)
 
 
-def convert_offsets_to_spin(survey: Survey, fold: Fold, offsets: SpinOffsets) -> Spin:
+def convert_offsets_to_spin(survey: Survey, fold: Fold, offsets: FoldOffsets) -> Spin:
     """Return the spin of a signal that is offset by this much from the fold's."""
     frequency_offset_hz = offsets.frequency_turns / survey.duration_s
     derivative_offset_hz_per_s = 2 * offsets.derivative_turns / survey.duration_s**2
