@@ -136,6 +136,21 @@ class TestSeveralLists:
             part = whole.sample(len(whole) - 6 * seed, shuffle=True, seed=seed)
             assert join_lists([part]).equals(part.sort("rank"))
 
+    def test_one_list_with_a_fast_changing_period_is_not_taken_for_several(self, pointing):
+        rfi = pointing.filter(kind="mains").sort("snr")[[-1, -1]]
+        # Both have a period of 10 s at mid-observation, but one starts at 5 s.
+        period_s, derivative = pl.Series([10.0, 5.0]), pl.Series([0.0, 10 / rfi["duration_s"][0]])
+        rfi = rfi.with_columns(
+            period=period_s,
+            refined_period=period_s,
+            period_derivative=derivative,
+            refined_period_derivative=derivative,
+            path=pl.Series(["a.pfd", "b.pfd"]),
+        )
+        ranked = candsift.rank(rfi)
+        assert ranked["group"].n_unique() == 1
+        assert join_lists([ranked])["group"].n_unique() == 1
+
     def test_a_list_twice_or_beside_an_empty_one_loses_and_doubles_nothing(self, tmp_path, ranked):
         write_ranked(pl.concat([ranked, ranked]), tmp_path / "twice.csv")
         for extension in ("csv", "json"):

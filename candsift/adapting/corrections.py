@@ -115,7 +115,7 @@ def fit_corrections(
 
     `survey` includes its unlabelled candidates.
     """
-    has_second_look = not base.falls_back(survey.table).any()
+    has_second_look = not base.needs_fallback(survey.table).any()
     features = choose_features(survey.table, has_second_look)
     scores = _Values(
         survey=np.nan_to_num(base.score(survey.table, jobs)),
@@ -164,13 +164,13 @@ class _Fitter:
             may_be_rfi = self.survey.y != PULSAR
         else:
             may_be_rfi = self.survey.y == NON_PULSAR
-        is_suspect = may_be_rfi & lowering.reaches(self.scores.survey)
+        is_suspect = may_be_rfi & lowering.can_change(self.scores.survey)
         if not is_suspect.any():
             return unchanged
 
         pulsars = self.simulations.pulsars
         pulsar_weights = np.where(_is_faint(pulsars), _FAINT_WEIGHT, 1)
-        pulsar_weights[~lowering.reaches(self.scores.injected)] = 0
+        pulsar_weights[~lowering.can_change(self.scores.injected)] = 0
         committee = self._fit_committee(
             self._weigh_for_lowering(),
             make_simulated_examples(pulsars, pulsar_weights, are_pulsars=True),
@@ -224,7 +224,7 @@ class _Fitter:
             target=(1 + 2 * self.threshold) / 3,  # A third of the way from the threshold to 1.
             lowers=False,
         )
-        raised = raising.pulled(lowered.survey, probabilities[: len(y)])
+        raised = raising.move_scores(lowered.survey, probabilities[: len(y)])
         now_passes = is_rejected & (raised >= self.threshold)
         if (now_passes & is_missed).sum() <= (now_passes & (y == NON_PULSAR)).sum():
             return unchanged
@@ -283,8 +283,8 @@ class _Fitter:
         for cut in _LOWERING_CUTS:
             trial = replace(lowering, cut=float(cut))
             after = _Values(
-                survey=trial.pulled(before.survey, rfi_probabilities.survey),
-                injected=trial.pulled(before.injected, rfi_probabilities.injected),
+                survey=trial.move_scores(before.survey, rfi_probabilities.survey),
+                injected=trial.move_scores(before.injected, rfi_probabilities.injected),
             )
             injected_lost = self._measure_loss(before.injected, after.injected)
             labelled_lost = self._measure_loss(before.survey[is_pulsar], after.survey[is_pulsar])
@@ -314,7 +314,7 @@ class _Fitter:
             return True  # A label confirms that a false positive is lowered.
 
         injection_passes = self.scores.injected >= self.threshold
-        injection_nearly_passes = ~injection_passes & lowering.reaches(self.scores.injected)
+        injection_nearly_passes = ~injection_passes & lowering.can_change(self.scores.injected)
         n_lowered, n_expected = 0, 0.0
         for candidates, injections in (
             (passes, injection_passes),

@@ -29,22 +29,22 @@ class Correction:
         """The names of the features that its classifiers use, each once."""
         return list(dict.fromkeys(name for graph in self.graphs for name in graph.features))
 
-    def reaches(self, scores: np.ndarray) -> np.ndarray:
+    def can_change(self, scores: np.ndarray) -> np.ndarray:
         """Return a mask of the scores that this correction can change."""
         return scores > self.target if self.lowers else scores < self.target
 
     def apply(self, scores: np.ndarray, table: pl.DataFrame) -> np.ndarray:
         """Return the corrected scores of the table's rows."""
-        can_change = self.reaches(scores)
+        can_change = self.can_change(scores)
         inputs = table.select(self.features).filter(can_change)
         by_graph = [graph.compute_probabilities(inputs) for graph in self.graphs]
         probabilities = np.zeros(len(scores))
         probabilities[can_change] = np.min(by_graph, axis=0)
-        return self.pulled(scores, probabilities)
+        return self.move_scores(scores, probabilities)
 
-    def pulled(self, scores: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    def move_scores(self, scores: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
         """Return the scores moved towards the target, given the probability that each is wrong."""
         excess_log_odds = to_log_odds(probabilities) - to_log_odds(np.array(self.cut))
         fraction_moved = 1 / (1 + np.exp(-_STEEPNESS * excess_log_odds))
-        fraction_moved = np.where(self.reaches(scores), fraction_moved, 0)
+        fraction_moved = np.where(self.can_change(scores), fraction_moved, 0)
         return scores + fraction_moved * (self.target - scores)

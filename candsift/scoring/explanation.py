@@ -35,7 +35,7 @@ class Effects:
     usual_values: np.ndarray
     """[class, feature]: the feature's median over each class's training rows."""
 
-    def pulls(self, X: np.ndarray, is_pulsar: np.ndarray) -> np.ndarray:
+    def compute_contributions(self, X: np.ndarray, is_pulsar: np.ndarray) -> np.ndarray:
         """Return how strongly each feature supports each row's verdict, as [row, feature].
 
         That is the log odds by which it sets the row apart from a typical one of the other class.

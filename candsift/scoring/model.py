@@ -77,12 +77,12 @@ class Model:
 
     def score(self, table: pl.DataFrame, jobs: int = 1) -> np.ndarray:
         """Return a score from 0 to 1 for each row, or NaN if the row has none of the features."""
-        return self.scores(table, jobs).final
+        return self.compute_scores(table, jobs).final
 
-    def scores(self, table: pl.DataFrame, jobs: int = 1) -> Scores:
+    def compute_scores(self, table: pl.DataFrame, jobs: int = 1) -> Scores:
         """Return each row's score both with and without the corrections, using `jobs` threads."""
         final, unadapted = np.empty(len(table)), np.empty(len(table))
-        for rows, model, inputs in self.shares(table):
+        for rows, model, inputs in self.assign_rows(table):
             own = model._score_in_threads(inputs, jobs)
             final[rows] = _rescale(own.final, model.threshold, self.threshold)
             unadapted[rows] = _rescale(own.unadapted, model.threshold, self.threshold)
@@ -91,7 +91,9 @@ class Model:
         unadapted[has_too_few_bins] = 0
         return Scores(final, unadapted)
 
-    def shares(self, table: pl.DataFrame) -> Iterator[tuple[np.ndarray, "Model", pl.DataFrame]]:
+    def assign_rows(
+        self, table: pl.DataFrame
+    ) -> Iterator[tuple[np.ndarray, "Model", pl.DataFrame]]:
         """Divide the rows among the fallback, the models for single formats, and this model.
 
         For each model that has rows, yield a mask of them, the model, and its input columns.
@@ -108,7 +110,7 @@ class Model:
                 yield rows, model, model._select_inputs(own_rows)
                 is_unassigned &= ~rows
 
-    def falls_back(self, table: pl.DataFrame) -> np.ndarray:
+    def needs_fallback(self, table: pl.DataFrame) -> np.ndarray:
         """Return a mask of the rows that lack a feature which only the fallback can do without."""
         if self.fallback is None:
             return np.zeros(len(table), bool)
@@ -129,7 +131,7 @@ class Model:
         """Return each model with a mask of the rows that it suits. The first that suits is used."""
         models = []
         if self.fallback is not None:
-            models.append((self.falls_back(table), self.fallback))
+            models.append((self.needs_fallback(table), self.fallback))
         for file_format, model in self.by_format.items():
             is_suited = (get_texts(table, "format") == file_format).to_numpy()
             if "dm" in table.columns:

@@ -39,10 +39,10 @@ def judge(model: Model, table: pl.DataFrame, measured: Measurements, jobs: int) 
         return _judge_batch(model, table[rows], measured.select_rows(rows))
 
     # The model checks the whole table first, so that an error counts all the faulty rows.
-    list(model.shares(table))
+    list(model.assign_rows(table))
     with ThreadPoolExecutor(jobs) as threads:
         batches = list(threads.map(judge_batch_from, range(0, len(table), _ROWS_AT_ONCE)))
-    if count := int(model.falls_back(table).sum()):
+    if count := int(model.needs_fallback(table).sum()):
         log.warning(
             "%s rows have had no second look, so they were scored without it. "
             "Run candsift extract on their files, or on this table, to improve that.",
@@ -57,11 +57,11 @@ def judge(model: Model, table: pl.DataFrame, measured: Measurements, jobs: int) 
 
 
 def _judge_batch(model: Model, table: pl.DataFrame, measured: Measurements) -> Judged:
-    scores = model.scores(table)
+    scores = model.compute_scores(table)
     is_pulsar = scores.final >= model.threshold
     parts = [
         ScoredRows(is_scored, classifier, make_feature_matrix(inputs, classifier.graph.features))
-        for is_scored, classifier, inputs in model.shares(table)
+        for is_scored, classifier, inputs in model.assign_rows(table)
     ]
     return Judged(
         scores=scores.final,

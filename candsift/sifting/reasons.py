@@ -131,7 +131,7 @@ def _weigh_evidence(
         if part.model.effects is None:
             continue
         features = part.features[is_pulsar[part.is_scored]]
-        pulls = part.model.effects.pulls(features, np.ones(len(features), bool))
+        pulls = part.model.effects.compute_contributions(features, np.ones(len(features), bool))
         is_behind = [
             [any(piece in name for piece in statement.features) for statement in statements]
             for name in part.model.graph.features
@@ -204,7 +204,7 @@ def _describe_weightiest_features(
     if model.effects is None or not len(features):
         return texts
     is_unknown = np.isnan(features)
-    pulls = np.where(is_unknown, -np.inf, model.effects.pulls(features, is_pulsar))
+    pulls = np.where(is_unknown, -np.inf, model.effects.compute_contributions(features, is_pulsar))
     weightiest = pulls.argmax(axis=1)
     usual_of_nonpulsars, usual_of_pulsars = model.effects.usual_values
     for column in np.unique(weightiest):
