@@ -16,12 +16,9 @@ from candsift.readers.inputs import find_inputs
 from candsift.scoring.model import load_model
 from candsift.scoring.model_file import is_model_file
 from candsift.tables import read_table
-from candsift.tables.columns import (
-    drop_unreadable_rows,
-    find_feature_columns,
-    find_label_columns,
-    get_texts,
-)
+from candsift.tables.column_names import find_feature_columns, find_label_columns
+from candsift.tables.incomplete_rows import drop_unreadable_rows
+from candsift.tables.values import get_texts
 
 # No more than this many values of a column, or unreadable files, are listed.
 _MOST_LISTED = 10

@@ -15,7 +15,7 @@ from candsift.lists.hand_edits import is_unedited
 from candsift.lists.headers import START_BYTES, read_column_names, read_start
 from candsift.scoring.model_file import is_model_file
 from candsift.tables.columns import RANKED_COLUMNS, SCHEMA, SHARD, SOURCE_COLUMNS
-from candsift.tables.files import HDF5_ENDINGS, HDF5_MAGIC
+from candsift.tables.files import HDF5_EXTENSIONS, HDF5_MAGIC
 
 # Files from earlier releases are recognised by these texts, so they must not be reworded.
 PICTURE_SIGNATURE = "candsift sheet"
@@ -65,7 +65,7 @@ def _has_our_columns(path: Path, start: bytes, needed: set[str], allowed: Iterab
 
 
 def _is_feature_table(path: Path, start: bytes) -> bool:
-    has_hdf5_extension = path.suffix.lower() in HDF5_ENDINGS
+    has_hdf5_extension = path.suffix.lower() in HDF5_EXTENSIONS
     if start.startswith(HDF5_MAGIC):
         from candsift.tables.hdf5 import is_rewritable
 

@@ -22,7 +22,7 @@ from candsift.scoring.top_scale import TopScale
 from candsift.selection import KFRG
 from candsift.simulation.candidates import Plan, simulate_table
 from candsift.simulation.survey import draw_fast_folding_survey
-from candsift.tables.columns import make_feature_matrix
+from candsift.tables.values import make_feature_matrix
 from candsift.training.conversion import model_from_estimator
 from candsift.training.monotonic import list_monotonic_constraints
 

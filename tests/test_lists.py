@@ -22,7 +22,7 @@ from candsift.plots.beam_map import BeamMaps
 from candsift.review.listing import REVIEW_COLUMNS, make_review_table, run_query
 from candsift.sifting.source_labels import add_labels
 from candsift.tables import read_table
-from candsift.tables.columns import use_refined_values
+from candsift.tables.values import use_refined_values
 
 RELEASED = ROOT / "tests/released"
 FORMATS = ("csv", "tsv", "json", "jsonl", "parquet")

@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 import candsift
 from candsift import CandsiftError
 from candsift.tables import read_table, write_table
-from candsift.tables.columns import find_feature_columns
+from candsift.tables.column_names import find_feature_columns
 
 CLEAN = "a,b,label\n1.5,-2,1\n0.25,3000.5,0\n4,,0\n"
 EXPECTED = pl.DataFrame({"a": [1.5, 0.25, 4], "b": [-2.0, 3000.5, None], "label": [1.0, 0, 0]})

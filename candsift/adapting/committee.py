@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from candsift.adapting.examples import Examples
 from candsift.candidate import Floats
 from candsift.scoring.graph import Graph
-from candsift.tables.columns import make_feature_matrix
+from candsift.tables.values import make_feature_matrix
 from candsift.training.conversion import convert_estimator
 from candsift.training.monotonic import list_monotonic_constraints
 

@@ -33,7 +33,7 @@ from candsift.labels.words import UNLABELLED
 from candsift.scoring.correction import Correction
 from candsift.scoring.metrics import compute_metrics
 from candsift.scoring.model import Model
-from candsift.tables.columns import get_numbers
+from candsift.tables.values import get_numbers
 
 # In training, a labelled candidate counts as this many unlabelled ones.
 _LABEL_WEIGHT = 3.0

@@ -13,7 +13,8 @@ from candsift.candidate import Floats
 from candsift.features.registry import BOTH_FOLDS_FEATURES
 from candsift.labels.labelled import Labelled
 from candsift.labels.words import UNLABELLED
-from candsift.tables.columns import find_rows_lacking, has_numbers
+from candsift.tables.incomplete_rows import find_rows_lacking
+from candsift.tables.values import has_numbers
 from candsift.training.splits import FOLDS, Folds, split_by_group, split_by_source
 
 # The stored fold shows how the survey's own program searched it, which an injection only imitates.

@@ -13,7 +13,7 @@ from candsift.features.registry import FEWEST_BINS
 from candsift.labels.labelled import Labelled
 from candsift.labels.words import UNLABELLED
 from candsift.simulation.pulsars import SHORTEST_FOLD_S, draw_spin_period
-from candsift.tables.columns import get_numbers
+from candsift.tables.values import get_numbers
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from candsift.errors import CandsiftError
 from candsift.readers.sky import format_sexagesimal
-from candsift.tables.columns import normalise_name
+from candsift.tables.column_names import normalise_name
 from candsift.tables.numerals import is_number, parse_number
 
 # The first line of our own .par files, and their comment on a significant acceleration.

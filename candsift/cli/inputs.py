@@ -66,7 +66,7 @@ def load_table(
     With a `sample`, only that many of the candidate files are measured.
     """
     from candsift.extraction.in_memory import gather
-    from candsift.tables.columns import drop_unreadable_rows
+    from candsift.tables.incomplete_rows import drop_unreadable_rows
 
     table, missing_or_stale = gather(
         inputs, workers=workers, allow_empty=allow_empty, sample=sample

@@ -6,7 +6,7 @@ import polars as pl
 
 from candsift.cli.messages import format_count, remove_unprintable
 from candsift.lists.filters import Filters
-from candsift.tables.columns import use_refined_values
+from candsift.tables.values import use_refined_values
 
 _DEFAULT_ROW_COUNT = 20
 # The widths below are in characters.

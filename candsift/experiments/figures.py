@@ -9,7 +9,7 @@ from candsift.experiments.published import MEAN, MEASURES
 from candsift.experiments.study import GENETIC, GENETIC_FOR_F1, Study
 from candsift.plots.figures import InlineFigure
 from candsift.selection.validation import thinned
-from candsift.tables.columns import make_feature_matrix
+from candsift.tables.values import make_feature_matrix
 
 MAX_SCATTER_POINTS = 20_000
 _RED = "#dc2626"

@@ -27,7 +27,7 @@ from candsift.selection import NaiveBayes
 from candsift.selection.greedy import GainRule, greedy_selection
 from candsift.selection.kfrg import SIGNIFICANCE
 from candsift.selection.validation import SubsetScorer
-from candsift.tables.columns import make_feature_matrix
+from candsift.tables.values import make_feature_matrix
 from candsift.training.classifiers import CLASSIFIERS, PAPER_CLASSIFIERS
 from candsift.training.fitting import (
     choose_features,

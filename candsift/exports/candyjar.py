@@ -15,8 +15,8 @@ from candsift.errors import CandsiftError
 from candsift.exports.candyjar_meta import write_meta_files
 from candsift.exports.candyjar_rows import ID_COLUMN, NOTHING, OUR_COLUMN, make_candyjar_rows
 from candsift.tables.candidate_index import CandidateIndex, Moved
-from candsift.tables.columns import get_ids
 from candsift.tables.numerals import parse_number
+from candsift.tables.values import get_ids
 
 log = logging.getLogger(__name__)
 
@@ -134,11 +134,11 @@ def _read(path: Path) -> _Table:
 def _match_record(record: dict[str, str], index: CandidateIndex, table: Path) -> list[int]:
     """Return the ranked rows that a CandyJar row names, or none if they differ in content."""
     if record.get(ID_COLUMN, NOTHING) not in (NOTHING, ""):
-        return index.with_id(record[ID_COLUMN])
-    matched = index.at_path(
+        return index.find_by_id(record[ID_COLUMN])
+    matched = index.find_by_path(
         record["png_path"], table.parent, parse_number(record.get("mjd_start", ""))
     )
-    return matched if index.are_one(matched) else []
+    return matched if index.are_one_candidate(matched) else []
 
 
 def _make_new_lines(

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from candsift.atomic import replace_atomically
 from candsift.readers.sky import format_sexagesimal, parse_position, to_angles, to_unit_vectors
-from candsift.tables.columns import get_numbers
+from candsift.tables.values import get_numbers
 
 _OURS = "candsift"
 # For drawing a beam that has no neighbour to give it a size.

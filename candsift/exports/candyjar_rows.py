@@ -21,14 +21,14 @@ from candsift.readers.sky import format_sexagesimal, to_unit_vectors
 from candsift.sifting.detections import number_observations
 from candsift.tables.candidate_index import format_utc, parse_utc
 from candsift.tables.cands import find_cands_rows
-from candsift.tables.columns import (
+from candsift.tables.delimited import escape_formulas
+from candsift.tables.values import (
     get_ids,
     get_numbers,
     get_period_epochs,
     get_refined_numbers,
     get_texts,
 )
-from candsift.tables.delimited import escape_formulas
 
 OUR_COLUMN = "candsift_score"
 ID_COLUMN = "candsift_id"

@@ -22,7 +22,9 @@ from candsift.extraction.input_rows import (
 from candsift.extraction.stored_tables import StoredTable
 from candsift.extraction.workers import ThisProcess, Workers, start_workers
 from candsift.readers.inputs import Inputs, Inventory, find_inputs
-from candsift.tables.columns import FORMER_PATH, SCHEMA, find_label_columns, stack_tables
+from candsift.tables.column_names import find_label_columns
+from candsift.tables.columns import FORMER_PATH, SCHEMA
+from candsift.tables.incomplete_rows import stack_tables
 
 log = logging.getLogger(__name__)
 

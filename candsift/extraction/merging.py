@@ -18,7 +18,7 @@ from collections.abc import Callable
 import polars as pl
 
 from candsift.readers.names import resolve_folder
-from candsift.tables.columns import get_ids, get_numbers, get_texts
+from candsift.tables.values import get_ids, get_numbers, get_texts
 
 # Every release has written these, and two different candidates never agree in all of them.
 _IDENTIFYING_COLUMNS = ("period", "dm", "L2")

@@ -26,8 +26,10 @@ from candsift.readers.moves import Sought
 from candsift.readers.names import resolve_folder
 from candsift.readers.stamps import NO_STAMP, Stamp, read_stamp
 from candsift.tables import write_table
-from candsift.tables.columns import SCHEMA, add_missing_columns, get_texts
-from candsift.tables.files import HDF5_ENDINGS
+from candsift.tables.columns import SCHEMA
+from candsift.tables.files import HDF5_EXTENSIONS
+from candsift.tables.incomplete_rows import add_missing_columns
+from candsift.tables.values import get_texts
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +58,7 @@ class Store:
         self._parts = sorted(self._parts_folder.glob("[0-9]*.arrow"))
         self._unsaved: list[pl.DataFrame] = []
         self._saved_at = time.monotonic()
-        self._is_hdf5 = path.suffix.lower() in HDF5_ENDINGS
+        self._is_hdf5 = path.suffix.lower() in HDF5_EXTENSIONS
 
         has_table = path.exists() and path.stat().st_size > 0
         self.adds_to_a_table = self._is_hdf5 and has_table and not afresh

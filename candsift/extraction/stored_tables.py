@@ -14,15 +14,10 @@ from candsift.readers.files import read_content, read_contents
 from candsift.readers.moves import Moves, Sought
 from candsift.readers.stamps import Stamp, read_stamp
 from candsift.tables import read_table
-from candsift.tables.columns import (
-    FORMER_PATH,
-    SHARD,
-    get_numbers,
-    get_texts,
-    list_sought_files,
-    rename_user_ids,
-)
+from candsift.tables.columns import FORMER_PATH, SHARD
 from candsift.tables.files import HDF5_MAGIC
+from candsift.tables.incomplete_rows import rename_user_ids
+from candsift.tables.values import get_numbers, get_texts, list_sought_files
 
 log = logging.getLogger(__name__)
 

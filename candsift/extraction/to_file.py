@@ -30,14 +30,11 @@ from candsift.readers.files import read_contents
 from candsift.readers.inputs import Inputs, Inventory, find_inputs, list_inputs
 from candsift.readers.names import has_candidate_extension, resolve_folder
 from candsift.readers.stamps import read_stamp
-from candsift.tables.columns import (
-    FORMER_PATH,
-    add_missing_columns,
-    find_label_columns,
-    get_ids,
-    get_texts,
-)
+from candsift.tables.column_names import find_label_columns
+from candsift.tables.columns import FORMER_PATH
 from candsift.tables.files import choose_writer
+from candsift.tables.incomplete_rows import add_missing_columns
+from candsift.tables.values import get_ids, get_texts
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ import polars as pl
 
 from candsift.errors import CandsiftError
 from candsift.labels.words import DISPUTED, interpret_label
-from candsift.tables.columns import get_texts, normalise_name
+from candsift.tables.column_names import normalise_name
+from candsift.tables.values import get_texts
 
 log = logging.getLogger(__name__)
 

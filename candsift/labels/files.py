@@ -31,8 +31,9 @@ from candsift.tables.candidate_index import (
     resolve_listed_path,
     strip_image_extension,
 )
-from candsift.tables.columns import get_ids, get_numbers, get_texts, normalise_name
+from candsift.tables.column_names import normalise_name
 from candsift.tables.files import read_table
+from candsift.tables.values import get_ids, get_numbers, get_texts
 
 log = logging.getLogger(__name__)
 
@@ -201,10 +202,10 @@ def _match_file(file: LabelFile, table: pl.DataFrame, index: CandidateIndex) -> 
         zip(events["id"], events["path"], start_mjds, strict=True)
     ):
         if label_id:
-            rows = index.with_id(label_id)
+            rows = index.find_by_id(label_id)
         else:
-            rows = index.at_path(path, file.path.parent, start_mjd)
-        if not index.are_one(rows):
+            rows = index.find_by_path(path, file.path.parent, start_mjd)
+        if not index.are_one_candidate(rows):
             first, second = get_texts(table, "path").gather(rows[:2])
             raise CandsiftError(
                 f"{file.path}: {path} could be {first} or {second}; "
@@ -222,7 +223,7 @@ def _explain_unmatched(labels: list[_Unmatched], label_file: Path, index: Candid
     for label in labels:
         if label.id:
             continue
-        if folders := index.likely_move(label.path, label_file.parent):
+        if folders := index.suggest_move(label.path, label_file.parent):
             return (
                 f"{label.path} is in another folder than the candidate of that name, so it may be "
                 "from another night. If the files have only moved, give --moved "

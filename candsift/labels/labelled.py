@@ -21,17 +21,14 @@ from candsift.labels.words import (
     read_column_labels,
     refuse_ambiguous_yes,
 )
-from candsift.tables.columns import (
-    FORMER_PATH,
-    drop_unreadable_rows,
+from candsift.tables.column_names import (
     find_bookkeeping_columns,
     find_feature_columns,
-    get_ids,
-    get_numbers,
-    get_texts,
-    make_feature_matrix,
     normalise_name,
 )
+from candsift.tables.columns import FORMER_PATH
+from candsift.tables.incomplete_rows import drop_unreadable_rows
+from candsift.tables.values import get_ids, get_numbers, get_texts, make_feature_matrix
 
 log = logging.getLogger(__name__)
 

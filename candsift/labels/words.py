@@ -13,7 +13,8 @@ import polars as pl
 from candsift.errors import CandsiftError
 from candsift.readers.names import count_common_parts
 from candsift.tables.cells import MISSING
-from candsift.tables.columns import SCHEMA, find_label_columns, find_own_columns, normalise_name
+from candsift.tables.column_names import find_label_columns, find_own_columns, normalise_name
+from candsift.tables.columns import SCHEMA
 from candsift.tables.numerals import replace_decimal_commas
 
 PULSAR, NONPULSAR = "pulsar", "nonpulsar"

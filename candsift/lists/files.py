@@ -11,8 +11,8 @@ from candsift.errors import CandsiftError
 from candsift.lists.headers import LIST_COLUMNS
 from candsift.lists.joining import sort_best_first
 from candsift.readers.names import has_candidate_extension
-from candsift.tables.columns import get_texts
 from candsift.tables.delimited import write_delimited
+from candsift.tables.values import get_texts
 
 _NUMBER_COLUMNS = ("rank", "score", "period", "dm", "snr", "group", "group_best", "group_size")
 _WRITERS_BY_EXTENSION: dict[str, Callable[[pl.DataFrame, IO[bytes]], object]] = {

@@ -7,7 +7,7 @@ import polars as pl
 
 from candsift.errors import CandsiftError
 from candsift.sifting.source_labels import was_looked_at
-from candsift.tables.columns import get_texts
+from candsift.tables.values import get_texts
 
 RFI_FLAGS = ("multibeam_rfi", "mains", "recurring_rfi", "birdie")
 FLAGS = (*RFI_FLAGS, "beyond_galaxy", "unfamiliar")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from candsift.tables.columns import standardise_list_names
+from candsift.tables.column_names import standardise_list_names
 
 START_BYTES = 1 << 16
 """How much of a file is read to tell what kind of file it is."""

@@ -17,7 +17,7 @@ from candsift.candidate import Floats
 from candsift.readers.sky import to_unit_vectors
 from candsift.sifting.detections import number_observations
 from candsift.sifting.source_names import SHORT_NAME_PATTERN
-from candsift.tables.columns import get_ids, get_numbers, get_refined_numbers, get_texts
+from candsift.tables.values import get_ids, get_numbers, get_refined_numbers, get_texts
 
 log = logging.getLogger(__name__)
 

@@ -11,14 +11,8 @@ from candsift.lists.joining import join_lists
 from candsift.readers.sky import to_angles, to_unit_vectors
 from candsift.scoring.graph import to_log_odds
 from candsift.sifting.detections import number_observations
-from candsift.tables.columns import (
-    RANKED_TEXTS,
-    SOURCE_COLUMNS,
-    get_numbers,
-    get_refined_numbers,
-    get_texts,
-    use_refined_values,
-)
+from candsift.tables.columns import RANKED_TEXTS, SOURCE_COLUMNS
+from candsift.tables.values import get_numbers, get_refined_numbers, get_texts, use_refined_values
 
 # The components of the unit vector towards a beam. Unlike RA and Dec, they can be averaged.
 _DIRECTION_COLUMNS = ("x", "y", "z")

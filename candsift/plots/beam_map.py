@@ -8,7 +8,7 @@ import polars as pl
 from candsift.candidate import Floats
 from candsift.lists.joining import IS_POINTING_SPLIT
 from candsift.sifting.detections import number_observations
-from candsift.tables.columns import get_numbers, get_refined_numbers, get_texts
+from candsift.tables.values import get_numbers, get_refined_numbers, get_texts
 
 _ARCMIN_PER_DEG = 60
 

@@ -31,7 +31,8 @@ from candsift.review.label_log import (
     list_current_events,
 )
 from candsift.tables.candidate_index import OTHER_NIGHT_DAYS, PICTURE_FOLDER, SAME_START_DAYS
-from candsift.tables.columns import FORMER_PATH, PATH_NAMES, normalise_name
+from candsift.tables.column_names import PATH_NAMES, normalise_name
+from candsift.tables.columns import FORMER_PATH
 from candsift.tables.files import read_table
 
 _EXTENSIONS = rf"(\.({'|'.join(STEM_ENDINGS)}))+$"

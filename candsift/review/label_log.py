@@ -14,8 +14,8 @@ from candsift.labels.words import interpret_label
 from candsift.review.listing import CANDIDATE_KEY
 from candsift.tables import write_table
 from candsift.tables.candidate_index import CandidateIndex
-from candsift.tables.columns import get_texts
 from candsift.tables.delimited import escape_formulas
+from candsift.tables.values import get_texts
 
 Event = dict[str, str]
 """One label as the page holds it, with a text for each of the `_EVENT_FIELDS`."""
@@ -45,7 +45,9 @@ def drop_other_nights(events: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame
     if not is_at_risk.any():
         return events
     index = CandidateIndex(table)
-    namesakes = [path for path in events["path"].filter(is_at_risk) if index.at_path(path, Path())]
+    namesakes = [
+        path for path in events["path"].filter(is_at_risk) if index.find_by_path(path, Path())
+    ]
     return events.filter(~(is_at_risk & events["path"].is_in(namesakes)))
 
 

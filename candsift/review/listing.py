@@ -8,14 +8,8 @@ import polars as pl
 from candsift.lists.filters import is_flagged_rfi
 from candsift.lists.joining import COMPARED_COLUMNS
 from candsift.review.panels import to_json_value
-from candsift.tables.columns import (
-    FORMER_PATH,
-    LIST_FILE,
-    get_ids,
-    get_numbers,
-    get_texts,
-    use_refined_values,
-)
+from candsift.tables.columns import FORMER_PATH, LIST_FILE
+from candsift.tables.values import get_ids, get_numbers, get_texts, use_refined_values
 
 SEARCHED_COLUMNS = ("path", "source", "known_pulsar", "known_alias", "possible", "flags", "reason")
 """The columns in which the page's search box looks."""

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from candsift.errors import CandsiftError
-from candsift.tables.columns import make_feature_matrix
+from candsift.tables.values import make_feature_matrix
 
 _ROWS_PER_BATCH = 20_000
 # A converted classifier's outputs are the predicted classes, and then the probabilities.

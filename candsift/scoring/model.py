@@ -19,7 +19,9 @@ from candsift.scoring.familiarity import Familiarity
 from candsift.scoring.graph import Graph
 from candsift.scoring.model_file import decode_model, encode_model, find_model_file
 from candsift.scoring.top_scale import TopScale
-from candsift.tables.columns import find_rows_lacking, get_numbers, get_texts, normalise_name
+from candsift.tables.column_names import normalise_name
+from candsift.tables.incomplete_rows import find_rows_lacking
+from candsift.tables.values import get_numbers, get_texts
 
 # A model is read into memory whole, so a huge file that was named by mistake is refused unread.
 _MAX_FILE_MIB = 1024

@@ -13,7 +13,7 @@ from candsift.features.registry import FEWEST_BINS
 from candsift.scoring.model import Model
 from candsift.sifting.measurements import Measurements
 from candsift.sifting.reasons import ScoredRows, make_reasons
-from candsift.tables.columns import make_feature_matrix
+from candsift.tables.values import make_feature_matrix
 
 log = logging.getLogger(__name__)
 

@@ -10,15 +10,9 @@ import numpy as np
 import polars as pl
 
 from candsift.candidate import Floats
-from candsift.tables.columns import (
-    FORMER_PATH,
-    find_rows_lacking,
-    get_ids,
-    get_numbers,
-    get_period_epochs,
-    get_texts,
-    has_numbers,
-)
+from candsift.tables.columns import FORMER_PATH
+from candsift.tables.incomplete_rows import find_rows_lacking
+from candsift.tables.values import get_ids, get_numbers, get_period_epochs, get_texts, has_numbers
 
 log = logging.getLogger(__name__)
 

@@ -18,7 +18,8 @@ from candsift.sifting.measurements import read_identities, read_measurements
 from candsift.sifting.source_labels import add_labels
 from candsift.sifting.source_names import name_sources
 from candsift.tables.cands import read_search_columns
-from candsift.tables.columns import RANKED_COLUMNS, SCHEMA, drop_unreadable_rows
+from candsift.tables.columns import RANKED_COLUMNS, SCHEMA
+from candsift.tables.incomplete_rows import drop_unreadable_rows
 
 
 def rank(

@@ -10,7 +10,7 @@ import polars as pl
 
 from candsift.errors import CandsiftError
 from candsift.tables.cells import LINE, SAMPLE_ROWS, infer_column_types
-from candsift.tables.columns import standardise_names
+from candsift.tables.column_names import standardise_names
 
 _ATTRIBUTE = re.compile(
     r"""@attribute\s+(?:'(?P<single>[^']+)'|"(?P<double>[^"]+)"|(?P<bare>[^\s{]+))""", re.IGNORECASE

@@ -13,7 +13,8 @@ from candsift.readers.files import parse_named, read_content, read_contents
 from candsift.readers.moves import Moves, Sought
 from candsift.readers.names import make_absolute
 from candsift.readers.stamps import NO_STAMP, read_stamp
-from candsift.tables.columns import LIST_FILE, get_texts, list_sought_files
+from candsift.tables.columns import LIST_FILE
+from candsift.tables.values import get_texts, list_sought_files
 
 
 def locate_files(ranked: pl.DataFrame, source: Path) -> pl.DataFrame:

@@ -23,7 +23,8 @@ from candsift.readers.names import (
     make_plot_name,
     resolve_folder,
 )
-from candsift.tables.columns import FORMER_PATH, get_ids, get_numbers, get_texts
+from candsift.tables.columns import FORMER_PATH
+from candsift.tables.values import get_ids, get_numbers, get_texts
 
 Moved = Iterable[tuple[str, str]]
 """Pairs of a folder as another file names it, and where that folder is now."""
@@ -60,11 +61,11 @@ class CandidateIndex:
         self._mjds = get_numbers(table, "mjd")
         self.has_every_id = all(self._ids)
 
-    def with_id(self, wanted: str) -> list[int]:
+    def find_by_id(self, wanted: str) -> list[int]:
         """Return the indices of the rows that have this ID."""
         return self._rows_by_id.get(wanted, [])
 
-    def at_path(self, given: str, folder: Path, mjd: float = math.nan) -> list[int]:
+    def find_by_path(self, given: str, folder: Path, mjd: float = math.nan) -> list[int]:
         """Return the indices of the rows that the path of a candidate, or of its plot, refers to.
 
         A relative path starts from `folder`. `mjd` is when the observation began, if that is known.
@@ -81,11 +82,11 @@ class CandidateIndex:
             rows = [row for row in rows if not self._is_of_other_night(row, mjd)]
         return sorted(set(rows))
 
-    def are_one(self, rows: Sequence[int]) -> bool:
+    def are_one_candidate(self, rows: Sequence[int]) -> bool:
         """Return whether these rows are all of one candidate. That is so if there are none."""
         return len({self._ids[row] or row for row in rows}) <= 1
 
-    def likely_move(self, given: str, folder: Path) -> tuple[str, str] | None:
+    def suggest_move(self, given: str, folder: Path) -> tuple[str, str] | None:
         """Return the folders OLD and NEW of the `--moved` that would make a path fit a candidate.
 
         Of the candidates with that name, the one is taken whose path ends in most of the same

@@ -9,7 +9,7 @@ import polars as pl
 from candsift.errors import UnreadableError
 from candsift.readers import limits
 from candsift.readers.files import read_contents
-from candsift.tables.columns import get_numbers, get_texts
+from candsift.tables.values import get_numbers, get_texts
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,8 @@
 import polars as pl
 
 from candsift.errors import CandsiftError
-from candsift.tables.columns import SCHEMA, TEXT_COLUMNS, is_label_column
+from candsift.tables.column_names import is_label_column
+from candsift.tables.columns import SCHEMA, TEXT_COLUMNS
 from candsift.tables.numerals import is_number, parse_numbers
 
 MISSING = ("", "?", "-", "--", "*", "na", "n/a", "#n/a", "nan", "null", "none", "<na>")

@@ -13,17 +13,13 @@ import polars as pl
 from candsift.atomic import replace_atomically
 from candsift.errors import CandsiftError
 from candsift.tables.arff import read_arff, write_arff
-from candsift.tables.columns import (
-    RANKED_COLUMNS_OF_0_2,
-    RANKED_TEXTS,
-    SHARD,
-    standardise_list_names,
-)
+from candsift.tables.column_names import standardise_list_names
+from candsift.tables.columns import RANKED_COLUMNS_OF_0_2, RANKED_TEXTS, SHARD
 from candsift.tables.delimited import read_delimited, write_delimited
 from candsift.tables.missing_header import refuse_list_without_header
 
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
-HDF5_ENDINGS = (".h5", ".hdf5", ".hdf")
+HDF5_EXTENSIONS = (".h5", ".hdf5", ".hdf")
 Writer = Callable[[IO[bytes], Iterable[pl.DataFrame]], None]
 
 _PARQUET_MAGIC = b"PAR1"
@@ -77,7 +73,7 @@ def write_table(path: str | Path, chunks: Iterable[pl.DataFrame], shards: str = 
     the other formats in a column.
     """
     write: Callable[..., None] = choose_writer(path)
-    if shards and Path(path).suffix.lower() in HDF5_ENDINGS:
+    if shards and Path(path).suffix.lower() in HDF5_EXTENSIONS:
         write = partial(write, shards=shards)
     elif shards:
         chunks = (chunk.with_columns(pl.lit(shards).alias(SHARD)) for chunk in chunks)
@@ -88,7 +84,7 @@ def write_table(path: str | Path, chunks: Iterable[pl.DataFrame], shards: str = 
 def choose_writer(path: str | Path) -> Writer:
     """Return the function that writes the format of the path's file extension."""
     extension = Path(path).suffix.lower()
-    if extension in HDF5_ENDINGS:
+    if extension in HDF5_EXTENSIONS:
         from candsift.tables.hdf5 import write_hdf5
 
         return write_hdf5

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from candsift.errors import CandsiftError
 from candsift.readers.names import has_candidate_extension
 from candsift.tables.cells import is_missing
-from candsift.tables.columns import (
+from candsift.tables.column_names import (
     is_label_column,
     is_path_column,
     list_later_columns,

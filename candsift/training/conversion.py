@@ -18,7 +18,7 @@ from candsift.scoring.familiarity import fit_familiarity
 from candsift.scoring.graph import Graph
 from candsift.scoring.model import Model
 from candsift.selection.validation import thinned
-from candsift.tables.columns import make_feature_matrix
+from candsift.tables.values import make_feature_matrix
 
 # The effects of the features, and what is familiar, are fitted on at most this many rows.
 _MAX_SUMMARISED_ROWS = 100_000

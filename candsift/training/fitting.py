@@ -13,7 +13,7 @@ from candsift.scoring.metrics import compute_metrics, find_threshold_for_recall
 from candsift.scoring.model import Model
 from candsift.selection.base import Selector, with_no_empty_column
 from candsift.selection.validation import Folds, best_f1_cut, make_folds, thinned
-from candsift.tables.columns import make_feature_matrix
+from candsift.tables.values import make_feature_matrix
 from candsift.training.classifiers import CLASSIFIERS, Classifier
 from candsift.training.conversion import model_from_estimator, require_converter
 from candsift.training.recipe import DEFAULT_CLASSIFIER, Recipe

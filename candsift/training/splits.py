@@ -10,7 +10,7 @@ from sklearn.model_selection import GroupShuffleSplit, train_test_split
 from candsift.errors import CandsiftError
 from candsift.labels.labelled import Labelled
 from candsift.readers.sky import to_unit_vectors
-from candsift.tables.columns import get_numbers, get_refined_numbers
+from candsift.tables.values import get_numbers, get_refined_numbers
 
 FOLDS = 5
 TEST_FRACTION = 0.3
