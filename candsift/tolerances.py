@@ -58,25 +58,53 @@ SIDE_LOBE_MHZ = 1400.0
 SIDE_LOBE_INDEX = 0.42
 SIDE_LOBE_LIMITS_DEG = (1.0, 10.0)
 
-# Known pulsars. Calling a new pulsar known loses a discovery, so the chances are small.
+# The test of whether two signals are the same
 
-KNOWN_CHANCE = 2e-3
-# A pulsar that is alone in the beam at that DM is vouched for by those too.
-KNOWN_ALONE_CHANCE = 0.02
-# Every pulsar within reach has many harmonics, and most are too faint to show at any of them.
-KNOWN_HARMONIC_CHANCE = 5e-5
-# A match that is likelier than this by chance is not even worth a mention.
-POSSIBLE_CHANCE = 0.05
-# Chances are multiplied by these for a pulsar outside the beam, unless it has the mJy at 400 MHz or
-# at 1.4 GHz that side lobes need, and for a DM that only just fits.
-FAR_DOUBT = 20.0
+# However narrow its pulse, a fold's DM has a standard error of this fraction and this many pc/cm³.
+FOLD_DM_FRACTION, FOLD_LEAST_DM_SIGMA = 5e-4, 0.03
+# A DM that the second look has not fitted to a clear pulse is only good to this fraction.
+ROUGH_FOLD_DM_FRACTION = 0.013
+# With this many peaks, a fold also looks sharp at DMs that shift sub-bands from peak to peak.
+MOST_PEAKS_FOR_A_DM = 5
+# However wide the pulse, a signal near DM 0 is not a distant pulsar.
+MOST_DM_SIGMA_FRACTION = 0.25
+# Most true pairs' DMs are within the first number of standard errors, and none beyond the second.
+LIKE_DM_SIGMAS, MOST_DM_SIGMAS = 3.0, 8.0
+# Within a beam or so of the candidate, one pulsar is as near as another.
+BEAM_DEG = 0.5
+# Unless it is bright, a pulsar is seen outside the beam this much more seldom, and a harmonic of it
+# more seldom still.
+FAR_PENALTY, FAR_HARMONIC_PENALTY = 20.0, 400.0
+# Bright means this many mJy at 400 MHz or 1.4 GHz, or this many times the other fold's S/N.
 BRIGHT_S400, BRIGHT_S1400 = 100.0, 12.0
-LOOSE_DM_DOUBT = 30.0
+SIDE_LOBE_CONTRAST = 10.0
 # A fold at a/b has b peaks, which few unrelated signals have. Without them it is in great doubt.
 PEAKS_AS_EXPECTED = 0.05
-PEAKS_DOUBT = 30.0
-# No fit counts as closer than this share of the fold's own error.
+PEAKS_PENALTY = 30.0
+# Only a bright pulsar is found at a ratio a/b with a × b above this.
+MOST_USUAL_COMPLEXITY = 128
+# No fit counts as closer than this fraction of the fold's own error.
 CLOSEST_FIT = 0.01
+# The heaviest tight binaries have periods of 1.9 hours, and accelerate by nearly 700 m/s².
+SHORTEST_HEAVY_ORBIT_S = 6700.0
+MOST_ORBIT_ACCELERATION = 700.0
+# In solar masses. Only wide orbits, which are slow, have a larger mass function.
+MOST_MASS_FUNCTION = 1.0
+# The fraction of pulsars that are in orbits, up to each period in seconds.
+BINARY_FRACTIONS = ((0.03, 0.6), (0.3, 0.1), (float("inf"), 0.02))
+# A match with a higher false-alarm probability is not even worth a mention.
+POSSIBLE_FALSE_ALARM = 0.05
+
+# Known pulsars. Calling a new pulsar known loses a discovery, so these probabilities are small.
+
+KNOWN_FALSE_ALARM = 2e-3
+# A pulsar that is alone in the beam at that DM is vouched for by those too.
+KNOWN_ALONE_FALSE_ALARM = 0.02
+# Every pulsar within reach has many harmonics, and most are too faint to show at any of them.
+KNOWN_HARMONIC_FALSE_ALARM = 2e-4
+# A probably known candidate is still listed by --new-only, so less is asked of it.
+PROBABLE_FALSE_ALARM = 0.05
+PROBABLE_HARMONIC_FALSE_ALARM = 1e-3
 # Glitches, timing noise, and barycentring at the beam's position instead of the pulsar's.
 KNOWN_LEAST_ERROR = 1.5e-5
 # Glitches give back up to a few per cent of the slowing.
@@ -98,24 +126,23 @@ FEWEST_PERIOD_DIGITS = 2
 # The Doppler shift of a binary whose orbit is not given, and the most that any has.
 USUAL_ORBIT_V_OVER_C = 5e-4
 MOST_ORBIT_V_OVER_C = 0.01
-# Catalogue DMs come from other bands and years, and scattering biases ours.
+# Catalogue DMs come from other bands and years, and scattering biases ours. So they have at least
+# these standard errors. The rough one is for a DM that is given with no error.
+KNOWN_DM_FRACTION, ROUGH_KNOWN_DM_FRACTION, KNOWN_LEAST_DM_SIGMA = 0.01, 0.03, 0.1
+# Two catalogue entries of one pulsar agree in DM to within this fraction and this many pc/cm³.
 KNOWN_DM_SHARE = 0.08
 KNOWN_LEAST_DM_ERROR = 0.3
-# Most detections are this near the catalogue's DM, beyond a third of their errors.
-CLOSE_DM_SHARE = 0.015
 # Pulsars of a DM within this share of an unnamed candidate's are listed beside it.
 LIKE_DM_SHARE = 0.25
-# However wide the pulse, a signal near DM 0 is not a distant pulsar.
-MOST_DM_SHARE = 0.5
-# Within a beam or so of the candidate, one pulsar is as near as another.
-BEAM_DEG = 0.5
 
 # Groups
 
-# The most chance that an unrelated signal of the same DM is taken for a harmonic. A likely pulsar
-# must not be hidden in another's group, so it is allowed less.
-GROUP_PULSAR_CHANCE = 1e-3
-GROUP_CHANCE = 0.1
+# The highest probability that an unrelated signal of the same DM is taken for a harmonic. A likely
+# pulsar must not be hidden in another's group, so it is allowed less.
+GROUP_PULSAR_FALSE_ALARM = 1e-3
+GROUP_FALSE_ALARM = 0.1
+# A likely pulsar's faint detections lie between the two.
+GROUP_FAINT_FALSE_ALARM = 0.01
 # However short the observation, two signals further than this from a ratio stay apart.
 GROUP_MOST_PULSAR_ERROR = 2e-3
 GROUP_MOST_ERROR = 1e-2
@@ -129,20 +156,20 @@ FAINTEST_HARMONIC_SHARE = 0.2
 RESOLVED_HARMONIC_TURNS = 0.4
 # Slowing, and barycentring at different beams' positions.
 BETWEEN_DAYS_ERROR = 2e-5
-# Folds of one signal settle on DMs this far apart, beyond what the pulse's width allows.
+# In joined lists, rows of one signal may have DMs this far apart, beyond their errors. Within
+# one observation, they may also differ by the last fraction.
 GROUP_DM_SHARE = 0.04
 GROUP_LEAST_DM_ERROR = 0.2
+MOST_DM_SHARE = 0.5
 
-# Sources. Joining one hides no row of a ranked list, so its chances are larger than a group's.
+# Sources. Joining one hides no row of a ranked list, so more is allowed than for a group.
 
-SOURCE_PULSAR_CHANCE = 0.03
-SOURCE_CHANCE = 0.01
-# From one side of a tight orbit to the other.
-SOURCE_ORBIT_SWING = 2e-3
-# The pulsars of one place and DM spread over about this many factors of e in frequency.
-SOURCE_LOG_RANGE = 3.0
-# A faint pulsar is found again in about this share of its observations.
-REDETECTED_SHARE = 0.1
+SOURCE_FALSE_ALARM = 0.01
+SOURCE_HARMONIC_FALSE_ALARM = 1e-3
+# RFI lasts for hours, so only detections this many days apart are independent.
+INDEPENDENT_DAYS = 0.5
+# Another day confirms a source if the verdict is pulsar, or its match is this unlikely.
+CONFIRMING_FALSE_ALARM = 1e-3
 # Repeats raise a source's score no further than this, which leaves the clear pulsars on top.
 MOST_RAISED_SCORE = 0.95
 

@@ -7,9 +7,9 @@ import polars as pl
 
 from candsift.errors import CandsiftError
 from candsift.sifting.source_labels import was_looked_at
+from candsift.sifting.status import RFI_FLAGS, is_flagged_rfi
 from candsift.tables.values import get_texts
 
-RFI_FLAGS = ("multibeam_rfi", "mains", "recurring_rfi", "birdie")
 FLAGS = (*RFI_FLAGS, "beyond_galaxy", "unfamiliar")
 _GROUP_COLUMNS = {"rank", "group", "group_best"}
 # A source is sought by its name, then an earlier name, then its B name, then a candidate's ID.
@@ -54,11 +54,6 @@ class Filters:
         if self.top is not None:
             ranked = ranked.head(self.top)
         return ranked
-
-
-def is_flagged_rfi() -> pl.Expr:
-    """Return an expression that is true for the rows whose `flags` include one of `RFI_FLAGS`."""
-    return pl.col("flags").str.contains_any(list(RFI_FLAGS)).fill_null(False)
 
 
 def _keep_best_of_each_group(ranked: pl.DataFrame) -> pl.DataFrame:

@@ -14,6 +14,7 @@ from candsift.lists.headers import PARQUET_MAGIC
 from candsift.readers.formats import ID_PATTERN
 from candsift.sifting.source_labels import is_our_note
 from candsift.sifting.source_names import SHORT_NAME_PATTERN
+from candsift.sifting.status import STATUSES
 from candsift.tables.columns import RANKED_TEXTS
 from candsift.tables.files import read_table
 
@@ -31,6 +32,8 @@ _PATTERNS_BY_COLUMN = {
     "period_frame": "barycentric|topocentric",
     "source_aliases": f"{_GENERATED_NAME}(;{_GENERATED_NAME})*",
     "id": ID_PATTERN,
+    "status": "|".join(STATUSES),
+    "position": r"\d\d:\d\d:[\d.]+ [+-]\d\d:\d\d:[\d.]+",
 }
 # A score and the threshold are each rounded to six decimal places.
 _ROUNDING_ERROR = 2e-6

@@ -42,7 +42,7 @@ _SURELY_APART = 7.0
 # A measured DM may lie this many standard errors from the true one.
 _DM_SIGMAS = 3.0
 # A source takes in detections at up to this multiple of its frequency or its period.
-_HIGHEST_SOURCE_HARMONIC = 3
+_HIGHEST_SOURCE_HARMONIC = 4
 # This limits the time taken. If more signals share a group number or a name, the rows of the
 # others are each left alone.
 _MOST_SIGNALS_PER_KEY = 100

@@ -4,13 +4,17 @@ import numpy as np
 import polars as pl
 
 from candsift import tolerances
+from candsift.candidate import LIGHT_M_PER_S
 from candsift.catalog.galaxy import to_galactic
+from candsift.catalog.records import DEG_PER_HOUR
 from candsift.errors import CandsiftError
-from candsift.lists.filters import is_flagged_rfi
+from candsift.labels.words import NONPULSAR, PULSAR, interpret_label
 from candsift.lists.joining import join_lists
-from candsift.readers.sky import to_angles, to_unit_vectors
+from candsift.lists.visits import count_visits
+from candsift.readers.sky import format_sexagesimal, to_angles, to_unit_vectors
 from candsift.scoring.graph import to_log_odds
 from candsift.sifting.detections import number_observations
+from candsift.sifting.status import choose_status, is_flagged_rfi
 from candsift.tables.columns import RANKED_TEXTS, SOURCE_COLUMNS
 from candsift.tables.values import get_numbers, get_refined_numbers, get_texts, use_refined_values
 
@@ -19,13 +23,15 @@ _DIRECTION_COLUMNS = ("x", "y", "z")
 # A source takes these from its best detection.
 _COPIED_COLUMNS = (
     *("verdict", "period", "dm", "period_frame", "period_epoch_mjd", "galactic_max_dm", "flags"),
-    *("possible", "nearby_pulsars", "source_aliases", "path", "id", "reason", "known_harmonic"),
+    *("nearby_pulsars", "source_aliases", "path", "id", "reason", "known_pulsar", "known_harmonic"),
+    *("probably_known", "suggested_period", "period_error", "dm_error", "threshold", "visits"),
 )
 # A source's other values are computed from these columns of all its detections.
 _COMBINED_COLUMNS = (
     *("source", "epoch", *_DIRECTION_COLUMNS, "ra", "dec", "mjd", "snr", "score", "group_best"),
-    *("known_pulsar", "label", "label_note", "source_chance", "refined_period_error"),
+    *("possible", "label", "label_note", "source_chance", "least_acceleration"),
 )
+_MOST_POSSIBILITIES = 5
 # A measured period may lie this many standard errors from the true one.
 _PERIOD_SIGMAS = 3
 # A detection whose S/N is unknown, or lower than this, still counts towards the mean position.
@@ -35,7 +41,8 @@ _LEAST_POSITION_WEIGHT = 1
 def list_sources(ranked: pl.DataFrame) -> pl.DataFrame:
     """Return one row for each source of a ranked list, best first.
 
-    A source's `score` is that of its best detection, raised if the source was seen again.
+    A source's `score` is that of its best detection, raised if it was seen again on another day.
+    Give the whole list, as `visits` counts the observations that are in it.
     """
     if "source" not in ranked.columns:
         raise CandsiftError(
@@ -62,7 +69,16 @@ def list_sources(ranked: pl.DataFrame) -> pl.DataFrame:
         dec=dec.round(6),
         gl=longitude.round(5),
         gb=latitude.round(5),
+        position=_format_positions(ra, dec),
+        # A detection in a side lobe is a visit too.
+        visits=pl.max_horizontal("visits", "epochs").cast(pl.UInt32),
     ).fill_nan(None)
+    was_raised_past = (pl.col("evidence") > 0) & (pl.col("score") >= pl.col("threshold"))
+    passes = (pl.col("verdict") == "pulsar") | was_raised_past.fill_null(False)
+    sources = sources.with_columns(
+        status=choose_status(passes),
+        confirmed=(passes & (pl.col("clear_days") > 1)).cast(pl.Int8),
+    )
     sources = sources.sort(
         "score", "snr", "source", descending=[True, True, False], nulls_last=True
     )
@@ -85,18 +101,79 @@ def _raise_scores(best_scores: np.ndarray, evidence: np.ndarray) -> np.ndarray:
     return np.where(evidence > 0, np.maximum(best_scores, raised), best_scores)
 
 
+def _format_positions(ra_deg: np.ndarray, dec_deg: np.ndarray) -> pl.Series:
+    """Return texts such as "19:12:35.2 +21:47:18.0", or an empty one for an unknown position."""
+    positions = pl.DataFrame({"ra": ra_deg.round(6), "dec": dec_deg.round(6)})
+    # Most sources lie at the centre of a beam, so there are far fewer positions than sources.
+    distinct = positions.drop_nans().unique()
+    texts = [
+        f"{format_sexagesimal(ra / DEG_PER_HOUR, 1)} {format_sexagesimal(dec, 1, '+')}"
+        for ra, dec in distinct.iter_rows()
+    ]
+    distinct = distinct.with_columns(text=pl.Series(texts, dtype=pl.String))
+    joined = positions.join(distinct, ["ra", "dec"], how="left", maintain_order="left")
+    return joined["text"].fill_null("")
+
+
 def _prepare_detections(ranked: pl.DataFrame) -> pl.DataFrame:
     """Return the columns that are needed, with refined values and the best detections first."""
-    x, y, z = to_unit_vectors(get_numbers(ranked, "ra"), get_numbers(ranked, "dec")).T
+    direction = to_unit_vectors(get_numbers(ranked, "ra"), get_numbers(ranked, "dec"))
+    observation = number_observations(get_numbers(ranked, "mjd"))
+    derivative_error = get_numbers(ranked, "refined_period_derivative_error")
+    acceleration_sigma = LIGHT_M_PER_S * derivative_error / get_numbers(ranked, "refined_period")
     rows = use_refined_values(ranked).with_columns(
-        epoch=number_observations(get_numbers(ranked, "mjd")), x=x, y=y, z=z
+        **dict(zip(_DIRECTION_COLUMNS, direction.T, strict=True)),
+        epoch=observation,
+        visits=count_visits(direction, observation),
+        period_error=get_numbers(ranked, "refined_period_error"),
+        dm_error=get_numbers(ranked, "refined_dm_error"),
+        least_acceleration=np.abs(get_numbers(ranked, "acceleration"))
+        - tolerances.ORBIT_SIGMAS * acceleration_sigma,
     )
-    # A list that was read from a file has nulls for empty texts, and empty columns of any type.
+    # A list from a file has nulls for empty texts, and an older one lacks some columns.
     columns = (
-        get_texts(rows, name) if name in RANKED_TEXTS else pl.col(name).cast(pl.Float64)
+        get_texts(rows, name)
+        if name in RANKED_TEXTS
+        else pl.Series(name, get_numbers(rows, name), nan_to_null=True)
         for name in (*_COPIED_COLUMNS, *_COMBINED_COLUMNS)
     )
-    return sort_best_detections_first(rows.select(columns))
+    return sort_best_detections_first(pl.DataFrame(list(columns)))
+
+
+def _weigh_days(detections: pl.DataFrame) -> pl.DataFrame:
+    """Return, for each source, the number of its days and the evidence of its repeats.
+
+    Only the best repeat of each day counts, and none from the day of the strongest detection.
+    """
+    starts_a_day = (pl.col("source") != pl.col("source").shift()) | (
+        pl.col("mjd").diff() > tolerances.INDEPENDENT_DAYS
+    )
+    # The strongest detection is what the others were compared with, so it has no probability.
+    is_reference_day = pl.col("source_chance").is_null().any()
+    days = (
+        detections.sort("source", "mjd")
+        .group_by("source", starts_a_day.fill_null(False).cum_sum().alias("day"))
+        .agg(
+            false_alarm=pl.when(~is_reference_day).then(pl.min("source_chance")),
+            has_pulsar=(pl.col("verdict") == "pulsar").any(),
+        )
+    )
+    false_alarm = pl.col("false_alarm")
+    is_clear = pl.col("has_pulsar") | (false_alarm < tolerances.CONFIRMING_FALSE_ALARM).fill_null(
+        True
+    )
+    return days.group_by("source").agg(
+        days=pl.len(),
+        clear_days=is_clear.sum(),
+        chance=pl.when(false_alarm.count() > 0).then(false_alarm.product()),
+        evidence=(tolerances.SOURCE_FALSE_ALARM / false_alarm).log().clip(0).sum(),
+    )
+
+
+def _is_labelled(detections: pl.DataFrame, meaning: str) -> pl.Expr:
+    """Return whether a row's label is one of the words for PULSAR, or for NONPULSAR."""
+    words = [word for word in detections["label"].unique() if interpret_label(word) == meaning]
+    return pl.col("label").is_in(words)
 
 
 def _combine_repeated_detections(detections: pl.DataFrame) -> pl.DataFrame:
@@ -113,16 +190,12 @@ def _combine_repeated_detections(detections: pl.DataFrame) -> pl.DataFrame:
         for axis in _DIRECTION_COLUMNS
     ]
 
-    # The members of a group all have one false-alarm probability, which must count only once.
-    is_new_repeat = pl.struct("epoch", "source_chance").is_first_distinct()
-    false_alarm_probabilities = pl.col("source_chance").filter(is_new_repeat).drop_nulls()
-    log_odds = (tolerances.REDETECTED_SHARE / false_alarm_probabilities).log().clip(0).sum()
-
     has_label = pl.col("label") != ""
     sources = detections.group_by("source").agg(
         *(pl.first(name) for name in _COPIED_COLUMNS),
         *mean_direction,
-        pl.max("known_pulsar", "snr"),
+        pl.max("snr", "least_acceleration"),
+        pl.col("possible").filter(pl.col("possible") != "").str.join(";"),
         *(pl.col(name).filter(has_label).first().fill_null("") for name in ("label", "label_note")),
         best_score=pl.max("score"),
         detections=pl.len(),
@@ -131,17 +204,22 @@ def _combine_repeated_detections(detections: pl.DataFrame) -> pl.DataFrame:
         first_mjd=pl.min("mjd"),
         last_mjd=pl.max("mjd"),
         period_spread=period_spread,
-        chance=pl.when(false_alarm_probabilities.len() > 0).then(
-            false_alarm_probabilities.product()
-        ),
-        evidence=log_odds,
         is_rfi=is_flagged_rfi().any(),
-        period_error=pl.col("refined_period_error").filter(has_best_period).fill_null(0).max(),
+        is_rejected=_is_labelled(detections, NONPULSAR).any()
+        & ~_is_labelled(detections, PULSAR).any(),
+        worst_period_error=pl.col("period_error").filter(has_best_period).fill_null(0).max(),
         is_topocentric=(pl.col("period_frame").filter(has_best_period) == "topocentric").any(),
     )
-    varies_in_period = pl.col("period_spread") > _compute_spread_without_orbit()
-    return sources.with_columns(
-        orbit_hint=(varies_in_period & _could_be_pulsar() & (pl.col("epochs") > 1)).cast(pl.Int8),
+    unexplained_spread = pl.col("period_spread") - _compute_spread_without_orbit()
+    suggests_orbit = (
+        unexplained_spread.is_between(0, 2 * tolerances.WIDEST_ORBIT_SWING, closed="right")
+        & (pl.col("verdict") == "pulsar")
+        & (pl.col("epochs") > 1)
+    )
+    possibilities = pl.col("possible").str.split(";").list.unique(maintain_order=True)
+    return sources.join(_weigh_days(detections), "source").with_columns(
+        possible=possibilities.list.head(_MOST_POSSIBILITIES).list.join(";"),
+        orbit_hint=(suggests_orbit & _could_be_pulsar()).cast(pl.Int8),
         evidence=pl.when(_could_be_pulsar()).then("evidence").fill_null(0),
     )
 
@@ -151,7 +229,7 @@ def _compute_spread_without_orbit() -> pl.Expr:
 
     The factors of 2 are there because two periods can be off in opposite directions.
     """
-    from_errors = 2 * _PERIOD_SIGMAS * pl.col("period_error") / pl.col("period")
+    from_errors = 2 * _PERIOD_SIGMAS * pl.col("worst_period_error") / pl.col("period")
     from_earths_motion = (
         pl.when("is_topocentric").then(2 * tolerances.EARTH_V_OVER_C).otherwise(0.0)
     )
@@ -164,8 +242,11 @@ def _could_be_pulsar() -> pl.Expr:
     is_slow_enough = pl.col("period") > tolerances.FASTEST_PULSAR_S
     # A fold that is too coarse to show a pulse has a score of 0.
     could_show_a_pulse = pl.col("best_score") > 0
+    drifts_too_fast = pl.col("least_acceleration") > tolerances.MOST_ORBIT_ACCELERATION
     return (
         ~pl.col("is_rfi")
+        & ~pl.col("is_rejected")
+        & ~drifts_too_fast.fill_null(False)
         & is_dispersed
         & (is_slow_enough | (pl.col("verdict") == "pulsar"))
         & could_show_a_pulse
@@ -178,12 +259,14 @@ def _convert_single_detections(detections: pl.DataFrame) -> pl.DataFrame:
         "source",
         *_COPIED_COLUMNS,
         *_DIRECTION_COLUMNS,
-        "known_pulsar",
+        "possible",
         "snr",
         "label",
         "label_note",
         detections=1,
         epochs=1,
+        days=1,
+        clear_days=1,
         beams=1,
         best_score="score",
         first_mjd="mjd",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from candsift import tolerances
-from candsift.candidate import Floats
+from candsift.candidate import LIGHT_M_PER_S, Floats
 from candsift.compiling import inner_step
 from candsift.dispersion import compute_sweep_s
 from candsift.readers.reader import MIDDLE
@@ -34,7 +34,12 @@ class Detections(NamedTuple):
     dm: Floats
     """NaN for photon events, and where the file gives none."""
     dm_error: Floats
-    """Infinite where the file gives no DM."""
+    """The change in DM that would smear the pulse. Infinite where the file gives no DM."""
+    dm_sigma: Floats
+    """The standard error of the DM."""
+    acceleration: Floats
+    """In m/s², away from us. NaN where the second look has not measured it."""
+    acceleration_sigma: Floats
     zero_dm_ratio: Floats
     """The pulse's height at DM 0 over that at its best DM."""
     direction: Floats
@@ -57,10 +62,6 @@ class Detections(NamedTuple):
     """True if it is not pulsar-like, and is undispersed or narrow-band."""
     may_be_dispersed: np.ndarray
     """True if it is clearly dispersed, or has no sub-bands to show that it is not."""
-
-    def select_rows(self, rows: np.ndarray) -> "Detections":
-        """Return a copy that has these rows, in this order."""
-        return Detections._make(values[rows] for values in self)
 
 
 class Suspicion(NamedTuple):
@@ -105,6 +106,7 @@ def make_detections(
     dm = np.where(measured.has_dm, measured.dm, np.nan)
     # A likely pulsar whose file gives no DM may have any DM.
     may_have_high_dm = (dm >= tolerances.LEAST_PULSAR_DM) | (np.isnan(measured.dm) & is_pulsar)
+    to_acceleration = np.where(measured.is_refined, LIGHT_M_PER_S / period_s, np.nan)
     return Detections(
         frequency_hz=1 / period_s,
         frequency_error=(tolerances.LEAST_BLUR_TURNS + smear_turns) * period_s / span_s,
@@ -112,6 +114,9 @@ def make_detections(
         doppler_factor=doppler_factor,
         dm=dm,
         dm_error=np.where(np.isnan(measured.dm), np.inf, dm_error),
+        dm_sigma=_estimate_dm_sigma(measured, dm_error, is_pulsar_like),
+        acceleration=header.refined_period_derivative * to_acceleration,
+        acceleration_sigma=header.refined_period_derivative_error * to_acceleration,
         zero_dm_ratio=measured.zero_dm_ratio,
         direction=to_unit_vectors(header.ra, header.dec),
         side_lobe_cosine=_compute_side_lobe_cosine(measured.centre_freq_mhz, radius_deg),
@@ -151,15 +156,14 @@ def compute_cosine(these: Floats, one: int, those: Floats, other: int) -> float:
     )
 
 
-@inner_step
-def have_consistent_dms(detections: Detections, one: int, other: int) -> bool:
-    """Return whether two folds could be of one signal, by their DMs. An unknown DM fits any."""
-    allowed = detections.dm_error[one] + detections.dm_error[other]
-    if detections.is_pulsar_like[one] or detections.is_pulsar_like[other]:
-        larger_dm = max(detections.dm[one], detections.dm[other])
-        allowed = min(allowed, tolerances.MOST_DM_SHARE * larger_dm)
-    allowed += tolerances.GROUP_DM_SHARE * abs(detections.dm[one]) + tolerances.GROUP_LEAST_DM_ERROR
-    return not abs(detections.dm[one] - detections.dm[other]) > allowed
+def _estimate_dm_sigma(measured: Measurements, smear_dm: Floats, is_clear: np.ndarray) -> Floats:
+    """Return the second look's error of a clear pulse's DM, and a rough one for any other."""
+    fitted = measured.header.refined_dm_error
+    floor = np.hypot(tolerances.FOLD_DM_FRACTION * measured.dm, tolerances.FOLD_LEAST_DM_SIGMA)
+    rough = np.hypot(smear_dm / 2, tolerances.ROUGH_FOLD_DM_FRACTION * measured.dm)
+    sigma = np.hypot(np.where(is_clear & (fitted > 0), fitted, rough), floor)
+    sigma[is_clear & (measured.peak_count > tolerances.MOST_PEAKS_FOR_A_DM)] = np.inf
+    return sigma
 
 
 def _compute_sweep_per_dm_s(measured: Measurements) -> Floats:

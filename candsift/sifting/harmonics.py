@@ -12,21 +12,17 @@ from candsift import tolerances
 from candsift.compiling import inner_step
 
 LARGEST_TERM = 32
-# Beyond this complexity, ratios lie so close together that one of them fits almost anything.
-_MOST_COMPLEX = 128
 # A fold at a/b shows b peaks. Noise can hide some of them, and an interpulse doubles them.
 _FEWEST_PEAKS_OVER_B, _MOST_PEAKS_OVER_B = 0.75, 2.0
 
 
 def _list_ratios() -> np.ndarray:
     terms = range(1, LARGEST_TERM + 1)
-    ratios = [
-        (a, b) for b in terms for a in terms if math.gcd(a, b) == 1 and a * b <= _MOST_COMPLEX
-    ]
+    ratios = [(a, b) for b in terms for a in terms if math.gcd(a, b) == 1]
     return np.array(sorted(ratios, key=math.prod))
 
 
-def _count_ratios_as_simple(ratios: np.ndarray) -> np.ndarray:
+def _tabulate_ratios_as_simple(ratios: np.ndarray) -> np.ndarray:
     a, b = ratios.T
     counts = np.zeros((LARGEST_TERM + 1, LARGEST_TERM + 1), np.int64)
     counts[a, b] = np.searchsorted(a * b, a * b, side="right")
@@ -35,18 +31,23 @@ def _count_ratios_as_simple(ratios: np.ndarray) -> np.ndarray:
 
 RATIOS = _list_ratios()
 """[ratio, (a, b)], simplest first."""
-N_AS_SIMPLE = _count_ratios_as_simple(RATIOS)
-"""[a, b]: how many ratios are at least as simple as a/b, or 0 if a/b is not among RATIOS."""
+_N_AS_SIMPLE = _tabulate_ratios_as_simple(RATIOS)
 
 
 @inner_step
-def count_trials(a: int, b: int, peak_count: float, n_as_simple: np.ndarray) -> float:
+def count_ratios_as_simple(a: int, b: int) -> int:
+    """Return how many of RATIOS are at least as simple as a/b, or 0 if it is not one of them."""
+    return _N_AS_SIMPLE[a, b]
+
+
+@inner_step
+def count_trials(a: int, b: int, peak_count: float) -> float:
     """Return how many ratios were as likely as a/b to fit a fold with this many peaks."""
     if b == 1:
         return float(a)
     if _FEWEST_PEAKS_OVER_B * b <= peak_count <= _MOST_PEAKS_OVER_B * b:
-        return n_as_simple[a, b] * tolerances.PEAKS_AS_EXPECTED
-    return n_as_simple[a, b] * tolerances.PEAKS_DOUBT
+        return count_ratios_as_simple(a, b) * tolerances.PEAKS_AS_EXPECTED
+    return count_ratios_as_simple(a, b) * tolerances.PEAKS_PENALTY
 
 
 def make_unit_ratios(count: int) -> np.ndarray:

@@ -1,8 +1,7 @@
 """Match candidates to known pulsars, where a coincidence is unlikely to explain the match.
 
-Calling a new pulsar known loses a discovery. So each match has a false-alarm probability: the
-number of matches at least as good that an unrelated frequency would find. It counts every pulsar
-that is as near and fits the DM, and every ratio that is as simple.
+Calling a new pulsar known loses a discovery. So a match is firm, probable or only possible, by
+its false-alarm probability. That counts every pulsar that is as near and fits the DM.
 """
 
 import math
@@ -15,24 +14,30 @@ from candsift import tolerances
 from candsift.candidate import Floats
 from candsift.catalog.pulsars import Pulsars
 from candsift.compiling import inner_step, kernel
+from candsift.sifting.claims import NO_SEED, Claims, Ties
 from candsift.sifting.detections import SECONDS_PER_DAY, Detections, compute_cosine
-from candsift.sifting.grouping import Groups
 from candsift.sifting.harmonics import (
     LARGEST_TERM,
-    N_AS_SIMPLE,
-    count_trials,
+    count_ratios_as_simple,
+    divide_ratios,
     make_unit_ratios,
     multiply_ratios,
 )
+from candsift.sifting.same_signal import (
+    BEAM_COSINE,
+    Signals,
+    compare_signals,
+    count_dm_sigmas,
+    make_signals,
+)
 
 NO_PULSAR = -1
+# How certain a match is.
+UNMATCHED, POSSIBLE, PROBABLE, FIRM = range(4)
 
 _BEAM_RAD = math.radians(tolerances.BEAM_DEG)
-_BEAM_COSINE = math.cos(_BEAM_RAD)
 # This keeps a pulsar at the very edge of a strip of declination inside it.
 _ROUNDING = 1e-12
-# The errors of the DMs are about three sigma, and a close DM is within one.
-_SIGMAS_IN_DM_ERROR = 3
 
 
 class Matches(NamedTuple):
@@ -40,29 +45,19 @@ class Matches(NamedTuple):
 
     pulsar: np.ndarray
     """The pulsar's index in the catalogue, or NO_PULSAR."""
-    is_firm: np.ndarray
-    """False if there is no match, or only a possible one."""
+    certainty: np.ndarray
     ratio: np.ndarray
     """[candidate, (a, b)]: its frequency over the pulsar's."""
     false_alarm: Floats
-    cosine: Floats
-    """The cosine of its angle from the pulsar."""
 
     @property
-    def firm_pulsar(self) -> np.ndarray:
-        """The pulsar's index where the match is firm, and else NO_PULSAR."""
-        return np.where(self.is_firm, self.pulsar, NO_PULSAR)
+    def is_firm(self) -> np.ndarray:
+        """Which candidates are named as known pulsars."""
+        return self.certainty == FIRM
 
-
-class _Nearby(NamedTuple):
-    """Space for the pulsars that fit one candidate's sky position and DM."""
-
-    pulsar: np.ndarray
-    cosine: Floats
-    frequency_hz: Floats
-    """The pulsar's frequency when the candidate was observed."""
-    tolerance: Floats
-    """The fraction by which the candidate's frequency may differ from that."""
+    def get_pulsars(self, certainty: int) -> np.ndarray:
+        """Return the pulsar's index where the match has this certainty, and else NO_PULSAR."""
+        return np.where(self.certainty == certainty, self.pulsar, NO_PULSAR)
 
 
 def get_names(names: list[str], pulsar: np.ndarray) -> pl.Series:
@@ -74,23 +69,17 @@ def make_empty_matches(count: int) -> Matches:
     """Return the matches of this many candidates, none of which is a known pulsar."""
     return Matches(
         pulsar=np.full(count, NO_PULSAR),
-        is_firm=np.zeros(count, bool),
+        certainty=np.full(count, UNMATCHED, np.int8),
         ratio=make_unit_ratios(count),
         false_alarm=np.full(count, np.nan),
-        cosine=np.full(count, np.nan),
     )
 
 
 def match_known(detections: Detections, pulsars: Pulsars) -> Matches:
     """Match each candidate to the catalogue by its own sky position, DM and frequency."""
     matches = make_empty_matches(len(detections.frequency_hz))
-    n_pulsars = len(pulsars.dm)
-    nearby = _Nearby(
-        pulsar=np.empty(n_pulsars, np.int64),
-        cosine=np.empty(n_pulsars),
-        frequency_hz=np.empty(n_pulsars),
-        tolerance=np.empty(n_pulsars),
-    )
+    frame_error = np.where(detections.is_barycentric, 0, tolerances.EARTH_V_OVER_C)
+    folds, listed = make_signals(detections, frame_error), _to_signals(pulsars)
 
     # The pulsars are in order of declination, so those in reach lie in one strip of the catalogue.
     # A candidate with no position is compared with the whole sky.
@@ -100,190 +89,237 @@ def match_known(detections: Detections, pulsars: Pulsars) -> Matches:
     highest = np.nan_to_num(np.sin(np.minimum(dec + reach, np.pi / 2)), nan=1)
     firsts = np.searchsorted(pulsar_sin_dec, lowest)
     ends = np.searchsorted(pulsar_sin_dec, highest + _ROUNDING)
-    _match_all(detections, pulsars, firsts, ends, N_AS_SIMPLE, nearby, matches)
+    _match_all(folds, pulsars, listed, firsts, ends, LARGEST_TERM, matches)
 
     # Some pipelines lose the sign of a southern declination. So an unnamed northern candidate is
     # tried in the south too, but only within a beam and at the fundamental.
-    mirrored = detections._replace(
+    mirrored = folds._replace(
         direction=detections.direction * [1, 1, -1],
-        side_lobe_cosine=np.full(len(dec), _BEAM_COSINE),
+        side_lobe_cosine=np.full(len(dec), BEAM_COSINE),
     )
     firsts = np.searchsorted(pulsar_sin_dec, -sin_dec - _BEAM_RAD)
     ends = np.searchsorted(pulsar_sin_dec, -sin_dec + _BEAM_RAD)
     ends = np.where((dec > 0) & ~matches.is_firm, ends, firsts)
-    only_the_fundamental = np.zeros_like(N_AS_SIMPLE)
-    only_the_fundamental[1, 1] = 1
-    _match_all(mirrored, pulsars, firsts, ends, only_the_fundamental, nearby, matches)
+    _match_all(mirrored, pulsars, listed, firsts, ends, 1, matches)
     return matches
 
 
-def match_through_groups(
-    matches: Matches, groups: Groups, detections: Detections, pulsars: Pulsars
-) -> Matches:
-    """Extend a seed's firm match to the members of its group, in place, and return `matches`.
+def match_through_groups(matches: Matches, groups: Claims) -> None:
+    """Improve the matches of candidates that agree with a named one in the same observation.
 
-    A detection of a pulsar gives its frequency better than a catalogue can. So a member is named
-    too if it is unlikely to be in the group by coincidence. The two false-alarm probabilities add.
+    A detection of a pulsar gives its frequency better than a catalogue can. Each member of its
+    group has been tested against it, by its own frequency, DM and position.
     """
-    rows = np.flatnonzero(~matches.is_firm & matches.is_firm[groups.seed])
-    seeds = groups.seed[rows]
-    pulsar = matches.pulsar[seeds]
-    matches.pulsar[rows] = pulsar
-    matches.false_alarm[rows] = matches.false_alarm[seeds] + groups.false_alarm[rows]
-    matches.is_firm[rows] = groups.false_alarm[rows] < tolerances.GROUP_PULSAR_CHANCE
-    matches.ratio[rows] = multiply_ratios(matches.ratio[seeds], groups.ratio[rows])
-    matches.cosine[rows] = (detections.direction[rows] * pulsars.direction[pulsar]).sum(axis=1)
-    return matches
+    is_member = groups.firm.seed != np.arange(len(matches.pulsar))
+    rows = np.flatnonzero(is_member & matches.is_firm[groups.firm.seed])
+    _adopt_seeds_matches(matches, rows, groups.firm, np.full(len(rows), FIRM))
+    match_through_possible_ties(matches, groups.possible, tolerances.PROBABLE_FALSE_ALARM)
+
+    # A named candidate may have been claimed by a stronger, unnamed one. Either that is the same
+    # pulsar, perhaps at its true period, or it is a new one at a ratio of it.
+    members = np.flatnonzero(matches.is_firm & (matches.certainty[groups.firm.seed] < PROBABLE))
+    seeds = groups.firm.seed[members]
+    matches.pulsar[seeds] = matches.pulsar[members]
+    matches.certainty[seeds] = PROBABLE
+    matches.ratio[seeds] = divide_ratios(matches.ratio[members], groups.firm.ratio[members])
+    matches.false_alarm[seeds] = matches.false_alarm[members] + groups.firm.false_alarm[members]
+
+
+def match_through_possible_ties(matches: Matches, ties: Ties, fundamental_limit: float) -> None:
+    """Give a possible or probable match to each row that was nearly claimed by a named one.
+
+    At the same frequency, it is probable below the false-alarm probability `fundamental_limit`.
+    """
+    rows = np.flatnonzero((ties.seed != NO_SEED) & matches.is_firm[ties.seed])
+    a, b = ties.ratio[rows].T
+    limit = np.where(a == b, fundamental_limit, tolerances.PROBABLE_HARMONIC_FALSE_ALARM)
+    certainty = np.where(ties.false_alarm[rows] < limit, PROBABLE, POSSIBLE)
+    _adopt_seeds_matches(matches, rows, ties, certainty)
+
+
+def share_probable_matches(matches: Matches, groups: Ties) -> None:
+    """Mark the members of a probably known seed's group as probably known too."""
+    is_close = groups.false_alarm < tolerances.GROUP_PULSAR_FALSE_ALARM
+    rows = np.flatnonzero(is_close & (matches.certainty[groups.seed] == PROBABLE))
+    _adopt_seeds_matches(matches, rows, groups, np.full(len(rows), PROBABLE))
+
+
+def _adopt_seeds_matches(
+    matches: Matches, rows: np.ndarray, ties: Ties, certainty: np.ndarray
+) -> None:
+    """Give these rows their seeds' pulsars with this certainty, where that is an improvement."""
+    is_better = certainty > matches.certainty[rows]
+    rows = rows[is_better]
+    seeds = ties.seed[rows]
+    matches.pulsar[rows] = matches.pulsar[seeds]
+    matches.certainty[rows] = certainty[is_better]
+    matches.ratio[rows] = multiply_ratios(matches.ratio[seeds], ties.ratio[rows])
+    matches.false_alarm[rows] = matches.false_alarm[seeds] + ties.false_alarm[rows]
+
+
+def _to_signals(pulsars: Pulsars) -> Signals:
+    """Return the catalogue as signals. `_advance` sets their frequencies for each candidate."""
+    count = len(pulsars.dm)
+    unknown = np.full(count, np.nan)
+    stated_sigma = pulsars.dm_error / tolerances.CATALOG_SIGMAS
+    fraction = np.where(
+        stated_sigma > 0, tolerances.KNOWN_DM_FRACTION, tolerances.ROUGH_KNOWN_DM_FRACTION
+    )
+    floor = np.hypot(fraction * pulsars.dm, tolerances.KNOWN_LEAST_DM_SIGMA)
+    return Signals(
+        frequency_hz=np.empty(count),
+        frequency_error=np.zeros(count),
+        systematic_error=np.empty(count),
+        mjd=unknown,
+        acceleration=unknown,
+        acceleration_sigma=unknown,
+        dm=pulsars.dm,
+        dm_sigma=np.hypot(np.nan_to_num(stated_sigma), floor),
+        direction=pulsars.direction,
+        side_lobe_cosine=unknown,
+        snr=np.where(pulsars.brightness >= 1, np.inf, np.nan),
+        peak_count=unknown,
+        width_turns=unknown,
+        is_pulsar_like=np.ones(count, bool),
+        is_narrow_band=np.zeros(count, bool),
+    )
 
 
 @inner_step
-def _find_simplest_ratio(
-    ratio: float, tolerance: float, n_as_simple: np.ndarray
-) -> tuple[int, int]:
+def _advance(pulsars: Pulsars, listed: Signals, pulsar: int, mjd: float) -> None:
+    """Set a pulsar's frequency, and its systematic error, to those of this date."""
+    elapsed_s = (mjd - pulsars.epoch_mjd[pulsar]) * SECONDS_PER_DAY
+    if np.isnan(elapsed_s):
+        elapsed_s = 0.0
+    frequency_hz = pulsars.frequency_hz[pulsar]
+    change_hz = pulsars.frequency_derivative[pulsar] * elapsed_s
+    glitch_error = tolerances.GLITCH_SHARE * abs(change_hz) / frequency_hz
+    f1_error = pulsars.frequency_derivative_error[pulsar] / frequency_hz * abs(elapsed_s)
+    listed.frequency_hz[pulsar] = frequency_hz + change_hz
+    listed.systematic_error[pulsar] = (
+        tolerances.KNOWN_LEAST_ERROR
+        + pulsars.frequency_error[pulsar]
+        + glitch_error
+        + min(f1_error, tolerances.MOST_CATALOG_ERROR)
+    )
+
+
+@inner_step
+def _add_errors(folds: Signals, row: int, listed: Signals, pulsar: int) -> float:
+    """Return the fraction by which a fold's frequency may differ from a pulsar's."""
+    own_error = folds.frequency_error[row] + folds.systematic_error[row]
+    return own_error + listed.systematic_error[pulsar]
+
+
+@inner_step
+def _find_simplest_ratio(ratio: float, tolerance: float, largest_term: int) -> tuple[int, int]:
     """Return the (a, b) of lowest b that is within the fractional tolerance, or else (0, 0)."""
-    for b in range(1, LARGEST_TERM + 1):
+    for b in range(1, largest_term + 1):
         a = np.floor(ratio * b + 0.5)
-        if np.isnan(a) or a > LARGEST_TERM:
+        if np.isnan(a) or a > largest_term:
             break
-        if a >= 1 and abs(ratio * b - a) <= tolerance * a and n_as_simple[int(a), b] > 0:
+        if a >= 1 and abs(ratio * b - a) <= tolerance * a and count_ratios_as_simple(int(a), b):
             return int(a), b
     return 0, 0
 
 
 @inner_step
-def _add_dm_errors(detections: Detections, row: int, pulsars: Pulsars, pulsar: int) -> float:
-    own_error = min(detections.dm_error[row], tolerances.MOST_DM_SHARE * pulsars.dm[pulsar])
-    return own_error + pulsars.dm_error[pulsar]
+def _count_rivals(
+    folds: Signals, row: int, listed: Signals, nearby: np.ndarray, pulsar: int, offset: float
+) -> tuple[float, bool]:
+    """Count the pulsars that are as near and have the fold's DM, including this one.
 
-
-@inner_step
-def _fits_dm(detections: Detections, row: int, pulsars: Pulsars, pulsar: int) -> bool:
-    """Return whether the DMs could be the same. An unknown DM, on either side, fits any."""
-    dm = pulsars.dm[pulsar]
-    allowed = _add_dm_errors(detections, row, pulsars, pulsar) + tolerances.KNOWN_DM_SHARE * dm
-    return not abs(detections.dm[row] - dm) > allowed + tolerances.KNOWN_LEAST_DM_ERROR
-
-
-@inner_step
-def _fits_dm_closely(detections: Detections, row: int, pulsars: Pulsars, pulsar: int) -> bool:
-    """Return whether the DMs are as close as those of most true matches, or either is unknown."""
-    dm = pulsars.dm[pulsar]
-    error = _add_dm_errors(detections, row, pulsars, pulsar) / _SIGMAS_IN_DM_ERROR
-    allowed = error + tolerances.CLOSE_DM_SHARE * dm
-    return not abs(detections.dm[row] - dm) > allowed + tolerances.KNOWN_LEAST_DM_ERROR
-
-
-@inner_step
-def _gather_nearby(
-    detections: Detections, row: int, pulsars: Pulsars, first: int, end: int, nearby: _Nearby
-) -> int:
-    """Fill `nearby` from the pulsars from `first` to before `end`, and return how many fit."""
-    own_error = detections.frequency_error[row] + tolerances.KNOWN_LEAST_ERROR
-    if not detections.is_barycentric[row]:
-        own_error += tolerances.EARTH_V_OVER_C
-    count = 0
-    for pulsar in range(first, end):
-        cosine = compute_cosine(detections.direction, row, pulsars.direction, pulsar)
-        if cosine < detections.side_lobe_cosine[row]:
-            continue
-        if not _fits_dm(detections, row, pulsars, pulsar):
-            continue
-        elapsed_s = (detections.mjd[row] - pulsars.epoch_mjd[pulsar]) * SECONDS_PER_DAY
-        if np.isnan(elapsed_s):
-            elapsed_s = 0.0
-        frequency_hz = pulsars.frequency_hz[pulsar]
-        change_hz = pulsars.frequency_derivative[pulsar] * elapsed_s
-        glitch_error = tolerances.GLITCH_SHARE * abs(change_hz) / frequency_hz
-        f1_error = pulsars.frequency_derivative_error[pulsar] / frequency_hz * abs(elapsed_s)
-        spin_down_error = glitch_error + min(f1_error, tolerances.MOST_CATALOG_ERROR)
-        nearby.pulsar[count] = pulsar
-        nearby.cosine[count] = cosine
-        nearby.frequency_hz[count] = frequency_hz + change_hz
-        nearby.tolerance[count] = own_error + pulsars.frequency_error[pulsar] + spin_down_error
-        count += 1
-    return count
-
-
-@inner_step
-def _sum_windows(nearby: _Nearby, count: int, one: int, offset: float) -> float:
-    """Return the fraction of all frequencies that would fit a pulsar as near as `one` as well."""
-    total = 0.0
-    for other in range(count):
-        is_further = nearby.cosine[other] < min(nearby.cosine[one], _BEAM_COSINE)
-        if not is_further:
-            total += 2 * min(nearby.tolerance[other], offset)
-    return total / tolerances.LOG_FREQUENCY_RANGE
-
-
-@inner_step
-def _is_alone_in_beam(
-    detections: Detections, row: int, pulsars: Pulsars, nearby: _Nearby, count: int, one: int
-) -> bool:
-    """Return whether `one` is the beam's only pulsar at that DM.
-
-    A pulsar at the same frequency does not count, since two catalogues may list one pulsar.
+    A pulsar counts for less if its frequency is known to better than `offset`. Also return whether
+    this is the beam's only pulsar at that DM.
     """
-    for other in range(count):
-        offset = abs(nearby.frequency_hz[other] / nearby.frequency_hz[one] - 1)
-        is_another = offset > nearby.tolerance[one] + nearby.tolerance[other]
-        is_rival = is_another and nearby.cosine[other] > _BEAM_COSINE
-        if is_rival and _fits_dm_closely(detections, row, pulsars, nearby.pulsar[other]):
-            return False
-    return nearby.cosine[one] > _BEAM_COSINE and pulsars.dm[nearby.pulsar[one]] > 0
+    cosine = compute_cosine(folds.direction, row, listed.direction, pulsar)
+    n_rivals = 1.0
+    is_alone = cosine > BEAM_COSINE and listed.dm[pulsar] > 0
+    for rival in nearby:
+        rival_cosine = compute_cosine(folds.direction, row, listed.direction, rival)
+        is_further = rival_cosine < min(cosine, BEAM_COSINE)
+        if is_further or count_dm_sigmas(listed, rival, folds, row) > tolerances.LIKE_DM_SIGMAS:
+            continue
+        # Two catalogues may list one pulsar under different names.
+        allowed = _add_errors(folds, row, listed, rival)
+        difference = abs(listed.frequency_hz[rival] / listed.frequency_hz[pulsar] - 1)
+        if difference > allowed + listed.systematic_error[pulsar]:
+            n_rivals += min(allowed / offset, 1.0)
+            is_alone = False
+    return n_rivals, is_alone
 
 
 @inner_step
-def _is_better_match(matches: Matches, row: int, is_firm: bool, false_alarm: float) -> bool:
-    """Return whether to replace the row's match. Firmness counts first, and then probability."""
-    if is_firm != matches.is_firm[row]:
-        return is_firm
-    return matches.pulsar[row] == NO_PULSAR or false_alarm < matches.false_alarm[row]
+def _grade(false_alarm: float, is_harmonic: bool, is_alone: bool) -> int:
+    """Return the certainty of a match."""
+    firm_limit = tolerances.KNOWN_FALSE_ALARM
+    probable_limit = tolerances.PROBABLE_FALSE_ALARM
+    if is_harmonic:
+        firm_limit = tolerances.KNOWN_HARMONIC_FALSE_ALARM
+        probable_limit = tolerances.PROBABLE_HARMONIC_FALSE_ALARM
+    elif is_alone:
+        firm_limit = tolerances.KNOWN_ALONE_FALSE_ALARM
+    if false_alarm < firm_limit:
+        return FIRM
+    if false_alarm < probable_limit:
+        return PROBABLE
+    return POSSIBLE if false_alarm < tolerances.POSSIBLE_FALSE_ALARM else UNMATCHED
+
+
+@inner_step
+def _try_pulsar(
+    folds: Signals,
+    row: int,
+    listed: Signals,
+    nearby: np.ndarray,
+    pulsar: int,
+    largest_term: int,
+    matches: Matches,
+) -> None:
+    """Make this pulsar the row's match if it is better: by certainty, and then by probability."""
+    ratio = folds.frequency_hz[row] / listed.frequency_hz[pulsar]
+    a, b = _find_simplest_ratio(ratio, _add_errors(folds, row, listed, pulsar), largest_term)
+    is_bright = listed.snr[pulsar] > 0 or folds.snr[row] > tolerances.BRIGHT_SNR
+    if a == 0 or (a * b > tolerances.MOST_USUAL_COMPLEXITY and not is_bright):
+        return
+    agreement = compare_signals(listed, pulsar, folds, row, a, b, np.inf, False)
+    if not agreement.false_alarm < tolerances.POSSIBLE_FALSE_ALARM:
+        return
+    n_rivals, is_alone = _count_rivals(folds, row, listed, nearby, pulsar, agreement.offset)
+    false_alarm = n_rivals * agreement.false_alarm
+    has_like_dm = count_dm_sigmas(listed, pulsar, folds, row) < tolerances.LIKE_DM_SIGMAS
+    certainty = _grade(false_alarm, a != b, is_alone and has_like_dm)
+    is_as_certain = certainty == matches.certainty[row]
+    if certainty > matches.certainty[row] or (
+        is_as_certain and false_alarm < matches.false_alarm[row]
+    ):
+        matches.pulsar[row] = pulsar
+        matches.certainty[row] = certainty
+        matches.ratio[row, 0], matches.ratio[row, 1] = a, b
+        matches.false_alarm[row] = false_alarm
 
 
 @kernel
 def _match_all(
-    detections: Detections,
+    folds: Signals,
     pulsars: Pulsars,
+    listed: Signals,
     firsts: np.ndarray,
     ends: np.ndarray,
-    n_as_simple: np.ndarray,
-    nearby: _Nearby,
+    largest_term: int,
     matches: Matches,
 ) -> None:
     """Improve each row's match, from the pulsars from its `firsts` to before its `ends`."""
-    for row in range(len(detections.frequency_hz)):
-        own_error = detections.frequency_error[row]
-        count = _gather_nearby(detections, row, pulsars, firsts[row], ends[row], nearby)
-        for one in range(count):
-            pulsar = nearby.pulsar[one]
-            ratio = detections.frequency_hz[row] / nearby.frequency_hz[one]
-            a, b = _find_simplest_ratio(ratio, nearby.tolerance[one], n_as_simple)
-            if a == 0:
+    nearby = np.empty(len(pulsars.dm), np.int64)
+    for row in range(len(folds.frequency_hz)):
+        count = 0
+        for pulsar in range(firsts[row], ends[row]):
+            cosine = compute_cosine(folds.direction, row, pulsars.direction, pulsar)
+            if cosine < folds.side_lobe_cosine[row]:
                 continue
-
-            # A fit that is closer than the errors of the catalogue and the frame is only luck.
-            other_errors = nearby.tolerance[one] - own_error + tolerances.KNOWN_LEAST_ERROR
-            least_offset = other_errors / 2 + tolerances.CLOSEST_FIT * own_error
-            offset = max(abs(ratio * b / a - 1), least_offset)
-            n_trials = count_trials(a, b, detections.peak_count[row], n_as_simple)
-            false_alarm = n_trials * _sum_windows(nearby, count, one, offset)
-            if nearby.cosine[one] < _BEAM_COSINE and pulsars.brightness[pulsar] < 1:
-                false_alarm *= tolerances.FAR_DOUBT
-            has_close_dm = _fits_dm_closely(detections, row, pulsars, pulsar)
-            if not has_close_dm:
-                false_alarm *= tolerances.LOOSE_DM_DOUBT
-
-            if a != b:
-                limit = tolerances.KNOWN_HARMONIC_CHANCE
-            elif has_close_dm and _is_alone_in_beam(detections, row, pulsars, nearby, count, one):
-                limit = tolerances.KNOWN_ALONE_CHANCE
-            else:
-                limit = tolerances.KNOWN_CHANCE
-            is_firm = false_alarm < limit
-            is_possible = false_alarm < tolerances.POSSIBLE_CHANCE
-            if is_possible and _is_better_match(matches, row, is_firm, false_alarm):
-                matches.pulsar[row] = pulsar
-                matches.is_firm[row] = is_firm
-                matches.ratio[row, 0], matches.ratio[row, 1] = a, b
-                matches.false_alarm[row] = false_alarm
-                matches.cosine[row] = nearby.cosine[one]
+            if count_dm_sigmas(listed, pulsar, folds, row) <= tolerances.MOST_DM_SIGMAS:
+                _advance(pulsars, listed, pulsar, folds.mjd[row])
+                nearby[count] = pulsar
+                count += 1
+        for pulsar in nearby[:count]:
+            _try_pulsar(folds, row, listed, nearby[:count], pulsar, largest_term, matches)

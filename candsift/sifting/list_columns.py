@@ -10,18 +10,19 @@ from candsift import tolerances
 from candsift.candidate import LIGHT_M_PER_S, Floats
 from candsift.catalog.galaxy import look_up_max_dm, to_galactic
 from candsift.catalog.pulsars import Catalog
-from candsift.sifting.comparing import Comparisons
+from candsift.sifting.comparing import Comparisons, Doubts
 from candsift.sifting.detections import SECONDS_PER_DAY, Detections
-from candsift.sifting.grouping import NO_SEED
-from candsift.sifting.harmonics import format_ratios
+from candsift.sifting.harmonics import format_ratios, invert_ratios
 from candsift.sifting.judging import Judged
-from candsift.sifting.known import NO_PULSAR, get_names
+from candsift.sifting.known import FIRM, POSSIBLE, PROBABLE, get_names
 from candsift.sifting.measurements import Identities, Measurements
 from candsift.sifting.nearby_pulsars import describe_nearby_pulsars
 from candsift.sifting.source_names import SourceNames
 from candsift.tables.columns import FORMER_PATH
 
 Columns = dict[str, pl.Series]
+# A bright pulsar can be in doubt with many other candidates, and `possible` must stay readable.
+_MOST_POSSIBLE_MATCHES = 3
 
 
 def make_own_columns(
@@ -84,6 +85,7 @@ def make_comparison_columns(
         "gb": latitude_deg.round(5),
         "galactic_max_dm": galactic_max_dm,
         "source_chance": compared.source_false_alarm,
+        "suggested_period": compared.suggested_period_s,
         "recurring_chance": compared.recurrences.false_alarm,
         "recurring_hz": compared.recurrences.frequency_hz,
         "recurring_width_hz": compared.recurrences.width_hz,
@@ -91,9 +93,9 @@ def make_comparison_columns(
     return {
         **_to_columns(numbers),
         **_make_group_columns(compared, detections),
-        **_make_known_pulsar_columns(compared, catalog),
+        **_make_known_pulsar_columns(compared, detections, catalog),
         "flags": _join_flags(flags),
-        "possible": _describe_possibilities(compared, sources.name, catalog),
+        "possible": _describe_possibilities(compared, sources.name, detections, catalog),
         "source": sources.name,
         "source_aliases": sources.aliases,
         "nearby_pulsars": describe_nearby_pulsars(
@@ -114,37 +116,69 @@ def _make_group_columns(compared: Comparisons, detections: Detections) -> Column
     }
 
 
-def _make_known_pulsar_columns(compared: Comparisons, catalog: Catalog | None) -> Columns:
-    matches = compared.matches
-    aliases = [catalog.aliases.get(name, "") for name in catalog.names] if catalog else []
-    cosine = np.where(matches.is_firm, matches.cosine.clip(-1, 1), np.nan)
+def _make_known_pulsar_columns(
+    compared: Comparisons, detections: Detections, catalog: Catalog | None
+) -> Columns:
+    matches, is_firm = compared.matches, compared.matches.is_firm
+    names, aliases, cosine = [], [], np.full(len(is_firm), np.nan)
+    if catalog:
+        names = catalog.names
+        aliases = [catalog.aliases.get(name, "") for name in names]
+        pulsar_direction = catalog.pulsars.direction[matches.pulsar[is_firm]]
+        beam_direction = detections.direction[is_firm]
+        # A match further off than any side lobe is one whose declination had lost its sign.
+        direct = (beam_direction * pulsar_direction).sum(axis=1)
+        mirrored = (beam_direction * [1, 1, -1] * pulsar_direction).sum(axis=1)
+        is_out_of_reach = direct < detections.side_lobe_cosine[is_firm]
+        cosine[is_firm] = np.where(is_out_of_reach, mirrored, direct)
     numbers = {
-        "known_chance": np.where(matches.is_firm, matches.false_alarm, np.nan),
-        "known_separation_deg": np.degrees(np.arccos(cosine)).round(4),
+        "known_chance": np.where(is_firm, matches.false_alarm, np.nan),
+        "known_separation_deg": np.degrees(np.arccos(cosine.clip(-1, 1))).round(4),
     }
     return _to_columns(numbers) | {
         "known_pulsar": compared.known_pulsar,
-        "known_alias": get_names(aliases, matches.firm_pulsar),
-        "known_harmonic": _blank_unless(matches.is_firm, format_ratios(matches.ratio)),
+        "known_alias": get_names(aliases, matches.get_pulsars(FIRM)),
+        "known_harmonic": _blank_unless(is_firm, format_ratios(matches.ratio)),
+        "probably_known": get_names(names, matches.get_pulsars(PROBABLE)),
     }
 
 
+def _describe_possible_matches(
+    compared: Comparisons, source_names: pl.Series, detections: Detections, catalog: Catalog | None
+) -> pl.Series:
+    """Return the known pulsars and other sources that each candidate may be, or null."""
+    matches, doubts = compared.matches, compared.doubts
+
+    def describe(rows: np.ndarray, names: pl.Series, ratios: np.ndarray) -> pl.DataFrame:
+        text = names + " × " + format_ratios(ratios)
+        return pl.DataFrame({"row": rows, "name": names, "text": text})
+
+    rows = np.flatnonzero(np.isin(matches.certainty, [POSSIBLE, PROBABLE]))
+    pulsar_names = get_names(catalog.names if catalog else [], matches.pulsar[rows])
+    # A seed names the other in return only if both could be pulsars, or noise would fill the cell.
+    is_mutual = detections.is_pulsar_like[doubts.row] & detections.is_pulsar_like[doubts.seed]
+    mutual = Doubts._make(values[is_mutual] for values in doubts)
+    possible = pl.concat(
+        [
+            describe(rows, pulsar_names, matches.ratio[rows]),
+            describe(doubts.row, source_names.gather(doubts.seed), doubts.ratio),
+            describe(mutual.seed, source_names.gather(mutual.row), invert_ratios(mutual.ratio)),
+        ]
+    )
+    by_row = (
+        possible.unique(["row", "name"], keep="first", maintain_order=True)
+        .group_by("row")
+        .agg(pl.col("text").head(_MOST_POSSIBLE_MATCHES).str.join(";"))
+    )
+    texts = pl.repeat(None, len(source_names), dtype=pl.String, eager=True)
+    return texts.scatter(by_row["row"], by_row["text"])
+
+
 def _describe_possibilities(
-    compared: Comparisons, source_names: pl.Series, catalog: Catalog | None
+    compared: Comparisons, source_names: pl.Series, detections: Detections, catalog: Catalog | None
 ) -> pl.Series:
     """Return the column `possible`: the matches, harmonics and flags that are not firm."""
-    matches, groups = compared.matches, compared.observation_groups
-    has_match = matches.pulsar != NO_PULSAR
-
-    # A candidate may be a harmonic of a known pulsar or, failing that, of another source.
-    harmonics = pl.repeat(None, len(has_match), dtype=pl.String, eager=True)
-    rows = np.flatnonzero(has_match & ~matches.is_firm)
-    names = get_names(catalog.names if catalog else [], matches.pulsar[rows])
-    harmonics.scatter(rows, names + " × " + format_ratios(matches.ratio[rows]))
-    rows = np.flatnonzero(~has_match & (groups.possible_seed != NO_SEED))
-    names = source_names.gather(groups.possible_seed[rows])
-    harmonics.scatter(rows, names + " × " + format_ratios(groups.possible_ratio[rows]))
-
+    harmonics = _describe_possible_matches(compared, source_names, detections, catalog)
     flags = _join_flags(
         {"multibeam_rfi": compared.multibeam.is_possible, "mains": compared.mains.is_possible}
     )

@@ -17,6 +17,7 @@ from candsift.sifting.list_columns import make_comparison_columns, make_own_colu
 from candsift.sifting.measurements import read_identities, read_measurements
 from candsift.sifting.source_labels import add_labels
 from candsift.sifting.source_names import name_sources
+from candsift.sifting.status import choose_status
 from candsift.tables.cands import read_search_columns
 from candsift.tables.columns import RANKED_COLUMNS, SCHEMA
 from candsift.tables.incomplete_rows import drop_unreadable_rows
@@ -63,6 +64,7 @@ def rank(
     ranked = ranked.with_columns(read_search_columns(ranked))
     ranked = _add_provenance(ranked, model, catalog)
     ranked = _add_label_columns(ranked, labels, moved or {})
+    ranked = ranked.with_columns(status=choose_status(pl.col("verdict") == "pulsar"))
     return ranked.select(name for name in RANKED_COLUMNS if name in ranked.columns)
 
 

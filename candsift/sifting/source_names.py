@@ -37,7 +37,7 @@ def name_sources(
     """Name each candidate's source. A known pulsar's source has its name in the catalogue."""
     source = compared.source
     each_row = np.arange(len(source))
-    rows = np.flatnonzero((compared.observation_groups.seed == each_row) | (source == each_row))
+    rows = np.flatnonzero((compared.observation_seed == each_row) | (source == each_row))
     # Likely pulsars come first, then the earliest observation, and then the highest S/N.
     is_pulsar, observation = detections.is_pulsar[rows], detections.observation[rows]
     rows = rows[np.lexsort((-detections.snr[rows], observation, ~is_pulsar))]

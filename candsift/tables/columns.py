@@ -27,14 +27,14 @@ RANKED_COLUMNS = (
     *("known_alias", "nearby_pulsars", "period_frame", "period_epoch_mjd", "acceleration"),
     *("gl", "gb", "galactic_max_dm", "centre_freq_mhz", "bandwidth_mhz", "beam", "search_snr"),
     *("search_acceleration", "fold_period_error", "fold_dm_error", "ymw16_distance_pc"),
-    *("ymw16_max_dm", "topo_period_s", "row"),
+    *("ymw16_max_dm", "topo_period_s", "status", "probably_known", "suggested_period", "row"),
 )
 """The columns of a ranked list, in order."""
 RANKED_TEXTS = {
     *("verdict", "path", "known_pulsar", "known_harmonic", "flags", "reason", "group_harmonic"),
     *("format", "id", "real_path", "candsift_version", "model", "catalogs", "source", "label"),
     *("possible", "label_note", "source_aliases", "nearby_pulsars", "period_frame", "beam"),
-    "known_alias",
+    *("known_alias", "status", "probably_known", "position"),
 }
 """Those that hold text."""
 SOURCE_COLUMNS = (
@@ -42,7 +42,8 @@ SOURCE_COLUMNS = (
     *("known_pulsar", "label", "flags", "possible", "best_score", "chance", "period_spread"),
     *("orbit_hint", "ra", "dec", "gl", "gb", "galactic_max_dm", "first_mjd", "last_mjd"),
     *("period_frame", "period_epoch_mjd", "nearby_pulsars", "source_aliases", "label_note"),
-    *("path", "id", "reason", "known_harmonic"),
+    *("path", "id", "reason", "known_harmonic", "status", "probably_known", "days", "visits"),
+    *("confirmed", "period_error", "dm_error", "position", "suggested_period"),
 )
 """The columns of a list of sources, in order."""
 
