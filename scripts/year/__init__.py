@@ -1,0 +1,1 @@
+"""The parts of scripts/survey_year.py: a simulated year of a survey, and its truth."""
