@@ -2,6 +2,7 @@
 
 import logging
 import shlex
+from collections import Counter
 from pathlib import Path
 
 import polars as pl
@@ -11,11 +12,19 @@ from candsift.cli.ranked_inputs import RankedList
 
 log = logging.getLogger(__name__)
 
+_ADJECTIVES = {
+    "probably_known": "probably known",
+    "labelled": "already labelled",
+    "flagged": "RFI-flagged",
+}
+
 
 def summarise_candidates(ranked: RankedList, kept_count: int) -> None:
     """Log what was found among all the candidates, of which the filters kept `kept_count`."""
     rows = ranked.rows
-    likely_pulsars = rows.select("verdict", "group", "known_pulsar").filter(verdict="pulsar")
+    likely_pulsars = rows.select("verdict", "group", "group_best", "status").filter(
+        verdict="pulsar"
+    )
     log.info(
         "Ranked %s. The verdict is pulsar (score ≥ %.3f) for %s of them, in %s.",
         format_count(len(rows), "candidate"),
@@ -23,16 +32,7 @@ def summarise_candidates(ranked: RankedList, kept_count: int) -> None:
         f"{len(likely_pulsars):,}",
         format_count(likely_pulsars["group"].n_unique(), "group"),
     )
-    if ranked.used_catalog:
-        known_names = rows["known_pulsar"].filter(rows["known_pulsar"] != "")
-        new_groups = likely_pulsars.filter(known_pulsar="")["group"]
-        log.info(
-            "Found %s; that leaves %s to look at.",
-            format_count(known_names.n_unique(), "known pulsar"),
-            format_count(new_groups.n_unique(), "new group"),
-        )
-    else:
-        _suggest_a_catalog(rows)
+    _report_statuses(ranked, likely_pulsars.filter(group_best=1)["status"], "group")
     _report_flags(rows)
     repeat_count = int(rows["label_note"].str.contains("another detection").sum())
     if repeat_count:
@@ -47,14 +47,16 @@ def summarise_candidates(ranked: RankedList, kept_count: int) -> None:
 
 def summarise_sources(ranked: RankedList, sources: pl.DataFrame) -> None:
     """Log how many sources the candidates make, and how many of those were seen again."""
+    passing = sources.filter(pl.col("score") >= ranked.threshold)
     log.info(
-        "Found %s among %s, and saw %s of those sources in more than one observation.",
+        "Found %s among %s. The score is at least %.3f for %s of them, and another day confirms %s.",
         format_count(len(sources), "source"),
         format_count(len(ranked.rows), "candidate"),
-        f"{(sources['epochs'] > 1).sum():,}",
+        ranked.threshold,
+        f"{len(passing):,}",
+        f"{passing['confirmed'].sum():,}",
     )
-    if not ranked.used_catalog:
-        _suggest_a_catalog(ranked.rows)
+    _report_statuses(ranked, passing["status"], "source")
     _report_renamed_sources(ranked.rows)
 
 
@@ -62,6 +64,26 @@ def suggest_next_step(output: Path | None, suggestion: str) -> None:
     """If the list went to a file, say so and log `suggestion`, which has {file} for its name."""
     if output and output.is_file():
         log.info("Wrote %s. %s", output, suggestion.format(file=shlex.quote(str(output))))
+
+
+def _report_statuses(ranked: RankedList, statuses: pl.Series, noun: str) -> None:
+    """Log how many of the groups or sources that pass are accounted for, and how many are new."""
+    counts = Counter(statuses)
+    parts = []
+    if ranked.used_catalog:
+        known_names = ranked.rows["known_pulsar"].filter(ranked.rows["known_pulsar"] != "")
+        parts.append(format_count(known_names.n_unique(), "known pulsar"))
+    for status, adjective in _ADJECTIVES.items():
+        if counts[status]:
+            parts.append(format_count(counts[status], f"{adjective} {noun}"))
+    if parts:
+        log.info(
+            "Found %s; that leaves %s to look at.",
+            ", ".join(parts),
+            format_count(counts["new"], f"new {noun}"),
+        )
+    if not ranked.used_catalog:
+        _suggest_a_catalog(ranked.rows)
 
 
 def _suggest_a_catalog(rows: pl.DataFrame) -> None:

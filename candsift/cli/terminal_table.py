@@ -38,7 +38,7 @@ def show_candidates(ranked: pl.DataFrame, top: int | None) -> None:
 def show_sources(sources: pl.DataFrame, top: int | None) -> None:
     """Show the `top` sources."""
     rows = sources.head(top or _DEFAULT_ROW_COUNT)
-    counts = {name.title(): [str(count) for count in rows[name]] for name in ("epochs", "beams")}
+    counts = {name.title(): [str(count) for count in rows[name]] for name in ("days", "visits")}
     footer = ""
     if len(rows) < len(sources):
         footer = (
@@ -47,7 +47,14 @@ def show_sources(sources: pl.DataFrame, top: int | None) -> None:
         )
     # A known pulsar's name is the source's own, so the notes need not repeat it.
     rows = rows.with_columns(
-        known_pulsar=pl.lit(""), reason=pl.when(orbit_hint=1).then(pl.lit("orbit?"))
+        known_pulsar=pl.lit(""),
+        reason=pl.concat_str(
+            pl.when(pl.col("status").is_in(["known", "new"])).then("status"),
+            pl.when(confirmed=1, status="new").then(pl.lit("confirmed")),
+            pl.when(orbit_hint=1).then(pl.lit("orbit?")),
+            separator=", ",
+            ignore_nulls=True,
+        ),
     )
     _print_table(rows, counts, file_names=None, footer=footer)
 
@@ -143,6 +150,8 @@ def _list_notes(row: dict[str, str]) -> list[str]:
     known_pulsar = row["known_pulsar"]
     if known_pulsar and row["known_harmonic"] != "1/1":
         known_pulsar += f" × {row['known_harmonic']}"
+    if row["probably_known"]:
+        known_pulsar = f"probably {row['probably_known']}"
     possible = f"possible {row['possible']}" if row["possible"] else ""
     first_sentence = (row["reason"] or "").partition(". ")[0].removesuffix(".")
     notes = row["label"], known_pulsar, row["flags"], possible, first_sentence

@@ -1,13 +1,15 @@
 """Reduce a ranked list, which has a row for each detection, to one row for each source."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 
 from candsift import tolerances
-from candsift.candidate import LIGHT_M_PER_S
+from candsift.candidate import LIGHT_M_PER_S, Candidate
 from candsift.catalog.galaxy import to_galactic
 from candsift.catalog.records import DEG_PER_HOUR
-from candsift.errors import CandsiftError
+from candsift.errors import CandsiftError, UnreadableError
 from candsift.labels.words import NONPULSAR, PULSAR, interpret_label
 from candsift.lists.joining import join_lists
 from candsift.lists.visits import count_visits
@@ -15,7 +17,8 @@ from candsift.readers.sky import format_sexagesimal, to_angles, to_unit_vectors
 from candsift.scoring.graph import to_log_odds
 from candsift.sifting.detections import number_observations
 from candsift.sifting.status import choose_status, is_flagged_rfi
-from candsift.tables.columns import RANKED_TEXTS, SOURCE_COLUMNS
+from candsift.tables.candidate_files import locate_files, read_candidates
+from candsift.tables.columns import LIST_FILE, RANKED_TEXTS, SOURCE_COLUMNS
 from candsift.tables.values import get_numbers, get_refined_numbers, get_texts, use_refined_values
 
 # The components of the unit vector towards a beam. Unlike RA and Dec, they can be averaged.
@@ -32,6 +35,8 @@ _COMBINED_COLUMNS = (
     *("possible", "label", "label_note", "source_chance", "least_acceleration"),
 )
 _MOST_POSSIBILITIES = 5
+_MOST_OTHER_DETECTIONS = 12
+_PATH_SEPARATOR = "|"
 # A measured period may lie this many standard errors from the true one.
 _PERIOD_SIGMAS = 3
 # A detection whose S/N is unknown, or lower than this, still counts towards the mean position.
@@ -76,6 +81,7 @@ def list_sources(ranked: pl.DataFrame) -> pl.DataFrame:
     was_raised_past = (pl.col("evidence") > 0) & (pl.col("score") >= pl.col("threshold"))
     passes = (pl.col("verdict") == "pulsar") | was_raised_past.fill_null(False)
     sources = sources.with_columns(
+        pl.col("detection_paths", "detection_ids").fill_null(""),
         status=choose_status(passes),
         confirmed=(passes & (pl.col("clear_days") > 1)).cast(pl.Int8),
     )
@@ -83,6 +89,26 @@ def list_sources(ranked: pl.DataFrame) -> pl.DataFrame:
         "score", "snr", "source", descending=[True, True, False], nulls_last=True
     )
     return sources.with_row_index("rank", 1).select(SOURCE_COLUMNS)
+
+
+def read_source_detections(
+    row: pl.DataFrame, list_file: Path
+) -> list[tuple[str, Candidate | UnreadableError]]:
+    """Read the detections that one row of a list of sources names, with the best first.
+
+    Return each one's present path, and its candidate or the reason that it cannot be read.
+    """
+    paths, ids = [get_texts(row, "path").item()], [get_texts(row, "id").item()]
+    if other_paths := get_texts(row, "detection_paths").item():
+        paths += other_paths.split(_PATH_SEPARATOR)
+        ids += get_texts(row, "detection_ids").item().split(_PATH_SEPARATOR)
+    if len(ids) != len(paths):  # The list has been edited, so only the best one's ID is sure.
+        ids = [ids[0], *[""] * (len(paths) - 1)]
+    files = pl.DataFrame({"path": paths, "id": ids})
+    files = files.with_columns(pl.lit(get_texts(row, LIST_FILE).item()).alias(LIST_FILE))
+    files = locate_files(files, list_file)
+    candidates = dict(read_candidates(files))
+    return [(path, candidates[index]) for index, path in enumerate(files["path"])]
 
 
 def sort_best_detections_first(ranked: pl.DataFrame) -> pl.DataFrame:
@@ -140,23 +166,25 @@ def _prepare_detections(ranked: pl.DataFrame) -> pl.DataFrame:
     return sort_best_detections_first(pl.DataFrame(list(columns)))
 
 
+def _number_days(detections: pl.DataFrame) -> pl.Series:
+    """Return a number for each row, which a source's detections on one day have in common."""
+    starts_a_day = (pl.col("source") != pl.col("source").shift()) | (
+        pl.col("mjd").diff() > tolerances.INDEPENDENT_DAYS
+    )
+    by_date = detections.select("source", "mjd").with_row_index().sort("source", "mjd")
+    return by_date.with_columns(day=starts_a_day.fill_null(False).cum_sum()).sort("index")["day"]
+
+
 def _weigh_days(detections: pl.DataFrame) -> pl.DataFrame:
     """Return, for each source, the number of its days and the evidence of its repeats.
 
     Only the best repeat of each day counts, and none from the day of the strongest detection.
     """
-    starts_a_day = (pl.col("source") != pl.col("source").shift()) | (
-        pl.col("mjd").diff() > tolerances.INDEPENDENT_DAYS
-    )
     # The strongest detection is what the others were compared with, so it has no probability.
     is_reference_day = pl.col("source_chance").is_null().any()
-    days = (
-        detections.sort("source", "mjd")
-        .group_by("source", starts_a_day.fill_null(False).cum_sum().alias("day"))
-        .agg(
-            false_alarm=pl.when(~is_reference_day).then(pl.min("source_chance")),
-            has_pulsar=(pl.col("verdict") == "pulsar").any(),
-        )
+    days = detections.group_by("source", "day").agg(
+        false_alarm=pl.when(~is_reference_day).then(pl.min("source_chance")),
+        has_pulsar=(pl.col("verdict") == "pulsar").any(),
     )
     false_alarm = pl.col("false_alarm")
     is_clear = pl.col("has_pulsar") | (false_alarm < tolerances.CONFIRMING_FALSE_ALARM).fill_null(
@@ -170,6 +198,27 @@ def _weigh_days(detections: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _list_other_detections(detections: pl.DataFrame) -> pl.DataFrame:
+    """Return the paths and IDs of each source's detections after its best: each day's best first."""
+    numbered = detections.select(
+        "source",
+        "path",
+        "id",
+        is_best=pl.col("source").is_first_distinct(),
+        rank_in_day=pl.int_range(pl.len()).over("day"),
+    )
+    can_be_listed = ~pl.col("path").str.contains(_PATH_SEPARATOR, literal=True)
+    others = numbered.filter(~pl.col("is_best"), can_be_listed)
+    return (
+        others.sort("rank_in_day", maintain_order=True)
+        .group_by("source")
+        .agg(
+            detection_paths=pl.col("path").head(_MOST_OTHER_DETECTIONS).str.join(_PATH_SEPARATOR),
+            detection_ids=pl.col("id").head(_MOST_OTHER_DETECTIONS).str.join(_PATH_SEPARATOR),
+        )
+    )
+
+
 def _is_labelled(detections: pl.DataFrame, meaning: str) -> pl.Expr:
     """Return whether a row's label is one of the words for PULSAR, or for NONPULSAR."""
     words = [word for word in detections["label"].unique() if interpret_label(word) == meaning]
@@ -178,6 +227,7 @@ def _is_labelled(detections: pl.DataFrame, meaning: str) -> pl.Expr:
 
 def _combine_repeated_detections(detections: pl.DataFrame) -> pl.DataFrame:
     """Return a row for each source. The detections must be sorted with the best first."""
+    detections = detections.with_columns(_number_days(detections))
     period = pl.col("period")
     # Only detections at the best one's period count towards the spread and the position. Harmonics
     # would say nothing of an orbit, and would pull the position to the brightest beam.
@@ -217,7 +267,9 @@ def _combine_repeated_detections(detections: pl.DataFrame) -> pl.DataFrame:
         & (pl.col("epochs") > 1)
     )
     possibilities = pl.col("possible").str.split(";").list.unique(maintain_order=True)
-    return sources.join(_weigh_days(detections), "source").with_columns(
+    sources = sources.join(_weigh_days(detections), "source")
+    sources = sources.join(_list_other_detections(detections), "source", how="left")
+    return sources.with_columns(
         possible=possibilities.list.head(_MOST_POSSIBILITIES).list.join(";"),
         orbit_hint=(suggests_orbit & _could_be_pulsar()).cast(pl.Int8),
         evidence=pl.when(_could_be_pulsar()).then("evidence").fill_null(0),

@@ -34,7 +34,7 @@ RANKED_TEXTS = {
     *("verdict", "path", "known_pulsar", "known_harmonic", "flags", "reason", "group_harmonic"),
     *("format", "id", "real_path", "candsift_version", "model", "catalogs", "source", "label"),
     *("possible", "label_note", "source_aliases", "nearby_pulsars", "period_frame", "beam"),
-    *("known_alias", "status", "probably_known", "position"),
+    *("known_alias", "status", "probably_known", "position", "detection_paths", "detection_ids"),
 }
 """Those that hold text."""
 SOURCE_COLUMNS = (
@@ -44,6 +44,7 @@ SOURCE_COLUMNS = (
     *("period_frame", "period_epoch_mjd", "nearby_pulsars", "source_aliases", "label_note"),
     *("path", "id", "reason", "known_harmonic", "status", "probably_known", "days", "visits"),
     *("confirmed", "period_error", "dm_error", "position", "suggested_period"),
+    *("detection_paths", "detection_ids"),
 )
 """The columns of a list of sources, in order."""
 
