@@ -68,8 +68,9 @@ ROUGH_FOLD_DM_FRACTION = 0.013
 MOST_PEAKS_FOR_A_DM = 5
 # However wide the pulse, a signal near DM 0 is not a distant pulsar.
 MOST_DM_SIGMA_FRACTION = 0.25
-# Most true pairs' DMs are within the first number of standard errors, and none beyond the second.
-LIKE_DM_SIGMAS, MOST_DM_SIGMAS = 3.0, 8.0
+# The DMs of one signal usually differ by less than the first number of standard errors, seldom by
+# more than the second, and never by more than the third.
+USUAL_DM_SIGMAS, LIKE_DM_SIGMAS, MOST_DM_SIGMAS = 1.5, 3.0, 8.0
 # Within a beam or so of the candidate, one pulsar is as near as another.
 BEAM_DEG = 0.5
 # Unless it is bright, a pulsar is seen outside the beam this much more seldom, and a harmonic of it
@@ -81,6 +82,8 @@ SIDE_LOBE_CONTRAST = 10.0
 # A fold at a/b has b peaks, which few unrelated signals have. Without them it is in great doubt.
 PEAKS_AS_EXPECTED = 0.05
 PEAKS_PENALTY = 30.0
+# A search finds the b-th harmonic and another, but not the fundamental, once in b times this.
+UNSEEN_FUNDAMENTAL_PENALTY = 5.0
 # Only a bright pulsar is found at a ratio a/b with a × b above this.
 MOST_USUAL_COMPLEXITY = 128
 # No fit counts as closer than this fraction of the fold's own error.
@@ -127,8 +130,12 @@ FEWEST_PERIOD_DIGITS = 2
 USUAL_ORBIT_V_OVER_C = 5e-4
 MOST_ORBIT_V_OVER_C = 0.01
 # Catalogue DMs come from other bands and years, and scattering biases ours. So they have at least
-# these standard errors. The rough one is for a DM that is given with no error.
-KNOWN_DM_FRACTION, ROUGH_KNOWN_DM_FRACTION, KNOWN_LEAST_DM_SIGMA = 0.01, 0.03, 0.1
+# these standard errors, as a fraction and in pc/cm³.
+KNOWN_DM_FRACTION, KNOWN_LEAST_DM_SIGMA = 0.003, 0.1
+# This is the fraction for a pulsar that has not been timed, if its DM is given with no error.
+ROUGH_KNOWN_DM_FRACTION = 0.03
+# A few catalogue DMs are far worse than they claim, which must not cost an obvious match its name.
+LENIENT_KNOWN_DM_FRACTION = 0.015
 # Two catalogue entries of one pulsar agree in DM to within this fraction and this many pc/cm³.
 KNOWN_DM_SHARE = 0.08
 KNOWN_LEAST_DM_ERROR = 0.3

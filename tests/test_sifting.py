@@ -66,7 +66,15 @@ class TestKnownPulsars:
         named = ranked.filter(pl.col("true_name").is_not_null(), truth="pulsar")
         assert named["known_pulsar"].to_list() == named["true_name"].to_list()
         assert named["known_harmonic"].to_list() == named["harmonic"].to_list()
-        assert set(ranked.filter(truth="nonpulsar")["known_pulsar"]) == {""}
+        # Three files that are labelled as non-pulsars are bright pulsars folded at a ratio a/b.
+        # Each is in that pulsar's beam, has its DM, and shows b peaks.
+        others = ranked.filter(pl.col("known_pulsar") != "", truth="nonpulsar")
+        others = others.join(real.select("path", "refined_peak_count"), "path").sort("known_pulsar")
+        assert others.select("known_pulsar", "known_harmonic", "refined_peak_count").rows() == [
+            ("J0742-2822", "1/22", 22),
+            ("J0835-4510", "23/8", 8),
+            ("J1456-6843", "1/13", 13),
+        ]
 
     def test_real_harmonics_group_without_a_catalogue(self, real):
         ranked = candsift.rank(real).join(real.select("path", "harmonic", "true_name"), "path")

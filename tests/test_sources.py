@@ -20,37 +20,6 @@ from candsift.tables.columns import SCHEMA
 KNOWN = parse_catalog("PSRJ J1200-3000\nRAJ 12:00\nDECJ -30:00\nF0 2.00000000 1\nF1 0\nDM 46.5")
 
 
-@pytest.fixture(scope="module")
-def make_folds(pointing):
-    """Return a function that copies a sample fold's row. Give a value for all, or for each."""
-
-    def make(hz, source="A_bright", **columns):
-        template = pointing.filter(source=source, harmonic="1/1").sort("snr")[-1]
-        columns = {
-            "ra": 180.0,
-            "dec": -30.0,
-            "mjd": 60000.0,
-            "duration_s": 600.0,
-            "dm": 46.5,
-        } | columns
-        columns |= {"period": 1 / np.asarray(hz, float), "period_derivative": 0.0}
-        columns = dict(
-            zip(columns, np.broadcast_arrays(*map(np.atleast_1d, columns.values())), strict=True)
-        )
-        columns = {name: values.astype(float) for name, values in columns.items()}
-        rows = template[[0] * len(columns["period"])].with_columns(**columns)
-        refined = [name for name in columns if f"refined_{name}" in rows.columns]
-        names = pl.struct("period", "mjd", "ra", "dec").hash().cast(pl.String).str.zfill(20)
-        return rows.with_columns(
-            pl.col(refined).name.prefix("refined_"),
-            topo_period_s="period",
-            id="c" + names,
-            path="/" + names,
-        )
-
-    return make
-
-
 def rank_in_given_order(table, **options):
     return table.select("path").join(candsift.rank(table, **options), "path", maintain_order="left")
 

@@ -49,7 +49,8 @@ def summarise_sources(ranked: RankedList, sources: pl.DataFrame) -> None:
     """Log how many sources the candidates make, and how many of those were seen again."""
     passing = sources.filter(pl.col("score") >= ranked.threshold)
     log.info(
-        "Found %s among %s. The score is at least %.3f for %s of them, and another day confirms %s.",
+        "Found %s among %s. The score is at least %.3f for %s of them, "
+        "and another day confirms %s of those.",
         format_count(len(sources), "source"),
         format_count(len(ranked.rows), "candidate"),
         ranked.threshold,

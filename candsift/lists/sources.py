@@ -36,7 +36,7 @@ _COMBINED_COLUMNS = (
 )
 _MOST_POSSIBILITIES = 5
 _MOST_OTHER_DETECTIONS = 12
-_PATH_SEPARATOR = "|"
+PATH_SEPARATOR = "|"
 # A measured period may lie this many standard errors from the true one.
 _PERIOD_SIGMAS = 3
 # A detection whose S/N is unknown, or lower than this, still counts towards the mean position.
@@ -100,8 +100,8 @@ def read_source_detections(
     """
     paths, ids = [get_texts(row, "path").item()], [get_texts(row, "id").item()]
     if other_paths := get_texts(row, "detection_paths").item():
-        paths += other_paths.split(_PATH_SEPARATOR)
-        ids += get_texts(row, "detection_ids").item().split(_PATH_SEPARATOR)
+        paths += other_paths.split(PATH_SEPARATOR)
+        ids += get_texts(row, "detection_ids").item().split(PATH_SEPARATOR)
     if len(ids) != len(paths):  # The list has been edited, so only the best one's ID is sure.
         ids = [ids[0], *[""] * (len(paths) - 1)]
     files = pl.DataFrame({"path": paths, "id": ids})
@@ -199,7 +199,7 @@ def _weigh_days(detections: pl.DataFrame) -> pl.DataFrame:
 
 
 def _list_other_detections(detections: pl.DataFrame) -> pl.DataFrame:
-    """Return the paths and IDs of each source's detections after its best: each day's best first."""
+    """Return the paths and IDs of each source's other detections, with each day's best first."""
     numbered = detections.select(
         "source",
         "path",
@@ -207,14 +207,14 @@ def _list_other_detections(detections: pl.DataFrame) -> pl.DataFrame:
         is_best=pl.col("source").is_first_distinct(),
         rank_in_day=pl.int_range(pl.len()).over("day"),
     )
-    can_be_listed = ~pl.col("path").str.contains(_PATH_SEPARATOR, literal=True)
+    can_be_listed = ~pl.col("path").str.contains(PATH_SEPARATOR, literal=True)
     others = numbered.filter(~pl.col("is_best"), can_be_listed)
     return (
         others.sort("rank_in_day", maintain_order=True)
         .group_by("source")
         .agg(
-            detection_paths=pl.col("path").head(_MOST_OTHER_DETECTIONS).str.join(_PATH_SEPARATOR),
-            detection_ids=pl.col("id").head(_MOST_OTHER_DETECTIONS).str.join(_PATH_SEPARATOR),
+            detection_paths=pl.col("path").head(_MOST_OTHER_DETECTIONS).str.join(PATH_SEPARATOR),
+            detection_ids=pl.col("id").head(_MOST_OTHER_DETECTIONS).str.join(PATH_SEPARATOR),
         )
     )
 

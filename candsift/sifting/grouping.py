@@ -216,7 +216,7 @@ def _claim_all(
                 n_ratios = max(min(len(ratios), _RATIOS_PER_OBSERVATION // n_bright), 1)
 
             # Only a bright signal is found again at a complex ratio.
-            most_complex = snr * snr / tolerances.SNR2_PER_COMPLEXITY
+            most_complex: float = snr * snr / tolerances.SNR2_PER_COMPLEXITY
             if not signals.is_pulsar_like[seed]:
                 most_complex = min(most_complex, tolerances.MOST_USUAL_COMPLEXITY)
             for index in range(n_ratios):

@@ -47,7 +47,9 @@ def count_trials(a: int, b: int, peak_count: float) -> float:
         return float(a)
     if _FEWEST_PEAKS_OVER_B * b <= peak_count <= _MOST_PEAKS_OVER_B * b:
         return count_ratios_as_simple(a, b) * tolerances.PEAKS_AS_EXPECTED
-    return count_ratios_as_simple(a, b) * tolerances.PEAKS_PENALTY
+    # Without its peaks, it may be that both are harmonics of a frequency b times lower.
+    penalty = min(tolerances.UNSEEN_FUNDAMENTAL_PENALTY * b, tolerances.PEAKS_PENALTY)
+    return count_ratios_as_simple(a, b) * penalty
 
 
 def make_unit_ratios(count: int) -> np.ndarray:

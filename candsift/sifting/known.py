@@ -27,6 +27,7 @@ from candsift.sifting.same_signal import (
     BEAM_COSINE,
     Signals,
     compare_signals,
+    compute_dm_penalty,
     count_dm_sigmas,
     make_signals,
 )
@@ -58,6 +59,14 @@ class Matches(NamedTuple):
     def get_pulsars(self, certainty: int) -> np.ndarray:
         """Return the pulsar's index where the match has this certainty, and else NO_PULSAR."""
         return np.where(self.certainty == certainty, self.pulsar, NO_PULSAR)
+
+
+class _Listed(NamedTuple):
+    """The catalogue, with two sizes of error on its DMs. The two share their other arrays."""
+
+    strict: Signals
+    lenient: Signals
+    """For a fold in a pulsar's own beam and at its own frequency, which little else could be."""
 
 
 def get_names(names: list[str], pulsar: np.ndarray) -> pl.Series:
@@ -157,24 +166,24 @@ def _adopt_seeds_matches(
     matches.false_alarm[rows] = matches.false_alarm[seeds] + ties.false_alarm[rows]
 
 
-def _to_signals(pulsars: Pulsars) -> Signals:
+def _to_signals(pulsars: Pulsars) -> _Listed:
     """Return the catalogue as signals. `_advance` sets their frequencies for each candidate."""
     count = len(pulsars.dm)
     unknown = np.full(count, np.nan)
-    stated_sigma = pulsars.dm_error / tolerances.CATALOG_SIGMAS
-    fraction = np.where(
-        stated_sigma > 0, tolerances.KNOWN_DM_FRACTION, tolerances.ROUGH_KNOWN_DM_FRACTION
-    )
+    stated_sigma = np.nan_to_num(pulsars.dm_error) / tolerances.CATALOG_SIGMAS
+    is_rough = (stated_sigma == 0) & (pulsars.frequency_derivative == 0)
+    fraction = np.where(is_rough, tolerances.ROUGH_KNOWN_DM_FRACTION, tolerances.KNOWN_DM_FRACTION)
     floor = np.hypot(fraction * pulsars.dm, tolerances.KNOWN_LEAST_DM_SIGMA)
-    return Signals(
+    strict = Signals(
         frequency_hz=np.empty(count),
         frequency_error=np.zeros(count),
         systematic_error=np.empty(count),
         mjd=unknown,
+        observation=np.full(count, -1),
         acceleration=unknown,
         acceleration_sigma=unknown,
         dm=pulsars.dm,
-        dm_sigma=np.hypot(np.nan_to_num(stated_sigma), floor),
+        dm_sigma=np.hypot(stated_sigma, floor),
         direction=pulsars.direction,
         side_lobe_cosine=unknown,
         snr=np.where(pulsars.brightness >= 1, np.inf, np.nan),
@@ -183,6 +192,8 @@ def _to_signals(pulsars: Pulsars) -> Signals:
         is_pulsar_like=np.ones(count, bool),
         is_narrow_band=np.zeros(count, bool),
     )
+    lenient_sigma = np.hypot(strict.dm_sigma, tolerances.LENIENT_KNOWN_DM_FRACTION * pulsars.dm)
+    return _Listed(strict, strict._replace(dm_sigma=lenient_sigma))
 
 
 @inner_step
@@ -229,8 +240,8 @@ def _count_rivals(
 ) -> tuple[float, bool]:
     """Count the pulsars that are as near and have the fold's DM, including this one.
 
-    A pulsar counts for less if its frequency is known to better than `offset`. Also return whether
-    this is the beam's only pulsar at that DM.
+    A pulsar counts for less if its DM fits poorly, or its frequency is known to better than
+    `offset`. Also return whether this is the beam's only pulsar within 1σ of that DM.
     """
     cosine = compute_cosine(folds.direction, row, listed.direction, pulsar)
     n_rivals = 1.0
@@ -238,19 +249,21 @@ def _count_rivals(
     for rival in nearby:
         rival_cosine = compute_cosine(folds.direction, row, listed.direction, rival)
         is_further = rival_cosine < min(cosine, BEAM_COSINE)
-        if is_further or count_dm_sigmas(listed, rival, folds, row) > tolerances.LIKE_DM_SIGMAS:
+        if is_further:
             continue
         # Two catalogues may list one pulsar under different names.
         allowed = _add_errors(folds, row, listed, rival)
         difference = abs(listed.frequency_hz[rival] / listed.frequency_hz[pulsar] - 1)
         if difference > allowed + listed.systematic_error[pulsar]:
-            n_rivals += min(allowed / offset, 1.0)
-            is_alone = False
+            dm_sigmas = count_dm_sigmas(listed, rival, folds, row)
+            n_rivals += min(allowed / offset, 1.0) / compute_dm_penalty(dm_sigmas)
+            if dm_sigmas < 1:
+                is_alone = False
     return n_rivals, is_alone
 
 
 @inner_step
-def _grade(false_alarm: float, is_harmonic: bool, is_alone: bool) -> int:
+def _grade(false_alarm: float, is_harmonic: bool, is_alone: bool, dm_sigmas: float) -> int:
     """Return the certainty of a match."""
     firm_limit = tolerances.KNOWN_FALSE_ALARM
     probable_limit = tolerances.PROBABLE_FALSE_ALARM
@@ -259,6 +272,9 @@ def _grade(false_alarm: float, is_harmonic: bool, is_alone: bool) -> int:
         probable_limit = tolerances.PROBABLE_HARMONIC_FALSE_ALARM
     elif is_alone:
         firm_limit = tolerances.KNOWN_ALONE_FALSE_ALARM
+    # A DM that only just fits is enough only for a close match at the fundamental.
+    if dm_sigmas > tolerances.LIKE_DM_SIGMAS:
+        firm_limit = 0.0 if is_harmonic else tolerances.KNOWN_FALSE_ALARM
     if false_alarm < firm_limit:
         return FIRM
     if false_alarm < probable_limit:
@@ -270,25 +286,28 @@ def _grade(false_alarm: float, is_harmonic: bool, is_alone: bool) -> int:
 def _try_pulsar(
     folds: Signals,
     row: int,
-    listed: Signals,
+    catalog: _Listed,
     nearby: np.ndarray,
     pulsar: int,
     largest_term: int,
     matches: Matches,
 ) -> None:
     """Make this pulsar the row's match if it is better: by certainty, and then by probability."""
+    listed = catalog.lenient
     ratio = folds.frequency_hz[row] / listed.frequency_hz[pulsar]
     a, b = _find_simplest_ratio(ratio, _add_errors(folds, row, listed, pulsar), largest_term)
     is_bright = listed.snr[pulsar] > 0 or folds.snr[row] > tolerances.BRIGHT_SNR
     if a == 0 or (a * b > tolerances.MOST_USUAL_COMPLEXITY and not is_bright):
         return
+    is_far = compute_cosine(folds.direction, row, listed.direction, pulsar) < BEAM_COSINE
+    if a != b or (is_far and not listed.snr[pulsar] > 0):
+        listed = catalog.strict
     agreement = compare_signals(listed, pulsar, folds, row, a, b, np.inf, False)
     if not agreement.false_alarm < tolerances.POSSIBLE_FALSE_ALARM:
         return
     n_rivals, is_alone = _count_rivals(folds, row, listed, nearby, pulsar, agreement.offset)
     false_alarm = n_rivals * agreement.false_alarm
-    has_like_dm = count_dm_sigmas(listed, pulsar, folds, row) < tolerances.LIKE_DM_SIGMAS
-    certainty = _grade(false_alarm, a != b, is_alone and has_like_dm)
+    certainty = _grade(false_alarm, a != b, is_alone, count_dm_sigmas(listed, pulsar, folds, row))
     is_as_certain = certainty == matches.certainty[row]
     if certainty > matches.certainty[row] or (
         is_as_certain and false_alarm < matches.false_alarm[row]
@@ -303,13 +322,14 @@ def _try_pulsar(
 def _match_all(
     folds: Signals,
     pulsars: Pulsars,
-    listed: Signals,
+    catalog: _Listed,
     firsts: np.ndarray,
     ends: np.ndarray,
     largest_term: int,
     matches: Matches,
 ) -> None:
     """Improve each row's match, from the pulsars from its `firsts` to before its `ends`."""
+    listed = catalog.lenient
     nearby = np.empty(len(pulsars.dm), np.int64)
     for row in range(len(folds.frequency_hz)):
         count = 0
@@ -322,4 +342,4 @@ def _match_all(
                 nearby[count] = pulsar
                 count += 1
         for pulsar in nearby[:count]:
-            _try_pulsar(folds, row, listed, nearby[:count], pulsar, largest_term, matches)
+            _try_pulsar(folds, row, catalog, nearby[:count], pulsar, largest_term, matches)

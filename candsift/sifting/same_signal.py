@@ -4,7 +4,7 @@ It gives a false-alarm probability: that an unrelated signal would agree as well
 
     ratios tried × fraction of all frequencies that lie as close × penalties.
 
-A penalty says how many times rarer such a pair is among true pairs than a perfect one: for DMs
+A penalty says how many times rarer such a pair is among true pairs than a usual one: for DMs
 that differ, for a faint pulsar outside the beam, or for a change of period that needs an orbit.
 The caller multiplies the result by the number of other signals that could have matched.
 """
@@ -36,6 +36,7 @@ class Signals(NamedTuple):
     systematic_error: Floats
     """The fraction by which it may also differ because of its frame, a glitch or a known orbit."""
     mjd: Floats
+    observation: np.ndarray
     acceleration: Floats
     """In m/s², away from us."""
     acceleration_sigma: Floats
@@ -91,6 +92,7 @@ def compare_signals(
     error = min(these.frequency_error[one] + those.frequency_error[other], most_error)
     systematic_error = these.systematic_error[one] + those.systematic_error[other]
     elapsed_s = (those.mjd[other] - these.mjd[one]) * SECONDS_PER_DAY
+    is_one_observation = these.observation[one] == those.observation[other]
     if np.isnan(elapsed_s):
         elapsed_s = 0.0
     allowed = error + systematic_error + tolerances.FAST_SPIN_DOWN_PER_S * abs(elapsed_s)
@@ -102,7 +104,7 @@ def compare_signals(
     dm_sigmas = count_dm_sigmas(these, one, those, other)
     if cosine < those.side_lobe_cosine[other] or dm_sigmas > tolerances.MOST_DM_SIGMAS:
         return different
-    penalty = _compute_dm_penalty(dm_sigmas)
+    penalty = compute_dm_penalty(dm_sigmas)
     if needs_orbit:
         penalty *= _compute_orbit_penalty(these, one, those, other, change, allowed, elapsed_s)
 
@@ -110,9 +112,11 @@ def compare_signals(
     offset = max(abs(change), systematic_error / 2 + tolerances.CLOSEST_FIT * error)
     if these.is_pulsar_like[one] or those.is_pulsar_like[other]:
         n_ratios = count_trials(a, b, those.peak_count[other])
-        if cosine < BEAM_COSINE and not _can_reach_side_lobe(these.snr[one], those.snr[other]):
+        # The beams of one pointing overlap, so its detections are expected in several.
+        is_far = cosine < BEAM_COSINE and not is_one_observation
+        if is_far and not _can_reach_side_lobe(these.snr[one], those.snr[other]):
             penalty *= tolerances.FAR_PENALTY if a == b else tolerances.FAR_HARMONIC_PENALTY
-        if a != b and cosine > _SAME_BEAM_COSINE and elapsed_s == 0:
+        if a != b and cosine > _SAME_BEAM_COSINE and is_one_observation:
             penalty *= _compute_faintness_penalty(these, one, those.snr[other], a)
     else:
         # RFI's peaks say nothing of its ratio, and its frequency is poorly measured.
@@ -143,12 +147,13 @@ def count_dm_sigmas(these: Signals, one: int, those: Signals, other: int) -> flo
 
 
 @inner_step
-def _compute_dm_penalty(sigmas: float) -> float:
-    """Return how much less likely this is than a perfect fit: (1 + z²/4)^(5/2).
+def compute_dm_penalty(sigmas: float) -> float:
+    """Return how much less likely this difference in DM is than a usual one, or else 1.
 
-    That is Student's t with 4 degrees of freedom, as real DMs have more outliers than a Gaussian.
+    It follows Student's t with 4 degrees of freedom, (1 + z²/4)^(−5/2), because real DMs have more
+    outliers than a Gaussian does.
     """
-    base = 1 + sigmas * sigmas / 4
+    base = max((4 + sigmas**2) / (4 + tolerances.USUAL_DM_SIGMAS**2), 1.0)
     return base * base * math.sqrt(base)
 
 

@@ -56,7 +56,6 @@ class _Groups(NamedTuple):
     signals: Signals
     axes: Floats
     """Their directions as [axis, row], which is faster to search."""
-    observation: np.ndarray
     is_pulsar: np.ndarray
     is_clearly_rfi: np.ndarray
     is_known: np.ndarray
@@ -83,17 +82,16 @@ def link_sources(
         detections.is_barycentric, tolerances.BETWEEN_DAYS_ERROR / 2, tolerances.EARTH_V_OVER_C
     )
     signals = make_signals(detections, frame_error).select_rows(rows)
-    observation, is_pulsar = detections.observation[rows], detections.is_pulsar[rows]
+    is_pulsar = detections.is_pulsar[rows]
     groups = _Groups(
         signals=signals,
         axes=signals.direction.T.copy(),
-        observation=observation,
         is_pulsar=is_pulsar,
         is_clearly_rfi=detections.is_rfi_like[rows] & (signals.snr > tolerances.NOISE_SNR),
         is_known=known_pulsar[rows] != NO_PULSAR,
         may_be_binary=is_pulsar & ~is_isolated[rows],
         rival_pulsars=_count_rival_pulsars(signals, is_pulsar),
-        rivals_in_dm_bin=_count_rival_groups(signals, observation),
+        rivals_in_dm_bin=_count_rival_groups(signals),
     )
     best_first = np.lexsort((-compute_merit(signals), ~is_pulsar, ~groups.is_known))
     # Only a known pulsar's best detection is compared, or each would be a trial for a coincidence.
@@ -126,16 +124,22 @@ def _assign_bins(direction: Floats, dm: Floats, patch_deg: float) -> pl.DataFram
 
 def _count_rival_pulsars(signals: Signals, is_pulsar: np.ndarray) -> Floats:
     """Count the other likely pulsars near each one. Repeats of one pulsar count once."""
+    log_hz = np.log(signals.frequency_hz[is_pulsar])
     bins = _assign_bins(
         signals.direction[is_pulsar], signals.dm[is_pulsar], tolerances.SIDE_LOBE_DEG
-    ).with_columns(frequency=np.rint(np.log(signals.frequency_hz[is_pulsar]) / _LOG_FREQUENCY_BIN))
-    n_pulsars = bins.select(pl.n_unique("frequency").over("patch", "dm_bin")).to_series()
+    ).with_columns(frequency=np.rint(log_hz / _LOG_FREQUENCY_BIN), factor_of_e=np.floor(log_hz))
+    n_pulsars = pl.n_unique("frequency").cast(pl.Float64)
+    n_others = n_pulsars.over("patch", "dm_bin") - 1
+    # A cluster's pulsars crowd into a small part of the range of frequencies, so each counts for
+    # more there. Two are left out, as one pulsar can fall on both sides of a bin's edge.
+    n_crowding = n_pulsars.over("patch", "dm_bin", "factor_of_e") - 2
+    n_rivals = pl.max_horizontal(n_others, n_crowding * tolerances.LOG_FREQUENCY_RANGE, 1)
     counts = np.ones(len(is_pulsar))
-    counts[is_pulsar] = np.maximum(n_pulsars.to_numpy() - 1.0, 1)
+    counts[is_pulsar] = bins.select(n_rivals).to_series().to_numpy()
     return counts
 
 
-def _count_rival_groups(signals: Signals, observation: np.ndarray) -> Floats:
+def _count_rival_groups(signals: Signals) -> Floats:
     """Estimate how many unrelated groups of other observations lie in each one's patch and DM bin.
 
     One group in the bin may be the signal itself, so it is left out. The patch's mean count for a
@@ -148,7 +152,7 @@ def _count_rival_groups(signals: Signals, observation: np.ndarray) -> Floats:
 
     in_bin = (count_elsewhere("patch", "dm_bin") - 1).clip(0)
     in_usual_bin = count_elsewhere("patch").clip(1) / _N_DM_BINS
-    counts = bins.with_columns(observation=observation).select(in_bin + in_usual_bin)
+    counts = bins.with_columns(observation=signals.observation).select(in_bin + in_usual_bin)
     return counts.to_series().to_numpy(writable=True)
 
 
@@ -264,8 +268,8 @@ def _claim_at_ratio(
         else:
             other = nearby[below]
             below -= 1
-        observation = groups.observation[other]
-        if claims.firm.seed[other] != NO_SEED or observation == groups.observation[seed]:
+        observation = groups.signals.observation[other]
+        if claims.firm.seed[other] != NO_SEED or observation == groups.signals.observation[seed]:
             continue
         if last_claim[observation] != search and _try_to_claim(groups, seed, other, a, b, claims):
             last_claim[observation] = search
@@ -281,7 +285,7 @@ def _link_all(
 ) -> None:
     """Fill in `claims`, in which the known pulsars' groups are seeds already."""
     nearby = np.empty(2 * _MOST_NEIGHBOURS + 1, np.int64)
-    last_claim = np.full(groups.observation.max() + 1, -1)
+    last_claim = np.full(groups.signals.observation.max() + 1, -1)
     for seed in best_first:
         if claims.firm.seed[seed] != NO_SEED and not groups.is_known[seed]:
             continue
