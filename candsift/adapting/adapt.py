@@ -28,27 +28,30 @@ from candsift.training.conversion import require_converter
 
 log = logging.getLogger(__name__)
 
-# Fewer injections would save some seconds, but leave more false positives and lose more pulsars.
+# Fewer injections would save some seconds, but the adapted model would then let more RFI pass, and
+# miss more pulsars.
 _INJECTIONS_PER_CANDIDATE = 100
 _FEWEST_INJECTIONS = 2000
 _MOST_INJECTIONS = 6000
-# The limit on the values in all the injections' cubes together. Large folds get fewer injections,
-# so that injecting takes about half a minute on two cores.
+# The limit on injections × sub-integrations × sub-bands × bins. A survey with large folds gets
+# fewer injections, so that injecting takes about half a minute on two cores.
 _MOST_CUBE_VALUES = 6e8
 # The size of a usual fold is estimated from the hosts of this many injections.
 _INJECTIONS_TO_SIZE_FOLDS = 60
 # The fraction of injections that get simulated RFI as well, because a real pulsar can lie under
 # worse RFI than a faint host has.
 _ADDED_RFI_FRACTION = 0.25
-# How many wholly simulated candidates are used where there are no injections, or too few real ones.
+# Wholly simulated candidates have simulated noise too. This many stand in for the injections if
+# none can be made. Simulated non-pulsars also bring a small survey up to this many candidates, and
+# at least `_FEWEST_SIMULATED` of them are made.
 _SIMULATED = 2000
 _FEWEST_SIMULATED = 500
-# Completeness uses another stream of random numbers.
+# This is joined to the seed, so that adapting and completeness inject different pulsars.
 _RANDOM_STREAM = 0
 
 
 def adapt(survey: pl.DataFrame | Labelled, *, seed: int = 0, jobs: int | None = None) -> Adapted:
-    """Adapt the bundled model to a survey, and return it with its figures before and after.
+    """Adapt the bundled model to a survey, and return it with its results before and after.
 
     `survey` is a feature table or, to use labels too, the result of
     `attach_labels(table, labels, keep_unlabelled=True)`. The candidates' files are read again, to
@@ -88,8 +91,9 @@ def _inject_pulsars(model: Model, table: pl.DataFrame, seed: int, jobs: int) -> 
     """Return the feature table of pulsars injected into the candidates of this table.
 
     Half lie at the periods of pulsars in general. The other half go into the high-scoring
-    candidates, at their own periods. Without those, a period or a kind of fold that only the RFI
-    has would be learnt as a sign of RFI, and a real pulsar that shared it would be lost.
+    candidates by preference, near those candidates' periods. Without that second half, the
+    classifiers would learn that the RFI's period, or its kind of fold, is itself a sign of RFI.
+    They would then reject a real pulsar that happened to share it.
     """
     random = np.random.default_rng([seed, _RANDOM_STREAM])
     scores = np.nan_to_num(model.score(table, jobs))

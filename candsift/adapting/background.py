@@ -3,8 +3,9 @@
 Whatever is steady at the candidate's period is subtracted, and each sub-integration is then
 rotated by a random phase. The same data would look like that if folded at an unrelated period.
 
-Most files hold a cube, in which a cell is one sub-integration of one sub-band. Some hold only the
-two panels of a diagnostic plot: phase against time, and phase against frequency. A cell's
+Most files hold a cube, which is an array of [sub-integration, sub-band, bin]. A cell is the profile
+of one sub-integration of one sub-band. Some files hold only the two panels of a diagnostic plot:
+phase against time, and phase against frequency. A row is one profile of a panel. A cell's
 "spectrum" is the Fourier transform of its profile, so it has one value for each harmonic.
 """
 
@@ -37,7 +38,7 @@ _OUTLIER_POWER_RATIO = 3.0
 _VALUES_PER_VARIANCE = 64
 # No harmonic's variance is put below this fraction of the median, or it would dominate the S/N.
 _LEAST_VARIANCE_FRACTION = 1e-3
-# A fold that was searched in DM lies at no less than this fraction of its DM curve's peak.
+# A fold counts as searched if its DM curve, at the file's DM, reaches this fraction of its peak.
 _SEARCHED_PEAK_FRACTION = 0.95
 # Noise is uniform if its power scatters as white noise's does, to this many standard deviations.
 _UNIFORM_NOISE_SIGMAS = 5.0
@@ -63,7 +64,8 @@ class Background:
     is_searched: bool
     """Whether the folding program searched the host for its best period and DM."""
     variances: Floats | None
-    """[sub-integration, sub-band]: the folding program's own, in the units of `levels` squared."""
+    """[sub-integration, sub-band]: the variances that the host's file gives, if it gives any. They
+    are in the units of `levels` squared."""
     noise: np.ndarray | Panels
     """The cells' spectra, [sub-integration, sub-band, harmonic], not dedispersed. Where the host
     has no true cube, its two panels instead."""
@@ -85,7 +87,8 @@ class Background:
         subints = roll_rows(panels.subints, random.integers(n_bins, size=len(panels.subints)))
         subbands = roll_rows(panels.subbands, random.integers(n_bins, size=len(panels.subbands)))
         is_unmasked = self.levels.max(axis=_TIME_AXIS) > 0
-        # Both panels must sum to one profile. The sub-integrations' is kept, as it has the bursts.
+        # Both panels must sum to the same profile. The sub-bands are changed to match the
+        # sub-integrations, because those show the bursts of RFI.
         subbands[is_unmasked] += (subints.sum(axis=0) - subbands.sum(axis=0)) / is_unmasked.sum()
         return make_cube_with_panels(random, subints, subbands, is_unmasked, noise_level=1.0)
 
@@ -185,9 +188,10 @@ def _is_rebuilt_from_panels(host: Candidate, survey: Survey) -> bool:
     """Return whether the host's cube was made from two panels and white noise, as from a plot.
 
     Such a cube is folded at its best period. Once both panels are subtracted, what is left has the
-    same power at every time and frequency, which is never so of a real receiver's noise.
+    same power at every time and frequency. A real receiver's noise is never that uniform.
     """
     assert host.cube is not None
+    # An offset of over 1e-3 turns means that the cube was not folded at its best period.
     if host.cube.variances is None or np.abs(host.cube.stored_spin).max() > 1e-3:
         return False
     freqs_mhz = host.subband_freqs_mhz
@@ -251,7 +255,7 @@ def _estimate_profile_variance(spectra: np.ndarray) -> Floats:
 def _to_spectra(cube: np.ndarray) -> np.ndarray:
     """Return each cell's spectrum, without its baseline.
 
-    White noise of variance 1 gives real and imaginary parts of variance 1, and so a power of 2.
+    White noise of variance 1 gives real and imaginary parts of variance 1, so the mean power is 2.
     """
     n_bins = cube.shape[-1]
     spectra = fft.rfft((cube / math.sqrt(n_bins / 2)).astype(np.float32))

@@ -1,8 +1,11 @@
-"""Train a committee: one classifier of pulsars and non-pulsars for each cross-validation fold.
+"""Train a committee: five classifiers that each tell pulsars from non-pulsars.
 
-Each member is trained without its own fold. A correction later changes a score only as far as all
-the members agree, and for any candidate one of them has never seen it. So an unknown pulsar that
-was trained on as a non-pulsar is treated no worse than a new one.
+In this file a "fold" is not a pulsar's fold. It is one of the five parts into which the examples
+are split for cross-validation. Each classifier, or member, is trained without one of them.
+
+A correction later changes a score only as far as all the members agree. Suppose that the survey
+holds an unknown pulsar, which is trained on as a non-pulsar. One member has never seen it, so it is
+treated no worse than a pulsar that was observed later.
 """
 
 from dataclasses import dataclass
@@ -26,7 +29,7 @@ from candsift.training.monotonic import list_monotonic_constraints
 NON_PULSAR, PULSAR = 0, 1
 
 _FEWEST_PER_CLASS = 2
-# Each feature is rounded to this many values before training.
+# Before training, each feature is rounded so that it takes at most this many different values.
 _QUANTILES = 62
 
 
@@ -41,7 +44,10 @@ class Committee:
     """For each example, from the member that was trained without it."""
 
     def to_graphs(self, of_class: int, jobs: int) -> list[Graph]:
-        """Return the members as a model file stores them. Each gives that class's probability."""
+        """Return the members as ONNX graphs, which is how a model file stores classifiers.
+
+        Each graph gives the probability of the class `of_class`.
+        """
         return Parallel(jobs)(
             delayed(convert_estimator)(member, self.table.columns, of_class, self.table)
             for member in self.members
@@ -74,13 +80,13 @@ def _fit_member(
 ) -> Pipeline:
     """Train a classifier that averages boosted trees and randomised trees.
 
-    Each kind of trees rejects an occasional real pulsar, but they seldom reject the same one.
+    Each kind rejects an occasional real pulsar, but the two seldom reject the same one.
     """
     boosted = HistGradientBoostingClassifier(
         max_depth=4,
         l2_regularization=3,
         max_features=0.5,
-        max_bins=_QUANTILES + 1,  # The median that replaces missing values can be one more.
+        max_bins=_QUANTILES + 1,  # One more bin is for the median that fills missing values.
         monotonic_cst=list_monotonic_constraints(features),
         early_stopping=False,
         random_state=seed,

@@ -19,7 +19,7 @@ from candsift.errors import CandsiftError
 from candsift.labels.labelled import make_unlabelled
 from candsift.scoring.model import Model, load_model
 
-# Every recall, except that against S/N itself, is for pulsars of at least this S/N.
+# A pulsar is "clear" from this S/N up. Only the table of recall against S/N counts fainter ones.
 CLEAR_SNR = 10.0
 # Periods are in s, DMs in pc/cm³ and accelerations in m/s².
 BIN_EDGES = {
@@ -32,7 +32,8 @@ BIN_EDGES = {
 _THRESHOLDS = (0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95)
 # The half-width of each confidence interval, in standard deviations, by its percentage.
 _INTERVAL_SIGMAS = {"68": 1.0, "95": 1.96}
-# Adapting uses another stream of random numbers, so a model is not tested on what it learnt from.
+# This is joined to the seed. Adapting uses another number, so that a model is not tested on the
+# injections that it learnt from.
 _RANDOM_STREAM = 1
 
 
@@ -44,7 +45,7 @@ def completeness(
     seed: int = 0,
     jobs: int | None = None,
 ) -> "Completeness":
-    """Inject `count` pulsars into a survey's candidates, and return how many the model finds.
+    """Inject `count` pulsars into a survey's candidates, and measure the model's recall.
 
     `table` is the survey's feature table. Its candidates' files are read again, to inject into.
     The default model is the bundled one.

@@ -5,9 +5,15 @@ far commoner in the survey than among the injected pulsars, it is RFI, and one c
 its scores. If the model missed labelled pulsars, a second correction raises the scores of
 candidates like them.
 
-A correction moves a score towards its `target` when the committee's probability that the score is
-wrong exceeds its `cut`. Each is kept only if it helps out of fold, that is, when every candidate
-is classified by the member of the committee that was not trained on it.
+A correction has a committee of classifiers (`committee.py`), which gives the probability that a
+score is wrong. Where that probability is above a limit, called the `cut`, the score moves to a
+fixed value, called the `target`. The change sets in smoothly around the cut.
+
+A correction is kept only if it helps "out of fold". That is cross-validation's term: every
+candidate is classified by the member of the committee that was not trained on it.
+
+The "suspects" are the survey's candidates that may be RFI, and that score high enough to be
+lowered. A pulsar is "lost" if it passed before a correction, and does not pass after it.
 """
 
 from collections.abc import Callable
@@ -49,11 +55,12 @@ _LOWERING_CUTS = np.linspace(0.995, 0.1, 180)
 # to keep than injections are, so hardly any of those may be lost.
 _MOST_INJECTIONS_LOST = 0.003
 _MOST_SIMULATED_LOST = 0.0003
-# Losing 1% of the pulsars is worthwhile only if it removes this many percent of the suspects.
+# Losing 1% of the pulsars is worthwhile only if this many percent of the suspects are lowered.
 _COST_OF_LOST_PULSARS = 10
-# Real pulsars may be lowered this many times as often as injections are. Lowering is kept only if
-# that has less than this probability of explaining how many of the survey's candidates it lowers.
+# We allow that real pulsars may be lowered by mistake this many times as often as injections are.
 _REAL_TO_INJECTED_RATE = 3
+# Lowering is kept only if such mistakes would lower so many suspects with less than this
+# probability.
 _MOST_FALSE_ALARM_PROBABILITY = 0.01
 
 # Scores are raised only if at least this many labelled pulsars were missed.
@@ -70,10 +77,11 @@ class Simulations:
     pulsars: pl.DataFrame
     """Their feature table."""
     are_injected: bool
-    """If not, the pulsars lie in simulated noise, and any real candidate can be told from them by
-    its noise alone. Lowering then learns from labelled candidates only."""
+    """Whether the pulsars are injections. If not, they lie in simulated noise, and any real
+    candidate can be told from them by its noise alone. Lowering then learns from labelled
+    candidates only."""
     make_non_pulsars: Callable[[], pl.DataFrame]
-    """Returns a feature table. It is called only if labelled pulsars were missed."""
+    """Simulates a feature table of RFI and noise. It is called only if scores may be raised."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +89,7 @@ class Adapted:
     """An adapted model, and how well it does out of fold, before and after adapting.
 
     `before` and `after` hold the numbers of candidates that are `passing` and `near_misses`, the
-    `injection_recall` and, if there are labels, the usual metrics.
+    `injection_recall` and, if there are labels, the metrics that `candsift evaluate` prints.
     """
 
     model: Model
@@ -135,7 +143,8 @@ def fit_corrections(
     }
     model = replace(base, corrections=corrections, training=training, metrics=after)
     if base.fallback and not has_second_look:
-        # A table that has had no second look is scored by the fallback classifier.
+        # A table from before the second look is scored by an older classifier, the fallback, so
+        # that must have the corrections too.
         model = replace(model, fallback=replace(base.fallback, corrections=corrections))
     return Adapted(model, before, after)
 
@@ -156,10 +165,9 @@ class _Fitter:
     def fit_lowering(self) -> _Outcome:
         """Fit the correction that lowers the scores of the survey's RFI."""
         unchanged = _Outcome(None, self.scores)
-        # The cut is a placeholder, and the graphs are added once the correction is accepted.
+        # The cut is chosen below. The classifiers (`graphs`) are added if the correction is kept.
         lowering = Correction(graphs=[], cut=0.5, target=self.threshold / 2, lowers=True)
 
-        # The suspects are the high-scoring candidates that may be taken for RFI.
         if self.simulations.are_injected:
             may_be_rfi = self.survey.y != PULSAR
         else:
@@ -277,6 +285,7 @@ class _Fitter:
             # One more loss is assumed than is seen, so that fewer injections make for more caution.
             n_passing = max((before.injected >= self.threshold).sum(), 1)
             most_lost = _MOST_INJECTIONS_LOST - 1 / n_passing
+        # This is how far the suspects' scores would fall in total, if all went to the target.
         greatest_fall = (before.survey - lowering.target)[is_suspect].sum()
 
         best, best_merit = _Outcome(None, before), 0.0

@@ -1,7 +1,8 @@
 """Make a committee's training set from a survey's candidates and simulated ones.
 
-In this file, a "fold" is a part of the set in cross-validation, unless it is called stored or
-refined.
+An example is one row of that set. For cross-validation the examples are split into five parts,
+which are also called folds. In this file, only "stored fold" and "refined fold" mean a candidate's
+folded data: as its file has them, and after the second look.
 """
 
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from candsift.training.splits import FOLDS, Folds, split_by_group, split_by_sour
 
 # The stored fold shows how the survey's own program searched it, which an injection only imitates.
 # So of the stored fold's features, only the period and the profile's shape are used.
+# L1 to L4 are statistics of the profile, which docs/features.md defines.
 _SHAPE_FEATURES = ("log_period", "L1", "L2", "L3", "L4")
 _REFINED_FEATURES = (
     *(f"refined_{name}" for name in BOTH_FOLDS_FEATURES),
@@ -106,13 +108,15 @@ def _split_survey(survey: Labelled, scores: Floats, threshold: float) -> Folds:
 
     An unlabelled candidate that passes may be a pulsar, although it is trained on as a non-pulsar.
     So it is held out together with all that share its sky position and DM, such as its harmonics.
-    A labelled candidate's class is known, so it is held out alone, or with the user's own group.
+    A labelled candidate's class is known, so it is held out alone, or with its group if the user
+    gave groups with --group-by.
     """
     is_labelled = survey.y != UNLABELLED
     folds = split_by_source(survey.table, scores, ~is_labelled & (scores >= threshold))
     groups = survey.groups
     if groups is None:
-        # Rank them by class and then by score, so that the model's errors are spread evenly.
+        # Number them in order of class and then of score. They are dealt out to the folds in turn,
+        # so each fold gets about as many of the model's errors.
         groups = np.argsort(np.lexsort((scores, survey.y)))
     labelled_folds = split_by_group(groups[is_labelled])
     folds.own[is_labelled] = labelled_folds.own

@@ -17,7 +17,7 @@ from candsift.tables.values import get_numbers
 
 log = logging.getLogger(__name__)
 
-# A random sample of this size tells as much about a larger survey as the whole of it would.
+# A larger survey is cut down to a random sample of this size, which shows its RFI well enough.
 MOST_CANDIDATES = 100_000
 # Even a candidate that scores 0 has this weight, since it still shows what the RFI is like.
 _LEAST_WEIGHT = 0.02
@@ -27,7 +27,7 @@ _TINY_WEIGHT = 1e-12
 # drawn from the candidates that are nearest to it in period: this fraction, or at least this many.
 _NEAREST_FRACTION = 0.05
 _FEWEST_NEAREST = 8
-# Preparing a host takes as long as an injection, so each host that is drawn is used several times.
+# Preparing a host takes as long as an injection, so each host that is drawn gets this many.
 _INJECTIONS_PER_HOST = 3
 # The standard deviation of ln(period) among those injections.
 _LOG_PERIOD_SCATTER = 0.15

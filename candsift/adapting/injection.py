@@ -116,11 +116,15 @@ def measure_injections(
 def _inject_pulsar(
     random: Generator, background: Background, period_s: float, rfi_fraction: float
 ) -> Simulated | None:
-    """Return the file of a pulsar in this background, or None if none could be found there."""
+    """Return a simulated candidate file that holds a pulsar in this background.
+
+    Return None if the survey could hardly find a pulsar at this period.
+    """
     survey = background.survey
     pulsar = draw_pulsar_at_period(random, survey, period_s)
     if pulsar is None:
         return None
+    # If the survey does not search its folds, a pulsar is folded somewhat off its period and DM.
     case = PLAIN if background.is_searched else MISFOLDED
     if random.random() < rfi_fraction and not survey.is_events:
         case = UNDER_RFI if random.random() < _STRONG_RFI_FRACTION else MILD_RFI
