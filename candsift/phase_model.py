@@ -66,7 +66,7 @@ def to_frequency_offsets(spin: SpinOffsets, x: float, duration_s: float) -> Freq
 def to_frequency_errors(errors: SpinOffsets, x: float, duration_s: float) -> FrequencyOffsets:
     """Return the errors of Δf and Δḟ at the time x, without the cubic term, and the error of Δf̈.
 
-    A coefficient that was not fitted has an infinite error. If `f1_turns` was not, it is held
+    A coefficient that was not fitted has an infinite error. If that is so of `f1_turns`, it is held
     fixed, and adds nothing to the error of Δf.
     """
     slope_error = errors.f0_turns
@@ -82,7 +82,8 @@ def to_frequency_errors(errors: SpinOffsets, x: float, duration_s: float) -> Fre
 def to_spin_offsets(at_start: FrequencyOffsets, duration_s: float) -> SpinOffsets:
     """Return the coefficients of φ, given Δf, Δḟ and Δf̈ at the start of the observation.
 
-    That is Δf·t + Δḟ·t²/2 + Δf̈·t³/6, as prepfold writes the phase, rearranged into the terms of φ.
+    prepfold writes the phase as Δf·t + Δḟ·t²/2 + Δf̈·t³/6. This rearranges that into the terms of φ,
+    and drops the constant.
     """
     linear = at_start.f0 * duration_s
     quadratic = at_start.f1 * duration_s**2 / 2

@@ -1,4 +1,4 @@
-"""Find the best spin and DM of some cells: search from a few starts, and then fit the best.
+"""Find the best spin and DM of some cells: search a grid, and then fit arrival times.
 
 This is one kernel, because passing each result on through Python would take longer.
 """
@@ -12,16 +12,17 @@ from candsift.refining.folding import Cells, Solution, compute_sweep_turns, subt
 from candsift.refining.search import FEWEST_ROWS, SearchResult, is_significant_gain, search_grid
 from candsift.refining.timing import TimingFit, fit_arrival_times
 
-# A search, and then a fit, is repeated from its own result at most this many times.
+# A search or a fit starts again from its own result, until it has run this many times in all.
 _MOST_SEARCHES = 3
 _MOST_FITS = 3
-# A fit that moves the pulse by less than this many widths is not worth summing the cells again for.
+# The fits stop once one of them moves the pulse by less than this many pulse widths.
 _SETTLED_WIDTHS = 0.4
 # Below this S/N there is no pulse to time, and a fit would follow the noise.
 _LEAST_SNR_TO_FIT = 4.0
 # The template of the fit may be up to this many times as wide as the best boxcar of the search.
 _WIDEST_TEMPLATE_BOXCARS = 3
-# One search covers another start that lies within either of these distances.
+# A starting solution is skipped if it puts the pulse within either of these distances of where an
+# earlier one did.
 _NEAR_TURNS = 0.04
 _NEAR_BINS = 5
 # A DM is unresolved if its error is over this fraction of it. It then stays as stored, unless the
@@ -53,6 +54,7 @@ def find_best_fold(
 ) -> BestFold:
     """Search from three starts, and fit the best result. The DM is kept at `least_dm` or more.
 
+    The starts are the stored solution, the folded one, and the one at the peak of the DM curve.
     A later start is searched only if it is far from the earlier ones, and its result is taken only
     for a significant gain.
     """
@@ -66,7 +68,8 @@ def find_best_fold(
                 is_covered = is_covered or _is_near(cells, starts[index], starts[earlier])
             if is_covered:
                 continue
-            # A smeared pulse is first seen by a wide boxcar. From there, a narrower one finds it.
+            # Only a wide boxcar sees a smeared pulse. Moving to its best solution sharpens the
+            # pulse, so that the next search can find it with a narrower boxcar and a finer grid.
             start = starts[index]
             for _ in range(_MOST_SEARCHES):
                 found = search_grid(cells, start, least_dm)

@@ -2,7 +2,9 @@
 
 Three kinds of RFI are handled, in this order: narrow-band periodic RFI, the zero-DM signal, and
 outliers, which are cells of high variance. A sub-band's "level" is the median variance of its
-cells, and the "usual level" is the median of the sub-bands' levels.
+cells, and the "usual level" is the median of the sub-bands' levels. Its "steady power" is the mean
+covariance of each cell with the one before it in time, which measures the signal that repeats.
+Data are "masked" if they are flat or nearly so, as where rfifind has blanked them.
 """
 
 from typing import NamedTuple
@@ -20,17 +22,18 @@ _MASKED_BAND_FRACTION = 0.0025
 _MASKED_CELL_FRACTION = 1e-6
 # Sky noise and the bandpass raise a sub-band's level by up to this factor. More is RFI.
 _OUTLIER_BAND_FACTOR = 3.0
-# Narrow-band periodic RFI has this many times the steady power of most sub-bands. A pulsar's
-# scintles seldom have.
+# A sub-band holds narrow-band periodic RFI if it has this many times the median steady power.
+# Scintillation seldom makes a pulsar that much brighter in one sub-band.
 _NARROW_BAND_RFI_FACTOR = 8.0
-# So that a cube of noise alone is left as it is, each test asks for this many sigma.
+# So that a cube of noise alone is left as it is, the tests for RFI ask for this many sigma.
 _SIGMAS = 4.0
 # Bins are often correlated, so a variance counts as high only if it is at least this many times
 # the expected one: in one cell or sub-integration, and throughout the observation.
 _LEAST_EXCESS = 1.6
 _LEAST_EXCESS_THROUGHOUT = 1.15
-# The sum of n identical sub-bands has only n times the expected variance. So that a burst can be
-# found in a few sub-bands, the excess that is asked for is at most this fraction of n.
+# A variance's "excess" is its ratio to the expected one. Even if n sub-bands are identical, their
+# sum has an excess of only n. So that a burst can still be found in a fold that has few sub-bands,
+# the limit on the excess is at most this fraction of n.
 _MOST_EXCESS_PER_BAND = 0.6
 # Rounding must not take a cell's variance to 0 or below, so it keeps at least this fraction.
 _LEAST_VARIANCE_KEPT = 1e-6
@@ -105,7 +108,8 @@ def weight_cube(cube: Floats, scale: float, rows_rescaled: bool) -> WeightedCube
             ranges[cell] = RANGE_IN_SIGMAS * unscaled_sd
             means[cell] = mean
 
-    # Even an exact constant differs from its rounded mean, and would pass for a cell of low noise.
+    # Rounding leaves a flat cell with a tiny variance, which would be mistaken for very low noise.
+    # Such cells are given a range of 0, and then a variance of 0.
     zero_rounding_ripple(ranges, means)
     for subint in range(n_subints):
         for band in range(n_bands):
@@ -129,7 +133,8 @@ def weight_cube(cube: Floats, scale: float, rows_rescaled: bool) -> WeightedCube
 def clean(cube: WeightedCube) -> tuple[Cleaning, float]:
     """Take RFI out of the cube, in place.
 
-    Returns what was cleaned, and the fraction of the noise variance that went with the outliers.
+    Returns what was cleaned, and the fraction of the noise variance that was removed by giving the
+    outliers less weight.
     """
     n_subints, n_bands, _ = cube.values.shape
     dropped_subbands = zero_dm_subints = 0
@@ -176,7 +181,7 @@ def _drop_narrow_band_rfi(cube: WeightedCube) -> int:
 
 @step
 def _remove_zero_dm(cube: WeightedCube) -> int:
-    """Remove the zero-DM signal where it is too strong. Return from how many sub-integrations.
+    """Remove the zero-DM signal where it is too strong. Count the sub-integrations cleaned.
 
     The zero-DM signal z of a sub-integration is the sum of its sub-bands with no dedispersion. Each
     cell c becomes c − z · (c·z)/(z·z). So each sub-band loses as much of z as it holds, whatever
@@ -225,9 +230,9 @@ def _remove_zero_dm(cube: WeightedCube) -> int:
 
 @step
 def _down_weight_outliers(cube: WeightedCube) -> tuple[int, float]:
-    """Weight the cells afresh, and each cell of high variance by 1/variance.
+    """Compute the cells' weights again, and weight each cell of high variance by 1/variance.
 
-    Returns the number of those cells, and the fraction of the noise variance that was lost.
+    Returns the number of those cells, and the fraction of the noise variance that was removed.
     """
     n_subints, n_bands, n_bins = cube.values.shape
     levels = _measure_band_levels(cube.variances)

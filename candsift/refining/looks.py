@@ -1,4 +1,4 @@
-"""Make a candidate's looks: one at its data as they are, and one at them cleaned of RFI.
+"""Make a candidate's looks: one from its data as they are, and one after cleaning out RFI.
 
 A look is the fold at the best spin and DM that a search and a timing fit can find.
 `candsift.features.second_look` chooses which look becomes the refined fold.
@@ -26,8 +26,9 @@ from candsift.refining.search import NOISE_SNR, find_strongest_dm
 # Outliers that held no more than this fraction of the noise are not worth a cleaned look.
 _LEAST_OUTLIER_NOISE_FRACTION = 0.05
 
-# The remaining limits are for a candidate with no cube.
-# Below this S/N, stretching each row to the same range has left the rows' weights as good as ever.
+# The next three limits are for a candidate with no cube, such as a PHCX file.
+# Such a file may have stretched each row to the same range, which takes weight from the rows in
+# which the pulse is bright. Below this S/N the range is mostly noise, so that needs no undoing.
 _FAINT_SNR = 10.0
 # The profile is taken from the sub-bands if they give this many times the S/N of the
 # sub-integrations, at a DM that is this many errors from the stored one.
@@ -36,7 +37,7 @@ _SHARPER_IN_BAND_SIGMAS = 3
 
 _UNKNOWN_ERRORS = Solution(SpinOffsets(math.inf, math.inf, math.inf), dm=math.inf)
 _NO_CLEANING = Cleaning()
-# This is the time of a single sub-integration, and the delay of a single sub-band.
+# If there is only one sub-integration, its x is 0. If there is only one sub-band, its delay is 0.
 _SINGLE_ZERO = np.zeros(1)
 
 
@@ -59,8 +60,8 @@ class Look(NamedTuple):
     profile_variance: float = math.nan
     """The variance of one bin of the profile, by the file's own statistics."""
     is_sharpest_in_band: bool = False
-    """With no cube, the sub-integrations cannot be summed at a new DM. This says that the sub-bands
-    therefore show the pulse better, and that the profile is their sum."""
+    """Whether the profile is the sum of the sub-bands, because they show the pulse better. That can
+    happen with no cube, when the sub-integrations cannot be dedispersed at a new DM."""
     is_as_stored: bool = False
     """Whether it shows nothing that the stored fold does not, and so need not be measured again."""
 
@@ -200,7 +201,7 @@ def _make_look_without_cube(
 
 
 def _find_best_offsets(cells: Cells, least_dm_offset: float) -> BestFold:
-    """Search and fit cells that are aligned at the stored values. Those are the only start."""
+    """Search and fit cells that are aligned at the stored values, starting only from there."""
     return find_best_fold(cells, NO_OFFSETS, NO_OFFSETS, NO_OFFSETS, least_dm_offset)
 
 

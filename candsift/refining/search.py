@@ -1,9 +1,12 @@
 """Search a grid of spins and DMs for the strongest pulse, with boxcars of many widths.
 
-A pulse can be lined up only to within its width, so each boxcar has its own grid. One step moves
-the pulse by one width: over the observation in `f0_turns` and `f1_turns`, and across the band in
-DM. To save time, the cube is first summed into 8 × 8 blocks of time and frequency, which is fine
-enough for 4 steps to either side.
+A boxcar is a window of adjacent bins, whose sum is highest when it covers the pulse. A pulse can be
+lined up only to within its width, so each width of boxcar has its own grid. One step moves the
+pulse by one width: over the observation in `f0_turns` and `f1_turns`, and across the band in DM.
+A trial is one point of a grid.
+
+To save time, the cells are first summed into 8 blocks of time by 8 blocks of frequency. That is
+fine enough for 4 steps to either side.
 """
 
 from typing import NamedTuple
@@ -20,10 +23,10 @@ from candsift.statistics import TIE_FRACTION, TINY
 
 # Noise alone reaches this S/N in some trial.
 NOISE_SNR = 5.0
-# Noise alone gains this much in S/N² from having all the trials to choose from.
+# In noise alone, the best trial's S/N² can exceed that at the start by this much.
 NOISE_GAIN = 12.0
-# An offset in frequency or DM is searched only in at least this many sub-integrations or sub-bands.
-# The frequency derivative needs one more.
+# The spin frequency is searched only if there are at least this many sub-integrations, and the DM
+# only with this many sub-bands. The frequency derivative needs one more sub-integration.
 FEWEST_ROWS = 3
 
 # There are at most this many blocks along each axis. `_dedisperse` is written for exactly 8.
@@ -42,8 +45,8 @@ _WIDEST_BOXCARS_PER_TURN = 3
 # The baseline is measured over this many widths on each side of a boxcar.
 _FLANK_WIDTHS = 2
 _BASELINE_WEIGHT = 1 / (2 * _FLANK_WIDTHS)
-# A boxcar is tried at two phases in each width. Their number is rounded up to a multiple of the 8
-# that the processor adds at once.
+# A boxcar is tried at two phases, or "samples", in each width. The number of samples in a turn is
+# rounded up to a multiple of 8, because the processor adds 8 numbers at once.
 _SAMPLES_PER_WIDTH = 2
 _VECTOR_LENGTH = 8
 # Running sums are made for a few rows side by side, so that no addition waits for the one before.
@@ -68,7 +71,10 @@ class SearchResult(NamedTuple):
 
 
 class _Blocks(NamedTuple):
-    """The cube, summed into blocks. The lags are how late one step makes the pulse, in widths."""
+    """The cube, summed into blocks of time and frequency.
+
+    A block's lag is how much later the pulse comes in it, in boxcar widths, for one grid step.
+    """
 
     running_sums: np.ndarray
     """[block, 2 × bin], laid out as by `sum_cells`. Each bin holds the sum of the bins up to it."""
@@ -131,7 +137,7 @@ def search_grid(cells: Cells, start: Solution, least_dm: float) -> SearchResult:
 
 @step
 def is_significant_gain(snr: float, earlier_snr: float) -> bool:
-    """Return whether a search's S/N is more than noise could have made of the earlier one."""
+    """Return whether `snr` exceeds `earlier_snr` by more than searching noise would give."""
     return snr > NOISE_SNR and snr * snr > earlier_snr * earlier_snr + NOISE_GAIN
 
 
@@ -176,7 +182,7 @@ def _search_one_width(blocks: _Blocks, width: int, lowest_dm_step: int) -> _Best
     filtered = _apply_boxcar(blocks, width, n_samples)
     dm_shifts, spin_shifts = _tabulate_shifts(blocks, width * n_samples / n_bins, n_samples)
 
-    if blocks.n_times == 1:  # The rows are blocks of frequency, and only the DM can be searched.
+    if blocks.n_times == 1:  # Each row is a block of the band, and only the DM can be searched.
         noise = _measure_noise(filtered, blocks.n_freqs)
         start_height, _ = _find_highest_peak(filtered, dm_shifts, _STEPS, _STEPS)
         height, trial = _find_highest_peak(
@@ -193,7 +199,7 @@ def _search_one_width(blocks: _Blocks, width: int, lowest_dm_step: int) -> _Best
     start_height = best_height = noise = 0.0
     best_trial, best_dm_steps = _START_TRIAL, 0
 
-    # First try every frequency at every DM, with no change in the frequency derivative.
+    # First try every spin frequency at every DM, with no change in the frequency derivative.
     for dm_steps in range(max(lowest_dm_step, -dm_reach), dm_reach + 1):
         if has_bands:
             _dedisperse(filtered, dm_shifts, _STEPS + dm_steps, in_time)
@@ -207,7 +213,7 @@ def _search_one_width(blocks: _Blocks, width: int, lowest_dm_step: int) -> _Best
             if height > best_height:
                 best_height, best_trial, best_dm_steps = height, trial, dm_steps
 
-    # Then try every frequency with every frequency derivative, at the best DM.
+    # Then try every spin frequency with every frequency derivative, at the best DM.
     if has_bands:
         _dedisperse(filtered, dm_shifts, _STEPS + best_dm_steps, in_time)
     if blocks.n_times > FEWEST_ROWS:

@@ -25,15 +25,16 @@ from candsift.statistics import TINY, dot, fill_running_sums, find_highest
 
 # The template is what the smoothed profile has above this fraction of its peak. The rest is noise.
 _TEMPLATE_FLOOR = 0.3
-# Each boxcar that is tried for the template is wider than the last by a third, and one bin.
+# Each boxcar that is tried for the template is a third wider than the one before, plus one bin.
 _WIDTH_GROWTH_DIVISOR = 3
-# This sets how soon noise in the rows' amplitudes makes their weights equal. They are half-way
-# there when the negative amplitudes hold 1/20 of the power of a pulse that is spread evenly.
+# A row is weighted by its amplitude, which is the fraction of the pulse that it holds. If the
+# amplitudes are noisy, the weights are made more equal. They are half-way to equal when the squares
+# of the negative amplitudes add up to 1/20 of what n equal amplitudes would give, which is 1/n.
 _AMPLITUDE_NOISE_FACTOR = 20
 # Every unmasked row has at least this fraction of an equal weight.
 _LEAST_WEIGHT_FRACTION = 0.02
-# A row that decides the fit alone is left with no residual. Making up for that multiplies its
-# residual by at most the inverse of this.
+# A fit absorbs part of each row's noise, so the row's residual is divided by the fraction that is
+# left. That would be 0 for a row that decides the fit alone, so it is taken to be at least this.
 _LEAST_RESIDUAL_FRACTION = 0.1
 # A timing residual is measured well only while it is small, so one fit moves the pulse by at most
 # this many widths in each term.
@@ -209,7 +210,7 @@ def _make_template(profile: Floats, widest_bins: int) -> _Template:
 
 @step
 def _compute_slopes(profile: Floats) -> Floats:
-    """Return the slope at each bin: half the difference between the next bin and the last."""
+    """Return the slope at each bin: half the difference between its two neighbours."""
     n_bins = len(profile)
     slopes = np.empty(n_bins)
     for i in range(n_bins):  # A negative index counts from the end, so both neighbours wrap round.
@@ -221,7 +222,7 @@ def _compute_slopes(profile: Floats) -> Floats:
 def _compute_roundings(cells: Cells, solution: Solution) -> tuple[Floats, Floats]:
     """Return how late each sub-integration, and each sub-band, was made by rounding the shifts.
 
-    The cells are moved by whole bins. Each value is the mean error over a row's cells, in bins.
+    The cells move by whole bins. Each value is the mean rounding error of a row's cells, in bins.
     """
     n_subints, n_bands = cells.weights.shape
     of_subints, of_bands = np.zeros(n_subints), np.zeros(n_bands)
@@ -272,7 +273,10 @@ def _measure_residuals(
 
 @step
 def _fit_spin(times: Floats, residuals: _Residuals) -> _LinearFit:
-    """Fit the sub-integrations' residuals with a constant less φ(x): a lead makes a pulse early."""
+    """Fit the sub-integrations' residuals with a constant minus φ(x).
+
+    The sign is negative because a pulse that runs ahead of the fold arrives early.
+    """
     n_subints = len(times)
     terms = np.empty((_MOST_TERMS, n_subints))
     for subint in range(n_subints):
