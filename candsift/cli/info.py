@@ -9,7 +9,7 @@ from candsift.cli.messages import remove_unprintable
 
 
 def info(
-    file: Annotated[str, Argument(metavar="FILE", help="Name the file to describe.")],
+    file: Annotated[str, Argument(metavar="FILE", help="Give the file to describe.")],
 ) -> None:
     """Describe a candidate, a table, a ranked list or a model.
 

@@ -7,8 +7,8 @@ from typer import Argument, Option
 
 # Inputs
 _INPUT_HELP = (
-    "Name candidate files, folders or tar files that hold them, or feature tables from candsift "
-    "extract. Give @list.txt to read the names from that file, or - to read them from a pipe."
+    "Give candidate files, folders or tar files that hold them, or feature tables from candsift "
+    "extract. Give @list.txt to read their names from that file, or - to read them from a pipe."
 )
 Inputs = Annotated[list[str], Argument(metavar="INPUT", help=_INPUT_HELP, show_default=False)]
 OptionalInputs = Annotated[
@@ -25,8 +25,8 @@ RankedInputs = Annotated[
     list[str] | None,
     Argument(
         metavar="INPUT",
-        help="Name lists that candsift score or candsift sources wrote. You can also name "
-        "candidate files, folders, tars or feature tables, which are scored first. "
+        help="Give lists that candsift score or candsift sources wrote. You can also give "
+        "candidate files, folders, tar files or feature tables, which are scored first. "
         "[default: features.h5]",
     ),
 ]
@@ -45,7 +45,7 @@ ModelName = Annotated[
         "--model",
         metavar="FILE",
         help="Score the candidates with this model, such as one from candsift train. "
-        "[default: gbdt.joblib, the model that comes with candsift]",
+        "[default: the model that comes with candsift]",
     ),
 ]
 CatalogFiles = Annotated[
@@ -55,7 +55,8 @@ CatalogFiles = Annotated[
         metavar="FILE",
         help="Identify known pulsars from this catalogue. It can be the ATNF's psrcat.db, PRESTO's "
         "psr_catalog.txt, a .par file, a folder of .par files or a CSV file. Repeat the option "
-        "to use several. [default: the catalogue that $PSRCAT_FILE or $PRESTO leads to]",
+        "to use several. [default: the file that $PSRCAT_FILE names, or else the catalogue under "
+        "$PRESTO]",
     ),
 ]
 Birdies = Annotated[
@@ -109,7 +110,7 @@ Sources = Annotated[
     Option(
         metavar="NAME",
         help="Keep only the source with this name, as candsift sources lists it, or the candidate "
-        "with this id. Repeat the option to keep several.",
+        "with this value in the id column. Repeat the option to keep several.",
     ),
 ]
 Top = Annotated[
@@ -158,14 +159,17 @@ GroupBy = Annotated[
     Option(
         metavar="COLUMN",
         help="When the data are split for training and testing, keep together the candidates that "
-        "have the same value in this column. You can also give the word folder or beam.",
+        "have the same value in this column. Give the word folder or beam instead to keep "
+        "together those of one folder or one beam.",
     ),
 ]
 
 # Training
 SELECTOR_HELP = (
     "Choose the features by this method: kfrg (K-fold Relief, then a greedy search), relief, "
-    "kfr (K-fold Relief), cfs (correlation-based selection) or ga (a genetic algorithm)."
+    "kfr (K-fold Relief), cfs (correlation-based selection) or ga (a genetic algorithm). "
+    "Relief rates a feature by how well it separates similar candidates of different classes, and "
+    "K-fold Relief averages that over K samples that have equally many of each class."
 )
 CLASSIFIER_NAMES = (
     "dt (decision tree), lr (logistic regression), svm (support vector machine), adaboost, "
@@ -205,7 +209,8 @@ Force = Annotated[
     bool,
     Option(
         "--force",
-        help="Let the output replace a file of another kind, or one that you have edited.",
+        help="Overwrite an existing file even if it is not the kind of file that would be written, "
+        "or if you have edited it.",
     ),
 ]
 

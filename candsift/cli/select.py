@@ -29,8 +29,9 @@ def select(
         Option(
             min=1,
             metavar="N",
-            help="With --selector kfrg or kfr, average Relief over N sets that have equally many "
-            "of each class. [default: the size of the larger class over that of the smaller]",
+            help="With --selector kfrg or kfr, set K, the number of samples that Relief is "
+            "averaged over. [default: the size of the larger class divided by that of the "
+            "smaller]",
         ),
     ] = None,
     objective: Annotated[
@@ -49,8 +50,8 @@ def select(
         Path | None,
         Option(
             metavar="FILE",
-            help="With --selector ga, plot how the fitness rose with each generation, in this PNG "
-            "file.",
+            help="With --selector ga, write a PNG file that shows how the sets of features "
+            "improved from each generation to the next.",
         ),
     ] = None,
     as_json: options.AsJson = False,

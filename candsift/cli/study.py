@@ -36,8 +36,9 @@ def study(
 ) -> None:
     """Compare ways of choosing features, on your labelled data.
 
-    This repeats the experiments of two papers: Lin and Li's on K-fold Relief with a greedy search,
-    and Koul and Chhikara's on a genetic algorithm. The report gives their results beside yours.
+    This repeats the experiments of two papers on choosing features: Lin and Li's on K-fold Relief
+    with a greedy search, and Koul and Chhikara's on a genetic algorithm. The report gives the
+    published results beside yours. The examples use two public sets of labelled candidates.
 
     \b
     Example:

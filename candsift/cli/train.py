@@ -54,8 +54,8 @@ def train(
             max=1,
             metavar="X",
             help="Set the threshold, which is the lowest score with the verdict pulsar, so that "
-            "this fraction of the pulsars is found. [default: the threshold with the best F1, "
-            "which balances missed pulsars against false alarms]",
+            "this fraction of the pulsars is found. [default: the threshold with the best F1 "
+            "score, which balances missed pulsars against false positives]",
         ),
     ] = None,
     maxlen: options.Maxlen = 8,
