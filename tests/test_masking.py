@@ -115,7 +115,7 @@ def test_psrfits(what, fill):
 def test_timer():
     def mask(has_ripple):
         data = bytearray((ROOT / "tests/psrchive/coherence.timer").read_bytes())
-        layout = timer._row_layout(4, 32, 32, True)
+        layout = timer._make_subint_layout(4, 32, 32, True)
         rows = np.frombuffer(data, layout, 4, len(data) - 4 * layout.itemsize)
         masked = rows["profiles"][:, :, :24]
         if has_ripple:

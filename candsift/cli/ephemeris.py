@@ -23,8 +23,9 @@ def ephemeris(
         list[str] | None,
         Argument(
             metavar="CANDIDATE",
-            help="Name one candidate's file, or a member of a tar as night.tar/member. With "
-            "--source, name a list from candsift score or sources, or any input that score takes.",
+            help="Give one candidate's file. For a file inside a tar file, give "
+            "night.tar/cand.pfd. With --source, give a list from candsift score or candsift "
+            "sources, or any input that score takes.",
         ),
     ] = None,
     source: Annotated[

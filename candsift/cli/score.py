@@ -50,8 +50,8 @@ def score(
         Path | None,
         Option(
             metavar="FILE",
-            help="Also write this file as a candidates.csv for the CandyJar viewer. If it is one "
-            "already, add the scores to it.",
+            help="Also write the list to this file, as a candidates.csv for the CandyJar viewer. "
+            "If the file is already a candidates.csv, add the scores to it.",
         ),
     ] = None,
     label_column: options.LabelColumn = None,

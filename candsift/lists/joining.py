@@ -14,10 +14,17 @@ import polars as pl
 
 from candsift import tolerances
 from candsift.candidate import Floats
+from candsift.readers.reader import MIDDLE
 from candsift.readers.sky import to_unit_vectors
 from candsift.sifting.detections import number_observations
 from candsift.sifting.source_names import SHORT_NAME_PATTERN
-from candsift.tables.values import get_ids, get_numbers, get_refined_numbers, get_texts
+from candsift.tables.values import (
+    get_ids,
+    get_numbers,
+    get_period_epochs,
+    get_refined_numbers,
+    get_texts,
+)
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +35,7 @@ If so, no group spans all its beams."""
 COMPARED_COLUMNS = (
     *("rank", "score", "verdict", "path", "id", "period", "dm", "ra", "dec", "mjd", "known_pulsar"),
     *("refined_period", "refined_dm", "refined_dm_error", "source", "source_chance"),
-    *("period_derivative", "refined_period_derivative", "duration_s"),
+    *("period_derivative", "refined_period_derivative", "duration_s", "format"),
     *("source_aliases", "group", "group_best", "group_size", "group_harmonic"),
 )
 """`join_lists` uses whichever of these columns a list has."""
@@ -95,8 +102,6 @@ class _Signals(NamedTuple):
 
     fundamental_hz: Floats
     """The frequency of the best member of the row's group, as this row measures it."""
-    frequency_change: Floats
-    """The fraction by which its frequency changes during the observation."""
     dm: Floats
     dm_error: Floats
     direction: Floats
@@ -112,14 +117,14 @@ class _Signals(NamedTuple):
         harmonics = get_texts(rows, "group_harmonic").replace("", "1/1")
         terms = harmonics.str.split_exact("/", 1).struct.unnest().cast(pl.Float64, strict=False)
         numerator, denominator = terms.to_numpy().T
-        period_s = get_refined_numbers(rows, "period")
-        change_s = get_refined_numbers(rows, "period_derivative") * get_numbers(rows, "duration_s")
+        # Ranking compares periods at mid-observation, but a listed one may be that at the start.
+        to_middle_s = (MIDDLE - get_period_epochs(rows)) * get_numbers(rows, "duration_s")
+        change_s = np.nan_to_num(get_refined_numbers(rows, "period_derivative") * to_middle_s)
         with np.errstate(all="ignore"):
+            period_s = get_refined_numbers(rows, "period") + change_s
             fundamental_hz = denominator / numerator / period_s
-            frequency_change = np.nan_to_num(np.abs(change_s / period_s))
         return cls(
             fundamental_hz=fundamental_hz,
-            frequency_change=frequency_change,
             dm=get_refined_numbers(rows, "dm"),
             dm_error=np.nan_to_num(get_numbers(rows, "refined_dm_error")),
             direction=to_unit_vectors(get_numbers(rows, "ra"), get_numbers(rows, "dec")),
@@ -145,8 +150,6 @@ class _Signals(NamedTuple):
         allowed_offset = 2 * np.where(
             are_pulsars, tolerances.GROUP_MOST_PULSAR_ERROR, tolerances.GROUP_MOST_ERROR
         )
-        # Ranking compares frequencies at mid-observation, but a listed period may be the start's.
-        allowed_offset += self.frequency_change[these] + self.frequency_change[those]
         differ_in_frequency = offset > slack * allowed_offset
 
         dm = np.maximum(self.dm[these], self.dm[those])

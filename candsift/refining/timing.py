@@ -11,7 +11,7 @@ import numpy as np
 from numpy import uintp
 
 from candsift.candidate import Floats, SpinOffsets
-from candsift.compiling import step
+from candsift.compiling import exact_step, step
 from candsift.phase_model import F0_SPAN, F1_SPAN, F2_SPAN, compute_f1_term, compute_f2_term
 from candsift.refining.folding import (
     Cells,
@@ -303,7 +303,8 @@ def _fit_dm(delays_turns: Floats, sweep_turns: float, residuals: _Residuals) -> 
     return _fit_least_squares(terms, _DM, residuals)
 
 
-@step
+# With reordered sums, freshly compiled code and cached code gave different last digits here.
+@exact_step
 def _fit_least_squares(terms: Floats, last_term: int, residuals: _Residuals) -> _LinearFit:
     """Fit the residuals δ with the terms up to `last_term`, by weighted least squares.
 
@@ -357,7 +358,7 @@ def _fit_least_squares(terms: Floats, last_term: int, residuals: _Residuals) -> 
     return _LinearFit(coefficients, errors)
 
 
-@step
+@exact_step
 def _invert_in_place(matrix: Floats) -> None:
     """Invert a small matrix by Gauss-Jordan elimination. A singular one gives infinity or NaN."""
     size = len(matrix)
