@@ -3,19 +3,32 @@
 import logging
 import math
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from typer import Argument, BadParameter, Option
 
 from candsift.cli import options
 from candsift.cli.inputs import choose_inputs
-from candsift.errors import CandsiftError
+from candsift.errors import CandsiftError, UnreadableError
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from candsift.candidate import Candidate
+    from candsift.exports.source_ephemeris import Detection, ListedSource
 
 log = logging.getLogger(__name__)
+
+
+class _Folds(NamedTuple):
+    """The candidates to make an ephemeris from, each with its path."""
+
+    best: "tuple[str, Candidate]"
+    others: "Sequence[tuple[str, Candidate | UnreadableError]]" = ()
+    source: "ListedSource | None" = None
+    """It is given only for a source that has several detections."""
 
 
 def ephemeris(
@@ -29,7 +42,7 @@ def ephemeris(
     ] = None,
     source: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="Use the best detection of the source with this name."),
+        Option(metavar="NAME", help="Use the detections of the source with this name."),
     ] = None,
     model: options.ModelName = None,
     catalog: options.CatalogFiles = None,
@@ -69,51 +82,35 @@ def ephemeris(
             "A .par file describes one source, so give only one.", param_hint="--source"
         )
 
-    import polars as pl
-
     from candsift import outputs
     from candsift.atomic import replace_atomically
     from candsift.cli.output_checks import check_outputs, is_standard_output
     from candsift.exports import refolding
-    from candsift.exports.ephemeris import check_par_replaceable, format_par, make_ephemeris
+    from candsift.exports.ephemeris import check_par_replaceable, format_par
     from candsift.extraction.first_run import compile_once
-    from candsift.features.refined_fold import refine
-    from candsift.tables.cands import find_cands_rows
 
     position_deg = _parse_position(position) if position else None
     check_outputs([(output, outputs.EPHEMERIS)], inputs or [], force)
     compile_once(jobs)
     if source:
-        path, candidate = _read_best_detection(source[0], inputs, model, catalog, jobs)
+        folds = _read_source(source[0], inputs, model, catalog, jobs)
     else:
-        path, candidate = _read_named_candidate(inputs)
+        folds = _Folds(_read_named_candidate(inputs))
 
-    # What an archive does not say may be in the .cands file that PulsarX wrote beside it.
-    row = pl.DataFrame(
-        {"path": path, "format": candidate.format, "period": candidate.period, "dm": candidate.dm}
+    path, candidate = folds.best
+    if folds.source and math.isnan(candidate.ra):
+        position_deg = position_deg or folds.source.position
+    best = _measure(path, candidate, telescope, position_deg)
+    result = best
+    if folds.source:
+        result = _combine(folds, folds.source, telescope, position_deg)
+    _warn_of_doubtful_f0(result, telescope)
+
+    par_text = format_par(result.ephemeris)
+    raw_file = candidate.raw_file or _look_up_in_cands_file(path, candidate, "filename")
+    refold_commands = "\n".join(
+        refolding.format_refold_commands(best.ephemeris, candidate, raw_file)
     )
-    cands_row = find_cands_rows(row).row(0, named=True)
-    telescope = telescope or candidate.telescope or cands_row["telescope"] or ""
-    raw_file = candidate.raw_file or cands_row["filename"] or ""
-    try:
-        result = make_ephemeris(refine(candidate), telescope, position_deg)
-    except CandsiftError as error:
-        raise CandsiftError(f"{path}: {error}") from error
-    if not (candidate.barycentric or result.observation.site):
-        log.warning(
-            "The telescope %r is not known, so F0 cannot be corrected for the Earth's rotation, "
-            "and its error is larger. You can name the telescope with --telescope.",
-            telescope,
-        )
-    if candidate.folded_with_ephemeris:
-        log.warning(
-            "%s was folded with an ephemeris. If you still have that ephemeris, use it instead, "
-            "as it is better than this one.",
-            path,
-        )
-
-    par_text = format_par(result)
-    refold_commands = "\n".join(refolding.format_refold_commands(result, candidate, raw_file))
     if output is None or is_standard_output(output):
         par_file = "candidate.par"
         print(par_text, end="", flush=True)
@@ -131,13 +128,82 @@ def ephemeris(
         log.info("Wrote %s. To fold the discovery data again, run one of these:", output)
         print(refold_commands, flush=True)
     follow_up_commands = "\n".join(
-        refolding.format_follow_up_commands(candidate, par_file, raw_file)
+        refolding.format_follow_up_commands(result.refined.stored, par_file, raw_file)
     )
     log.info(
         "To fold a new observation, run one of these:\n%s\n%s",
         follow_up_commands,
         refolding.NEEDS_TEMPO2,
     )
+
+
+def _measure(
+    path: str, candidate: "Candidate", telescope: str, position_deg: tuple[float, float] | None
+) -> "Detection":
+    """Refine one candidate, and barycentre it at this position or else at its beam's."""
+    from candsift.exports.ephemeris import make_ephemeris
+    from candsift.exports.source_ephemeris import Detection
+    from candsift.features.refined_fold import refine
+
+    telescope = _choose_telescope(path, candidate, telescope)
+    try:
+        refined = refine(candidate)
+        return Detection(path, refined, make_ephemeris(refined, telescope, position_deg))
+    except CandsiftError as error:
+        raise CandsiftError(f"{path}: {error}") from error
+
+
+def _combine(
+    folds: _Folds, source: "ListedSource", telescope: str, position_deg: tuple[float, float] | None
+) -> "Detection":
+    """Return the detection that gives F0, with the ephemeris of all those that can be used."""
+    from candsift.exports.source_ephemeris import combine_detections
+
+    detections = [_measure(*folds.best, telescope, position_deg or source.position)]
+    position_deg = detections[0].ephemeris.observation.position
+    for path, candidate in folds.others:
+        try:
+            if isinstance(candidate, UnreadableError):
+                raise candidate
+            detections.append(_measure(path, candidate, telescope, position_deg))
+        except CandsiftError as error:
+            log.warning("A detection is left out. %s", error)
+    result = combine_detections(detections, source)
+    if result.path != detections[0].path:
+        log.info("F0 is from %s, which was folded at the fundamental.", result.path)
+    return result
+
+
+def _warn_of_doubtful_f0(detection: "Detection", telescope: str) -> None:
+    path, candidate = detection.path, detection.refined.stored
+    if not (candidate.barycentric or detection.ephemeris.observation.site):
+        log.warning(
+            "The telescope %r is not known, so F0 cannot be corrected for the Earth's rotation, "
+            "and its error is larger. You can name the telescope with --telescope.",
+            _choose_telescope(path, candidate, telescope),
+        )
+    if candidate.folded_with_ephemeris:
+        log.warning(
+            "%s was folded with an ephemeris. If you still have that ephemeris, use it instead, "
+            "as it is better than this one.",
+            path,
+        )
+
+
+def _choose_telescope(path: str, candidate: "Candidate", given: str) -> str:
+    return given or candidate.telescope or _look_up_in_cands_file(path, candidate, "telescope")
+
+
+def _look_up_in_cands_file(path: str, candidate: "Candidate", column: str) -> str:
+    """Return a text from the .cands file that PulsarX wrote beside an archive, or an empty one."""
+    import polars as pl
+
+    from candsift.tables.cands import find_cands_rows
+
+    row = pl.DataFrame(
+        {"path": path, "format": candidate.format, "period": candidate.period, "dm": candidate.dm}
+    )
+    return find_cands_rows(row)[column].item() or ""
 
 
 def _parse_position(position: tuple[str, str]) -> tuple[float, float]:
@@ -172,18 +238,26 @@ def _read_named_candidate(inputs: list[str] | None) -> "tuple[str, Candidate]":
     return path, read(path)
 
 
-def _read_best_detection(
+def _read_source(
     source: str,
     inputs: list[str] | None,
     model: str | None,
     catalogs: list[Path] | None,
     jobs: int | None,
-) -> "tuple[str, Candidate]":
-    """Return the path and the content of the source's best detection among the inputs."""
+) -> _Folds:
+    """Read the source's best detection, and the others that its row in a list of sources names."""
+    import polars as pl
+
     from candsift.cli.ranked_inputs import RankingRequest, load_ranked_list
+    from candsift.exports.source_ephemeris import ListedSource
     from candsift.lists.filters import Filters
-    from candsift.lists.sources import sort_best_detections_first
+    from candsift.lists.sources import (
+        list_sources,
+        read_source_detections,
+        sort_best_detections_first,
+    )
     from candsift.tables.candidate_files import read_first_candidate
+    from candsift.tables.values import get_numbers
 
     request = RankingRequest(
         inputs=choose_inputs(inputs),
@@ -193,9 +267,39 @@ def _read_best_detection(
         jobs=jobs,
         accepts_lists=True,
     )
-    detections = request.filters.apply(load_ranked_list(request).rows)
-    path, candidate = read_first_candidate(
-        sort_best_detections_first(detections), request.first_input
-    )
+    rows = sort_best_detections_first(request.filters.apply(load_ranked_list(request).rows))
+    path, candidate = read_first_candidate(rows, request.first_input)
     log.info("The best detection of %s is %s.", source, path)
-    return path, candidate
+
+    # A ranked list has no column `detections`. One from 0.1.0 has no sources either.
+    is_ranked_row = pl.Series(get_numbers(rows, "detections")).is_nan()
+    needs_reducing = is_ranked_row[0] and "source" in rows.columns
+    if needs_reducing:
+        rows = rows.filter(is_ranked_row)
+    row = (list_sources(rows) if needs_reducing else rows).head(1)
+    listed = ListedSource.from_row(row)
+    if listed.detection_count <= 1:
+        return _Folds((path, candidate))
+    if needs_reducing:
+        others = _read_chosen_rows(rows.slice(1), row, request.first_input)
+    else:
+        others = read_source_detections(row, request.first_input)[1:]
+    return _Folds((path, candidate), others, listed)
+
+
+def _read_chosen_rows(
+    ranked: "pl.DataFrame", source_row: "pl.DataFrame", list_file: Path
+) -> "list[tuple[str, Candidate | UnreadableError]]":
+    """Read the ranked rows that the source's row names.
+
+    They may come from lists in several folders, and only they say near which to seek each file.
+    """
+    from candsift.tables.candidate_files import locate_files, read_candidates
+
+    paths = source_row["detection_paths"].item().split("|")
+    chosen = ranked.filter(ranked["path"].is_in(paths)).head(len(paths))
+    if chosen.is_empty():
+        return []
+    chosen = locate_files(chosen, list_file)
+    candidates = dict(read_candidates(chosen))
+    return [(path, candidates[index]) for index, path in enumerate(chosen["path"])]

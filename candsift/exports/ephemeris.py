@@ -40,6 +40,21 @@ _COMMENT_WIDTH = 78
 _CHECKSUM_LINE = "# Checksum {:08x}: candsift replaces this file only if it is unedited.\n"
 _MOST_PAR_BYTES = 1 << 16
 
+POSITION_DOPPLER_ERROR = 2 * tolerances.EARTH_V_OVER_C * math.radians(tolerances.BEAM_DEG)
+"""An error in the position changes the Doppler correction, oppositely half a year later."""
+
+
+@dataclass(frozen=True)
+class SourceFindings:
+    """What all the detections of a source add to the comments of one fold's ephemeris."""
+
+    notes: list[str]
+    lowest_hz: float
+    highest_hz: float
+    """These span the detections' barycentric frequencies, with harmonics scaled to F0."""
+    orbit_evidence: str
+    """Why it is probably in an orbit. It is empty if nothing shows one."""
+
 
 @dataclass(frozen=True)
 class Ephemeris:
@@ -55,6 +70,16 @@ class Ephemeris:
     dm: float
     dm_error: float
     width_turns: float
+    source: SourceFindings | None = None
+    """It is given if the source has other detections, which the DM and position then include."""
+
+    @property
+    def most_f0_error_hz(self) -> float:
+        """The most that the barycentric F0 is likely to be off."""
+        spin = self.barycentric
+        # A pulse that changes shape can hide a drift of its own width, which the fit misses.
+        drift_hz = self.width_turns / max(self.observation.duration_s, 1 / spin.f0)
+        return float(_RANGE_SIGMAS * np.nan_to_num(spin.f0_error) + drift_hz)
 
     @property
     def name(self) -> str:
@@ -123,8 +148,9 @@ def format_par(ephemeris: Ephemeris) -> str:
         "UNITS": "TDB",
     }
     notes = [
-        "The position is the beam's, unless it was given.",
+        *_describe_origin(ephemeris),
         *_describe_acceleration(ephemeris.barycentric),
+        *_describe_orbit(ephemeris),
         *_describe_ranges(ephemeris),
     ]
     if math.isnan(ephemeris.dm):
@@ -132,7 +158,13 @@ def format_par(ephemeris: Ephemeris) -> str:
         notes.append("The fold gives no DM. Add one before you fold radio data.")
     lines = [f"{PAR_TITLE}: {ephemeris.candidate_id}"]
     for note in notes:
-        lines += textwrap.wrap(note, _COMMENT_WIDTH, initial_indent="# ", subsequent_indent="# ")
+        lines += textwrap.wrap(
+            note,
+            _COMMENT_WIDTH,
+            initial_indent="# ",
+            subsequent_indent="# ",
+            break_on_hyphens=False,
+        )
     lines += [f"{key:<8}{text}" for key, text in values.items()]
     return _append_checksum("\n".join(lines) + "\n")
 
@@ -162,33 +194,45 @@ def _format_with_error(value: str, error: float) -> str:
     return f"{value:<24} 0  {error:.2e}" if error > 0 else value
 
 
+def _describe_origin(ephemeris: Ephemeris) -> list[str]:
+    if ephemeris.source is None:
+        return ["The position is the beam's, unless it was given."]
+    position = "The position is the S/N-weighted mean of the beams, unless it was given."
+    return [*ephemeris.source.notes, position]
+
+
 def _describe_acceleration(spin: Spin) -> list[str]:
     if math.isnan(spin.f1_error):
         return ["This fold does not measure the acceleration."]
     acceleration = -LIGHT_M_PER_S * spin.f1 / spin.f0
     error = LIGHT_M_PER_S * spin.f1_error / spin.f0
-    measured = f"Acceleration: {acceleration:z.4g} +/- {error:.2g} m/s^2 (F1 = {spin.f1:z.3e})."
-    if abs(acceleration) > tolerances.ORBIT_SIGMAS * error:
-        return [measured, f"{ORBIT_NOTE}, so F0 will be different on another day."]
-    return [measured, "That is not significant, but it does not rule out an orbit."]
+    return [f"Acceleration: {acceleration:z.4g} +/- {error:.2g} m/s^2 (F1 = {spin.f1:z.3e})."]
+
+
+def _describe_orbit(ephemeris: Ephemeris) -> list[str]:
+    # ORBIT_NOTE must start a line, as --catalog would not find it if it were wrapped.
+    in_orbit = f"{ORBIT_NOTE}, so F0 will be different on another day."
+    if ephemeris.source and ephemeris.source.orbit_evidence:
+        return [in_orbit, f"The evidence is that {ephemeris.source.orbit_evidence}."]
+    if ephemeris.barycentric.f1_sigmas > tolerances.ORBIT_SIGMAS:
+        return [in_orbit]
+    if math.isnan(ephemeris.barycentric.f1_error):
+        return []
+    return ["That is not significant, but it does not rule out an orbit."]
 
 
 def _describe_ranges(ephemeris: Ephemeris) -> list[str]:
-    spin, duration_s = ephemeris.barycentric, ephemeris.observation.duration_s
-    # A pulse that changes shape can hide a drift of its own width, which the fit's error misses.
-    drift_hz = ephemeris.width_turns / max(duration_s, 1 / spin.f0)
-    error_hz = _RANGE_SIGMAS * np.nan_to_num(spin.f0_error) + drift_hz
-    # An error in the position changes the Doppler correction, oppositely half a year later.
-    position_error = 2 * tolerances.EARTH_V_OVER_C * math.radians(tolerances.BEAM_DEG)
+    f0, source = ephemeris.barycentric.f0, ephemeris.source
+    seen_hz = (source.lowest_hz, source.highest_hz) if source else (f0, f0)
     spin_down = tolerances.FAST_SPIN_DOWN_PER_S * _RANGE_DAYS * DAY_S
-    isolated_hz = error_hz + spin.f0 * (position_error + spin_down)
-    binary_hz = isolated_hz + spin.f0 * tolerances.WIDEST_ORBIT_SWING
+    isolated_hz = ephemeris.most_f0_error_hz + f0 * (POSITION_DOPPLER_ERROR + spin_down)
+    binary_hz = isolated_hz + f0 * tolerances.WIDEST_ORBIT_SWING
     return [
-        f"If isolated, search F0 from {_format_range(spin.f0, isolated_hz)} Hz for a month.",
-        f"If in an orbit, search F0 from {_format_range(spin.f0, binary_hz)} Hz.",
+        f"If isolated, search F0 from {_format_range(*seen_hz, isolated_hz)} Hz for a month.",
+        f"If in an orbit, search F0 from {_format_range(*seen_hz, binary_hz)} Hz.",
     ]
 
 
-def _format_range(centre: float, reach: float) -> str:
+def _format_range(lowest: float, highest: float, reach: float) -> str:
     decimals = max(2 - math.floor(math.log10(reach)), 0)
-    return f"{centre - reach:.{decimals}f} to {centre + reach:.{decimals}f}"
+    return f"{lowest - reach:.{decimals}f} to {highest + reach:.{decimals}f}"

@@ -30,6 +30,11 @@ class Spin:
     f1_error: float
     f2: float = 0.0
 
+    @property
+    def f1_sigmas(self) -> float:
+        """The size of F1 in standard errors. It is 0 if the fold does not measure F1."""
+        return abs(self.f1) / self.f1_error if self.f1_error > 0 else 0.0
+
     def after(self, seconds: float) -> "Spin":
         """Return the spin this long after the middle of the observation."""
         f0 = self.f0 + self.f1 * seconds + self.f2 * seconds**2 / 2
