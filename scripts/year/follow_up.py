@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from astropy.coordinates import Angle
+from astropy.coordinates import Angle, angular_separation
 from numpy.random import Generator
 
 from candsift import CandsiftError
+from candsift.catalog.records import ORBIT_NOTE
 from year import folds, telescope
 from year.commands import read_list, run_command
 from year.comparison import GIVEN_NAME, IS_NAMED, IS_NEW, KINDS_OF_PULSAR, read_results
@@ -27,6 +28,7 @@ from year.telescope import Pointing, Position
 DAYS_LATER = (1.0, 30.0)
 # Observers try until they see the pulsar clearly.
 FAINTEST_SNR = 12.0
+MOST_DM_SIGMAS = 3
 _RANGE = r"search F0 from ([\d.]+) to ([\d.]+) Hz"
 
 
@@ -37,6 +39,9 @@ class Par(NamedTuple):
     epoch_mjd: float
     isolated_range: tuple[float, float]
     binary_range: tuple[float, float]
+    dm: float
+    dm_error: float
+    says_orbit: bool
 
 
 def follow_up_year(work: WorkFolder, seed: int) -> list[Figure]:
@@ -61,7 +66,9 @@ def follow_up_year(work: WorkFolder, seed: int) -> list[Figure]:
             outcomes.append(outcome | {"error": str(error)})
             continue
         fold_file = fold_folder / outcome["file"]
-        outcome |= _observe_again(random, pulsars[name], _read_par(par_file), fold_file)
+        par = _read_par(par_file)
+        outcome |= _compare_with_truth(par, pulsars[name])
+        outcome |= _observe_again(random, pulsars[name], par, fold_file)
         outcomes.append(outcome | {"error": ""})
 
     later_list = work.follow_up / "ranked.parquet"
@@ -93,7 +100,8 @@ def _write_par(detections: pl.DataFrame, source: str, par_file: Path) -> None:
 
 def _read_par(path: Path) -> Par:
     lines = path.read_text().splitlines()
-    values = dict(line.split()[:2] for line in lines if not line.startswith("#"))
+    words = {line.split()[0]: line.split()[1:] for line in lines if not line.startswith("#")}
+    values = {key: rest[0] for key, rest in words.items()}
     comments = " ".join(line.removeprefix("# ") for line in lines if line.startswith("#"))
 
     def find_range(condition: str) -> tuple[float, float]:
@@ -104,7 +112,21 @@ def _read_par(path: Path) -> Par:
 
     position = Position(Angle(values["RAJ"], "hourangle").deg, Angle(values["DECJ"], "deg").deg)
     ranges = find_range("If isolated"), find_range("If in an orbit")
-    return Par(position, float(values["PEPOCH"]), *ranges)
+    # The error follows the value and tempo's flag.
+    dm_error = float(words["DM"][2]) if len(words["DM"]) > 2 else np.nan
+    dm, says_orbit = float(values["DM"]), ORBIT_NOTE in comments
+    return Par(position, float(values["PEPOCH"]), *ranges, dm, dm_error, says_orbit)
+
+
+def _compare_with_truth(par: Par, pulsar: Pulsar) -> dict[str, Any]:
+    """Return how far the file's DM and position are from the pulsar's."""
+    separation = angular_separation(*np.radians([*par.position, *pulsar.position]))
+    return {
+        "dm_offset": par.dm - pulsar.dm,
+        "dm_error": par.dm_error,
+        "position_offset_deg": float(np.degrees(separation)),
+        "says_orbit": par.says_orbit,
+    }
 
 
 def _observe_again(random: Generator, pulsar: Pulsar, par: Par, file: Path) -> dict[str, Any]:
@@ -146,10 +168,18 @@ def _check_outcomes(work: WorkFolder, table: pl.DataFrame) -> list[Figure]:
     table.filter(is_outside | is_unmatched).sort("par").write_csv(work.faults / "follow_up.csv")
 
     subsets = KINDS_OF_PULSAR | {"best detection is the fundamental": pl.col("harmonic") == "1/1"}
+    is_dm_off = pl.col("dm_offset").abs() > MOST_DM_SIGMAS * pl.col("dm_error")
     figures = [
         *count_faults("New sources with no .par file", table, pl.col("error") != "", {}),
         *count_faults("Later frequency outside the .par file's range", table, is_outside, subsets),
         *count_faults("Later detection not matched to its .par file", table, is_unmatched, subsets),
+        *count_faults(f"DM more than {MOST_DM_SIGMAS} errors from the truth", table, is_dm_off, {}),
+        *count_faults(
+            "Isolated pulsars said to be in an orbit",
+            table.filter(KINDS_OF_PULSAR["isolated"]),
+            pl.col("says_orbit"),
+            {},
+        ),
     ]
     pl.DataFrame(figures).write_csv(work.follow_up / "figures.csv")
     return figures
