@@ -211,16 +211,25 @@ def test_a_list_of_sources_from_0_2_0_still_works():
 def test_the_mean_dm_has_an_honest_error():
     random = np.random.default_rng(0)
     errors = np.array([0.5, 1.0, 1.0, 2.0])
-    means = [average_dms(random.normal(50, errors), errors) for _ in range(500)]
+    means = [average_dms(random.normal(50, errors), errors, 10 / errors) for _ in range(500)]
     assert 0.8 < np.std([(mean.dm - 50) / mean.error for mean in means]) < 1.1
 
 
+def test_many_folds_of_a_scattered_pulsar_do_not_make_its_dm_too_sure():
+    pulsar = replace(ISOLATED, f0=1.5, width_turns=0.02, scattering_s=0.004)
+    for day, name in enumerate("abcdefgh"):
+        fold(f"{name}.pfd", pulsar, day=day, snr=80)
+    write_lists()
+    dm, _, error = map(float, re.search(r"(?m)^DM +(.*)", par_of_source())[1].split())
+    assert 0 < dm - pulsar.dm < 3 * error
+
+
 def test_a_bad_dm_is_left_out_even_if_its_error_is_the_smallest():
-    mean = average_dms(np.array([60.0, 50.2, 49.8]), np.array([0.01, 0.5, 0.5]))
+    mean = average_dms(np.array([60.0, 50.2, 49.8]), np.array([0.01, 0.5, 0.5]), np.full(3, 15))
     assert mean.dm == pytest.approx(50)
 
 
 def test_two_dms_that_disagree_give_the_better_one_with_a_wide_error():
-    mean = average_dms(np.array([50.0, 60.0]), np.array([0.5, 0.1]))
+    mean = average_dms(np.array([50.0, 60.0]), np.array([0.5, 0.1]), np.full(2, 15))
     assert mean.dm == 50
     assert mean.error > 5

@@ -10,6 +10,9 @@ from candsift.candidate import Floats
 
 # A DM is left out if it is this many standard errors from the mean of the others.
 _OUTLIER_SIGMAS = 4.0
+# Scattering raises a DM by more for a wider pulse. So a mean is taken to be no better than one
+# fold of this S/N, which was chosen on simulated pulsars.
+_MOST_USEFUL_SNR = 50.0
 
 
 class MeanDm(NamedTuple):
@@ -20,11 +23,13 @@ class MeanDm(NamedTuple):
     is_used: np.ndarray
 
 
-def average_dms(dms: Floats, errors: Floats) -> MeanDm:
+def average_dms(dms: Floats, errors: Floats, snrs: Floats) -> MeanDm:
     """Return the error-weighted mean of at least one DM. The best fold must come first."""
     # Scattering and the pulse's shape shift every fold's DM alike, so averaging does not lessen it.
     shared_error = math.hypot(
-        tolerances.FOLD_DM_FRACTION * np.median(dms), tolerances.FOLD_LEAST_DM_SIGMA
+        tolerances.FOLD_DM_FRACTION * np.median(dms),
+        tolerances.FOLD_LEAST_DM_SIGMA,
+        np.median(errors * snrs) / _MOST_USEFUL_SNR,
     )
     full_errors = np.hypot(errors, shared_error)
     is_used = np.ones(len(dms), bool)

@@ -97,10 +97,11 @@ def combine_detections(detections: Sequence[Detection], source: ListedSource) ->
     ephemeris = fundamental.ephemeris
     with_dms = _select_independent_dms(used)
     if with_dms:
-        dms, errors = np.array(
-            [(each.ephemeris.dm, each.ephemeris.dm_error) for each in with_dms]
-        ).T
-        mean = average_dms(dms, errors)
+        mean = average_dms(
+            dms=np.array([each.ephemeris.dm for each in with_dms]),
+            errors=np.array([each.ephemeris.dm_error for each in with_dms]),
+            snrs=np.nan_to_num([each.refined.numbers["refined_snr"] for each in with_dms]),
+        )
         ephemeris = replace(ephemeris, dm=mean.dm, dm_error=mean.error)
         notes.append(_describe_dm(mean.is_used))
 
@@ -201,7 +202,9 @@ def _find_orbit_evidence(detections: Sequence[Detection]) -> str:
     clear = [each for each in detections if each.is_clear]
     if any(_needs_orbit_to_fall(higher, lower) for higher, lower in permutations(clear, 2)):
         return "its detections differ in frequency by more than their errors"
-    if any(each.ephemeris.barycentric.f1_sigmas > _ANY_FOLD_ORBIT_SIGMAS for each in clear):
+    # A fold with several peaks, or at a high harmonic, often has too small an error in F1.
+    spins = [each.ephemeris.barycentric for each in clear if each.harmonic == 1]
+    if any(spin.f1_sigmas > _ANY_FOLD_ORBIT_SIGMAS for spin in spins):
         return "one of its detections has a significant acceleration"
     return ""
 
@@ -238,6 +241,8 @@ def _describe_harmonics(
             f"The best detection was folded at {1 / fundamental.harmonic} times F0 ({kind}), "
             "so F0 is from another detection, which is at the fundamental."
         )
+        if equal_peaks == 2:
+            notes.append("If one of those peaks is an interpulse, halve F0 and its ranges.")
     elif equal_peaks > 1:
         notes.append(
             f"The best detection has {equal_peaks} equal peaks, so it may have been folded at a "
