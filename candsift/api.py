@@ -19,6 +19,7 @@ from candsift.extraction.in_memory import extract
 from candsift.features.refined_fold import refine
 from candsift.labels.files import LabelFiles
 from candsift.labels.labelled import Labelled, attach_labels
+from candsift.lists.sources import read_source_detections
 from candsift.readers.files import read
 from candsift.readers.inputs import Inputs, list_inputs
 from candsift.scoring.metrics import evaluate_model
@@ -85,9 +86,12 @@ def plot(
 ) -> "Figure":
     """Return the diagnostic plot of a file, a `Candidate`, or one row of a table or a ranked list.
 
-    A row of a ranked list keeps its score and its name, unless `model` or `catalog` is given.
+    A row of a ranked list keeps its score and its name, and a row of a list of sources gives
+    that source's page. With `model` or `catalog`, the row's own file is scored and plotted instead.
     """
     from candsift.plots.diagnostic_plot import draw_diagnostic_plot
+    from candsift.plots.source_page import draw_source_page
+    from candsift.plots.source_values import find_source_rows, gather_source
 
     row: dict[str, Any] = {}
     if isinstance(candidate, Candidate):
@@ -101,6 +105,8 @@ def plot(
             raise CandsiftError(
                 "plot needs exactly one row, with the column path. Give it one such as ranked[0]."
             )
+        if find_source_rows(rows)[0] and not (model or catalog):
+            return draw_source_page(gather_source(rows, read_source_detections(rows, Path("."))))
         row = rows.row(0, named=True)
         path, candidate = read_first_candidate(rows, Path("."))
     refined = refine(candidate)

@@ -1,4 +1,4 @@
-"""Draw the diagnostic plots and the review page in the docs: python scripts/pictures.py"""
+"""Draw the docs' plots, source's page and review page: python scripts/pictures.py"""
 
 import shutil
 import subprocess
@@ -36,6 +36,13 @@ def draw_diagnostic_plots(folder: Path) -> None:
         imsave(IMAGES / f"{name}.png", imread(folder / f"plots/{file}.png"))
 
 
+def draw_source_page(folder: Path) -> None:
+    """Draw the page of the sample pointing's known pulsar. The folder holds night1."""
+    catalog = candsift.read_catalog(SAMPLES / "psrcat.db")
+    ranked = candsift.rank(candsift.extract(folder / "night1", jobs=1), catalog=catalog)
+    candsift.plot(candsift.list_sources(ranked)[0]).savefig(IMAGES / "source.png", dpi=100)
+
+
 def capture_review_page(folder: Path) -> None:
     """Take a screenshot of the review page, after labelling a candidate."""
     run_candsift(folder, "review", "ranked.csv")
@@ -59,4 +66,5 @@ if __name__ == "__main__":
             here, "score", "night1", "--catalog", str(SAMPLES / "psrcat.db"), "-o", "ranked.csv"
         )
         draw_diagnostic_plots(here)
+        draw_source_page(here)
         capture_review_page(here)

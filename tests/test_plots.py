@@ -50,7 +50,7 @@ def test_a_long_reason_fits_above_the_panels(samples, length):
     plot = diagnostic_plot._get_reused_plot()
     plot.show(refine(candsift.read(samples / "prepfold/mask.pfd")), row)
     box = plot.verdict.get_window_extent()
-    assert reason in plot.verdict.get_text().replace("\n", " ")
+    assert f"nonpulsar. {reason}" in plot.verdict.get_text().replace("\n", " ")
     assert box.x1 < plot.figure.bbox.x1
     assert plot.profile.bbox.y1 < box.y0 < box.y1 < plot.title.get_window_extent().y0
 
@@ -84,3 +84,10 @@ def test_what_was_cleaned_and_stored_is_shown_only_where_it_differs(samples):
     assert panels.dm_trials[panels.dm_curve.argmax()] == pytest.approx(60, abs=0.2)
     plain = describe_signal(refine(candsift.read(samples / "prepfold/nosearch.pfd")), {})
     assert not {"Cleaned", "Stored"} & set(plain)
+
+
+def test_a_probably_known_pulsar_is_named_as_such(samples):
+    refined = refine(candsift.read(samples / "prepfold/nosearch.pfd"))
+    values = describe_signal(refined, {"known_pulsar": None, "probably_known": "J1909+1102"})
+    assert values["Probably known"] == "J1909+1102"
+    assert "Known pulsar" not in values

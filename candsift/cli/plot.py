@@ -1,4 +1,4 @@
-"""Define `candsift plot`, which draws diagnostic plots."""
+"""Define `candsift plot`, which draws diagnostic plots and the pages of sources."""
 
 import logging
 from pathlib import Path
@@ -28,15 +28,17 @@ def plot(
     top: options.Top = None,
     jobs: options.Jobs = None,
 ) -> None:
-    """Draw a diagnostic plot of each candidate.
+    """Draw a diagnostic plot of each candidate, or a page for each source.
 
     Each plot is a PNG file that shows the pulse profile, the sub-integrations, the sub-bands and
-    the DM curve, much as prepfold's plot does.
+    the DM curve, much as prepfold's plot does. A list from candsift sources gives one page for
+    each source, with its detections side by side, its period against date, and its beams.
 
     \b
     Example:
       candsift plot cand.pfd
       candsift plot ranked.csv --top 50 -o best/
+      candsift plot sources.csv --new-only --top 10
     """
     from candsift.cli.ranked_inputs import RankingRequest, load_ranked_list
     from candsift.cores import count_workers
@@ -44,6 +46,8 @@ def plot(
     from candsift.lists.filters import Filters
     from candsift.plots.beam_map import BeamMaps
     from candsift.plots.folder import write_diagnostic_plots
+    from candsift.plots.source_folder import EARLIER_FOLDER, SourcePages
+    from candsift.plots.source_values import find_source_rows
     from candsift.tables.candidate_files import locate_files
 
     request = RankingRequest(
@@ -62,11 +66,24 @@ def plot(
         accepts_lists=True,
     )
     ranked = load_ranked_list(request)
-    # A candidate's beam map is looked up by its index in the whole list.
+    # A candidate's beam map, or a source's page, is looked up by its index in the whole list.
     kept = request.filters.apply(ranked.rows.drop("row", strict=False).with_row_index("row"))
 
     compile_once(jobs)
-    kept = locate_files(kept, request.first_input)
-    drawn, failed = write_diagnostic_plots(kept, BeamMaps(ranked.rows), output, count_workers(jobs))
-    log.info("Drew %s in %s.", format_count(drawn, "diagnostic plot"), output)
-    exit_if_problems(ranked.problem_count + failed)
+    n_workers, problem_count = count_workers(jobs), ranked.problem_count
+    is_source = find_source_rows(ranked.rows)
+    is_kept_source = is_source[kept["row"].to_numpy()]
+    if ranked.rows.is_empty() or not is_source.all():
+        candidates = locate_files(kept.filter(~is_kept_source), request.first_input)
+        drawn, failed = write_diagnostic_plots(candidates, BeamMaps(ranked.rows), output, n_workers)
+        log.info("Drew %s in %s.", format_count(drawn, "diagnostic plot"), output)
+        problem_count += failed
+    if is_source.any():
+        pages = SourcePages(ranked.rows, output)
+        if n_stale := pages.set_aside_stale():
+            stale = format_count(n_stale, "page")
+            log.info("Moved %s of another list to %s.", stale, output / EARLIER_FOLDER)
+        indices = kept["row"].filter(is_kept_source).to_list()
+        problem_count += pages.write(indices, request.first_input, n_workers)
+        log.info("Drew a page for %s in %s.", format_count(len(indices), "source"), output)
+    exit_if_problems(problem_count)

@@ -1,1 +1,1 @@
-"""Diagnostic plots of candidates."""
+"""Diagnostic plots of candidates, and the pages of sources."""

@@ -48,11 +48,16 @@ class BeamMaps:
         beams = pointing.group_by("ra", "dec").agg(pl.col("snr").filter(is_same_signal).max())
         if len(beams) < 2:
             return None
-        ra_offset_deg = (beams["ra"].to_numpy() - own["ra"] + 180) % 360 - 180
-        east_deg = ra_offset_deg * np.cos(np.radians(own["dec"]))
-        north_deg = beams["dec"].to_numpy() - own["dec"]
-        return Beams(
-            east_arcmin=_ARCMIN_PER_DEG * east_deg,
-            north_arcmin=_ARCMIN_PER_DEG * north_deg,
-            snr=beams["snr"].to_numpy(),
+        east, north = compute_offsets_arcmin(
+            beams["ra"].to_numpy(), beams["dec"].to_numpy(), own["ra"], own["dec"]
         )
+        return Beams(east_arcmin=east, north_arcmin=north, snr=beams["snr"].to_numpy())
+
+
+def compute_offsets_arcmin(
+    ra_deg: Floats, dec_deg: Floats, centre_ra_deg: float, centre_dec_deg: float
+) -> tuple[Floats, Floats]:
+    """Return how far east and north of a centre these nearby positions are."""
+    ra_offset_deg = (ra_deg - centre_ra_deg + 180) % 360 - 180
+    east_deg = ra_offset_deg * np.cos(np.radians(centre_dec_deg))
+    return _ARCMIN_PER_DEG * east_deg, _ARCMIN_PER_DEG * (dec_deg - centre_dec_deg)

@@ -7,18 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.image import imsave
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
-from candsift.atomic import replace_atomically
 from candsift.candidate import Candidate, Floats
 from candsift.features.refined_fold import Refined, refine
 from candsift.lists.source_reasons import find_reason
-from candsift.outputs import PICTURE_SIGNATURE
 from candsift.plots.beam_map import Beams
 from candsift.plots.captions import describe_observation, describe_signal
 from candsift.plots.figures import InlineFigure
@@ -29,15 +25,19 @@ from candsift.plots.panels import (
     compute_spin_plane,
     compute_spin_range,
 )
+from candsift.plots.png_files import write_png
+from candsift.plots.style import (
+    BLACK,
+    DARK_GREY,
+    GREEN,
+    GREY_SCALE,
+    LIGHT_GREY,
+    RED,
+    choose_beam_colours,
+    repeat_turn,
+)
 
-_BLACK = "#111111"
-_DARK_GREY = "#555555"
-_LIGHT_GREY = "#9ca3af"
-_RED = "#c2410c"
-_GREEN = "#166534"
-_MASKED_BLUE = "#dbe7f3"
-_GREY_SCALE = colormaps["gray_r"].with_extremes(bad=_MASKED_BLUE)
-_VERDICT_COLOURS = {"pulsar": _GREEN, "nonpulsar": _DARK_GREY}
+_VERDICT_COLOURS = {"pulsar": GREEN, "nonpulsar": DARK_GREY}
 
 _MAX_IMAGE_ROWS = 256
 _MAX_IMAGE_BINS = 256
@@ -103,15 +103,7 @@ def write_diagnostic_plot(candidate: Candidate, ranked: Mapping[str, Any], path:
     """Refine the candidate, and write its plot as a PNG. `ranked` is its row of a ranked list."""
     plot = _get_reused_plot()
     plot.show(refine(candidate), ranked)
-    plot.canvas.draw()
-    with replace_atomically(path) as scratch:
-        imsave(
-            scratch,
-            np.asarray(plot.canvas.buffer_rgba()),
-            format="png",
-            metadata={"Software": PICTURE_SIGNATURE},
-            pil_kwargs={"compress_level": 1},
-        )
+    write_png(plot.canvas, path)
 
 
 class _DiagnosticPlot:
@@ -136,13 +128,13 @@ class _DiagnosticPlot:
         self.growth.set(xticks=[0, 1], yticks=[])
 
         self.lines = {
-            axes: axes.plot([], [], color=_BLACK, linewidth=1)[0]
+            axes: axes.plot([], [], color=BLACK, linewidth=1)[0]
             for axes in (self.profile, self.growth, self.dm_curve, self.period_curve)
         }
         self.images = {
             axes: axes.imshow(
                 [[0.0]],
-                cmap="viridis" if axes is self.spin_plane else _GREY_SCALE,
+                cmap="viridis" if axes is self.spin_plane else GREY_SCALE,
                 vmin=0,
                 vmax=1,
                 aspect="auto",
@@ -152,10 +144,10 @@ class _DiagnosticPlot:
             for axes in (self.subints, self.subbands, self.spin_plane)
         }
         (self.stored_profile,) = self.profile.plot(
-            [], [], color=_LIGHT_GREY, linewidth=0.8, zorder=1
+            [], [], color=LIGHT_GREY, linewidth=0.8, zorder=1
         )
-        self.stored_dm = self.dm_curve.axvline(0, color=_LIGHT_GREY, linewidth=1, linestyle="--")
-        self.best_dm = self.dm_curve.axvline(0, color=_RED, linewidth=0.8)
+        self.stored_dm = self.dm_curve.axvline(0, color=LIGHT_GREY, linewidth=1, linestyle="--")
+        self.best_dm = self.dm_curve.axvline(0, color=RED, linewidth=0.8)
 
         self.title = self._add_text(left=0.06, top=0.985, fontsize=12, weight="bold")
         self.verdict = self._add_text(left=0.06, top=0.955)
@@ -165,7 +157,7 @@ class _DiagnosticPlot:
             x=0.59,
             y=0.4,
             s="A fold of a time series\nhas no sub-bands",
-            color=_DARK_GREY,
+            color=DARK_GREY,
             horizontalalignment="center",
         )
 
@@ -184,14 +176,14 @@ class _DiagnosticPlot:
         _show_values(self.observation_column, describe_observation(refined.stored))
 
     def _show_profile(self, panels: Panels) -> None:
-        profile, stored = _repeat_turn(panels.profile), _repeat_turn(panels.stored_profile)
+        profile, stored = repeat_turn(panels.profile), repeat_turn(panels.stored_profile)
         phases = (np.arange(len(profile)) + 0.5) / len(panels.profile)
         self.stored_profile.set_data(phases[: len(stored)], stored)
         self._set_line(self.profile, phases, profile)
         self.profile.set_xlim(0, 2)
 
     def _show_subints(self, panels: Panels) -> None:
-        self._set_image(self.subints, _repeat_turn(panels.subints), (0, 2), (0, panels.duration))
+        self._set_image(self.subints, repeat_turn(panels.subints), (0, 2), (0, panels.duration))
         self.subints.set_ylabel(panels.time_label)
         self._set_line(self.growth, panels.growth, np.linspace(0, 1, len(panels.growth)))
         self.growth.set(xlim=(-0.15, 1.15), ylim=(0, 1))
@@ -201,7 +193,7 @@ class _DiagnosticPlot:
         self.subbands.set_visible(has_subbands)
         self.no_subbands_note.set_visible(not has_subbands)
         if has_subbands:
-            self._set_image(self.subbands, _repeat_turn(panels.subbands), (0, 2), panels.band_mhz)
+            self._set_image(self.subbands, repeat_turn(panels.subbands), (0, 2), panels.band_mhz)
 
     def _show_dm_curve(self, refined: Refined, panels: Panels) -> None:
         has_curve = np.isfinite(panels.dm_curve).sum() > 1
@@ -246,18 +238,8 @@ class _DiagnosticPlot:
         east, north, snr = beams.east_arcmin, beams.north_arcmin, beams.snr
         relative_snr = np.nan_to_num(snr / np.nanmax([*snr, 1]))
         area = min(_TOTAL_BEAM_AREA / len(snr), _MAX_BEAM_AREA)
-        # The darkest colours are left unused, so that black numbers can be read on any beam.
-        self.beams.scatter(
-            east,
-            north,
-            area,
-            relative_snr,
-            cmap="Oranges",
-            vmin=0,
-            vmax=1.6,
-            edgecolors=_LIGHT_GREY,
-        )
-        self.beams.scatter(0, 0, area, facecolors="none", edgecolors=_BLACK)
+        self.beams.scatter(east, north, area, choose_beam_colours(snr), edgecolors=LIGHT_GREY)
+        self.beams.scatter(0, 0, area, facecolors="none", edgecolors=BLACK)
 
         n_numbered = len(snr) if len(snr) <= _MAX_NUMBERED_BEAMS else 1
         for beam in np.argsort(-relative_snr)[:n_numbered]:
@@ -284,14 +266,14 @@ class _DiagnosticPlot:
         text = "Not scored" if score is None else f"Score {score:.3f}: {verdict}"
         reason = find_reason(candidate, ranked)
         if reason:
-            text += f" ({reason})"
+            text += f". {reason}"
         size = _NORMAL_VERDICT
         if len(textwrap.wrap(text, size.line_characters)) > size.max_lines:
             size = _SMALL_VERDICT
         self.verdict.set(
             text=textwrap.fill(text, size.line_characters, max_lines=size.max_lines),
             fontsize=size.points,
-            color=_VERDICT_COLOURS.get(str(verdict), _BLACK),
+            color=_VERDICT_COLOURS.get(str(verdict), BLACK),
         )
 
     def _add_axes(self, box: _Box, x_label: str = "", y_label: str = "") -> Axes:
@@ -320,11 +302,6 @@ class _DiagnosticPlot:
     ) -> None:
         self.images[axes].set(data=values, extent=(*x_range, *y_range))
         axes.set(xlim=x_range, ylim=y_range)
-
-
-def _repeat_turn(values: Floats) -> Floats:
-    """Return two turns of phase, so that a pulse that wraps round is seen whole."""
-    return np.tile(values, 2)
 
 
 def _show_values(column: Text, values: Mapping[str, str]) -> None:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,10 +11,10 @@ import polars as pl
 from joblib import Parallel, delayed
 
 from candsift.candidate import Candidate
-from candsift.errors import UnreadableError, WouldReplaceError
-from candsift.outputs import PICTURE, check_replaceable
+from candsift.errors import UnreadableError
 from candsift.plots.beam_map import BeamMaps
 from candsift.plots.diagnostic_plot import write_diagnostic_plot
+from candsift.plots.png_files import choose_png_path
 from candsift.progress import show_progress
 from candsift.readers.names import make_plot_name
 from candsift.tables.candidate_files import read_candidates
@@ -52,7 +51,7 @@ def _make_tasks(ranked: pl.DataFrame, maps: BeamMaps, folder: Path) -> Iterator[
     for index, content in read_candidates(ranked):
         row = rows[index]
         is_name_shared = name_counts[os.path.basename(row["path"]).lower()] > 1
-        output = _choose_output_path(folder, make_plot_name(row["path"], is_name_shared))
+        output = choose_png_path(folder, make_plot_name(row["path"], is_name_shared))
         yield delayed(_draw)(content, row | {"beams": maps.of(row["row"])}, output)
 
 
@@ -60,19 +59,5 @@ def _draw(content: Candidate | UnreadableError, row: dict[str, Any], output: Pat
     """Write the plot and return None, or return why the candidate's file could not be read."""
     if isinstance(content, UnreadableError):
         return str(content)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # A letter that the font lacks shows as a box.
-        write_diagnostic_plot(content, row, output)
+    write_diagnostic_plot(content, row, output)
     return None
-
-
-def _choose_output_path(folder: Path, name: str) -> Path:
-    """Return NAME.png, adding .candsift to the name while another program's file has it."""
-    while True:
-        path = folder / f"{name}.png"
-        try:
-            check_replaceable(path, PICTURE, force=False)
-        except WouldReplaceError:
-            name += ".candsift"
-        else:
-            return path
