@@ -17,7 +17,6 @@ from candsift.cli.ranked_inputs import RankingRequest, load_ranked_list
 from candsift.lists.files import write_ranked
 from candsift.lists.filters import Filters
 from candsift.lists.joining import join_lists
-from candsift.plots import diagnostic_plot
 from candsift.plots.beam_map import BeamMaps
 from candsift.review.listing import REVIEW_COLUMNS, make_review_table, run_query
 from candsift.sifting.source_labels import add_labels
@@ -230,11 +229,11 @@ class TestAListOfSources:
         else:
             shutil.copy(RELEASED / "3/sources_pointing.csv", "sources.csv")
 
-    def test_its_plots_give_the_reason_and_no_beam_map(self, sources):
+    def test_its_plot_is_a_page_with_the_reason(self, tmp_path, sources):
         run("plot sources.csv --source J1913+2155")
-        figure = diagnostic_plot._get_reused_plot()
-        assert not figure.beams.get_visible()
-        assert re.search(r"pulsar \(.*DM", figure.verdict.get_text())
+        assert [path.name for path in (tmp_path / "plots").iterdir()] == ["0001_J1913+2155.png"]
+        figure = candsift.plot(load_rows("sources.csv")[0])
+        assert any(re.match(r"It is .*DM", text.get_text()) for text in figure.texts)
 
     def test_its_page_gives_the_reason(self, tmp_path, sources, ranked):
         run(f"review sources.csv --source {FAST}")

@@ -59,8 +59,13 @@ def test_filters_keep_the_same_rows_of_a_list_that_was_read_back(night, ranked):
 
 def test_an_ephemeris_by_the_sources_name_is_of_its_fundamental(night, candsift_cli):
     by_file = candsift_cli("ephemeris", SAMPLES / "pointing/P0412_beam0_DM45.00_ACCEL_Cand_1.pfd")
-    for listed in ("ranked.csv", "sources.csv"):
-        assert candsift_cli("ephemeris", listed, "--source", "j1913+2155").stdout == by_file.stdout
+    by_ranked, by_sources = (
+        candsift_cli("ephemeris", listed, "--source", "j1913+2155").stdout
+        for listed in ("ranked.csv", "sources.csv")
+    )
+    assert by_ranked == by_sources
+    # The first line names the fold that gives F0.
+    assert by_ranked.splitlines()[0] == by_file.stdout.splitlines()[0]
     assert "--source NAME" in candsift_cli("ephemeris", "sources.csv", status=2).stderr
 
 

@@ -133,7 +133,9 @@ def test_a_list_is_reviewed_and_may_be_replaced(tmp_path, name, has_files):
 @pytest.mark.parametrize("name", find_released("*/*_pointing.csv"))
 def test_a_list_is_plotted(tmp_path, name, has_files):
     run(f"plot {copy_released(name)} --top 1", 0 if has_files else SOME_UNREADABLE)
-    assert len(list(tmp_path.glob("plots/*.png"))) == (1 if has_files else 0)
+    # A source's page gives the list's values even if its files have gone.
+    is_drawn = has_files or "sources" in name
+    assert len(list(tmp_path.glob("plots/*.png"))) == (1 if is_drawn else 0)
 
 
 @with_and_without_files("1/pointing.h5", "3/*_pointing.csv")

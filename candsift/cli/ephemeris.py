@@ -297,7 +297,7 @@ def _read_chosen_rows(
     """
     from candsift.tables.candidate_files import locate_files, read_candidates
 
-    paths = source_row["detection_paths"].item().split("|")
+    paths = source_row["detection_paths"].item().split(PATH_SEPARATOR)
     chosen = ranked.filter(ranked["path"].is_in(paths)).head(len(paths))
     if chosen.is_empty():
         return []
