@@ -159,6 +159,11 @@ class TestKnownPulsars:
         ranked = candsift.rank(table, catalog=KNOWN)
         assert ranked.select("status", "known_harmonic").row(0) == ("known", f"{a}/{b}")
 
+    @pytest.mark.parametrize(("f1", "status"), [("", "probably_known"), ("F1 -1e-15", "new")])
+    def test_only_an_untimed_pulsar_may_have_an_unlisted_orbit(self, make_folds, f1, status):
+        catalog = parse_catalog(f"PSRJ A\nRAJ 12:00\nDECJ -30:00\nF0 200.00000 1\nDM 46.5\n{f1}")
+        assert candsift.rank(make_folds(200.08), catalog=catalog)["status"][0] == status
+
     def test_others_at_its_position_and_dm_are_seldom_even_probably_known(self, make_folds):
         random, nights = np.random.default_rng(1), 60000 + np.arange(5000) / 50
         new = make_folds(np.exp(random.uniform(-2, 5, 5000)), mjd=nights, snr=12, dm=145.9)

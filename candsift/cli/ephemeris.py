@@ -295,6 +295,7 @@ def _read_chosen_rows(
 
     They may come from lists in several folders, and only they say near which to seek each file.
     """
+    from candsift.lists.sources import PATH_SEPARATOR
     from candsift.tables.candidate_files import locate_files, read_candidates
 
     paths = source_row["detection_paths"].item().split(PATH_SEPARATOR)

@@ -39,6 +39,7 @@ UNMATCHED, POSSIBLE, PROBABLE, FIRM = range(4)
 _BEAM_RAD = math.radians(tolerances.BEAM_DEG)
 # This keeps a pulsar at the very edge of a strip of declination inside it.
 _ROUNDING = 1e-12
+_LONG_AGO_DAYS = 100.0
 
 
 class Matches(NamedTuple):
@@ -67,6 +68,8 @@ class _Listed(NamedTuple):
     strict: Signals
     lenient: Signals
     """For a fold in a pulsar's own beam and at its own frequency, which little else could be."""
+    is_untimed: np.ndarray
+    """Such a pulsar may be in an orbit that the catalogue does not know of."""
 
 
 def get_names(names: list[str], pulsar: np.ndarray) -> pl.Series:
@@ -171,14 +174,16 @@ def _to_signals(pulsars: Pulsars) -> _Listed:
     count = len(pulsars.dm)
     unknown = np.full(count, np.nan)
     stated_sigma = np.nan_to_num(pulsars.dm_error) / tolerances.CATALOG_SIGMAS
-    is_rough = (stated_sigma == 0) & (pulsars.frequency_derivative == 0)
+    has_no_f1 = pulsars.frequency_derivative == 0
+    is_untimed = has_no_f1 & (pulsars.frequency_error >= tolerances.UNTIMED_ERROR)
+    is_rough = has_no_f1 & (stated_sigma == 0)
     fraction = np.where(is_rough, tolerances.ROUGH_KNOWN_DM_FRACTION, tolerances.KNOWN_DM_FRACTION)
     floor = np.hypot(fraction * pulsars.dm, tolerances.KNOWN_LEAST_DM_SIGMA)
     strict = Signals(
         frequency_hz=np.empty(count),
         frequency_error=np.zeros(count),
         systematic_error=np.empty(count),
-        mjd=unknown,
+        mjd=np.empty(count),
         observation=np.full(count, -1),
         acceleration=unknown,
         acceleration_sigma=unknown,
@@ -193,15 +198,18 @@ def _to_signals(pulsars: Pulsars) -> _Listed:
         is_narrow_band=np.zeros(count, bool),
     )
     lenient_sigma = np.hypot(strict.dm_sigma, tolerances.LENIENT_KNOWN_DM_FRACTION * pulsars.dm)
-    return _Listed(strict, strict._replace(dm_sigma=lenient_sigma))
+    return _Listed(strict, strict._replace(dm_sigma=lenient_sigma), is_untimed)
 
 
 @inner_step
-def _advance(pulsars: Pulsars, listed: Signals, pulsar: int, mjd: float) -> None:
+def _advance(pulsars: Pulsars, catalog: _Listed, pulsar: int, mjd: float) -> None:
     """Set a pulsar's frequency, and its systematic error, to those of this date."""
     elapsed_s = (mjd - pulsars.epoch_mjd[pulsar]) * SECONDS_PER_DAY
     if np.isnan(elapsed_s):
         elapsed_s = 0.0
+    listed = catalog.lenient
+    # The date matters only for an untimed pulsar's orbit, which may have been at any phase.
+    listed.mjd[pulsar] = mjd - _LONG_AGO_DAYS if catalog.is_untimed[pulsar] else np.nan
     frequency_hz = pulsars.frequency_hz[pulsar]
     change_hz = pulsars.frequency_derivative[pulsar] * elapsed_s
     glitch_error = tolerances.GLITCH_SHARE * abs(change_hz) / frequency_hz
@@ -295,19 +303,25 @@ def _try_pulsar(
     """Make this pulsar the row's match if it is better: by certainty, and then by probability."""
     listed = catalog.lenient
     ratio = folds.frequency_hz[row] / listed.frequency_hz[pulsar]
-    a, b = _find_simplest_ratio(ratio, _add_errors(folds, row, listed, pulsar), largest_term)
+    allowed = _add_errors(folds, row, listed, pulsar)
+    a, b = _find_simplest_ratio(ratio, allowed, largest_term)
+    may_be_binary = catalog.is_untimed[pulsar] and a == 0
+    if may_be_binary and abs(ratio - 1) < allowed + tolerances.WIDEST_ORBIT_SWING:
+        a = b = 1
     is_bright = listed.snr[pulsar] > 0 or folds.snr[row] > tolerances.BRIGHT_SNR
     if a == 0 or (a * b > tolerances.MOST_USUAL_COMPLEXITY and not is_bright):
         return
     is_far = compute_cosine(folds.direction, row, listed.direction, pulsar) < BEAM_COSINE
     if a != b or (is_far and not listed.snr[pulsar] > 0):
         listed = catalog.strict
-    agreement = compare_signals(listed, pulsar, folds, row, a, b, np.inf, False)
+    agreement = compare_signals(listed, pulsar, folds, row, a, b, np.inf, may_be_binary)
     if not agreement.false_alarm < tolerances.POSSIBLE_FALSE_ALARM:
         return
     n_rivals, is_alone = _count_rivals(folds, row, listed, nearby, pulsar, agreement.offset)
     false_alarm = n_rivals * agreement.false_alarm
     certainty = _grade(false_alarm, a != b, is_alone, count_dm_sigmas(listed, pulsar, folds, row))
+    if may_be_binary:
+        certainty = min(certainty, PROBABLE)
     is_as_certain = certainty == matches.certainty[row]
     if certainty > matches.certainty[row] or (
         is_as_certain and false_alarm < matches.false_alarm[row]
@@ -338,7 +352,7 @@ def _match_all(
             if cosine < folds.side_lobe_cosine[row]:
                 continue
             if count_dm_sigmas(listed, pulsar, folds, row) <= tolerances.MOST_DM_SIGMAS:
-                _advance(pulsars, listed, pulsar, folds.mjd[row])
+                _advance(pulsars, catalog, pulsar, folds.mjd[row])
                 nearby[count] = pulsar
                 count += 1
         for pulsar in nearby[:count]:
