@@ -64,8 +64,8 @@ SIDE_LOBE_LIMITS_DEG = (1.0, 10.0)
 FOLD_DM_FRACTION, FOLD_LEAST_DM_SIGMA = 5e-4, 0.03
 # A DM that the second look has not fitted to a clear pulse is only good to this fraction.
 ROUGH_FOLD_DM_FRACTION = 0.013
-# With this many peaks, a fold also looks sharp at DMs that shift sub-bands from peak to peak.
-MOST_PEAKS_FOR_A_DM = 5
+# With more peaks than this, each is about a bin wide, and the fitted error of the DM is too small.
+MOST_RESOLVED_PEAKS = 5
 # However wide the pulse, a signal near DM 0 is not a distant pulsar.
 MOST_DM_SIGMA_FRACTION = 0.25
 # The DMs of one signal usually differ by less than the first number of standard errors, seldom by

@@ -47,8 +47,6 @@ if __name__ == "__main__":
     scores = pl.concat(
         find_best_scores(measure_pairs(pfds, random)) for _ in range(arguments.draws)
     )
-    found = scores.select(pl.col("best_score", "score") >= candsift.load_model().threshold)
-    print(
-        f"Of {len(found)} pairs, the better fold passes in {found['best_score'].to_numpy().mean():.1%}, "
-        f"and the source in {found['score'].to_numpy().mean():.1%}."
-    )
+    threshold = candsift.load_model().threshold
+    by_fold, by_source = (scores.select("best_score", "score").to_numpy() >= threshold).mean(axis=0)
+    print(f"Of {len(scores)} pairs, a fold passes in {by_fold:.1%}, a source in {by_source:.1%}.")

@@ -161,9 +161,8 @@ def _estimate_dm_sigma(measured: Measurements, smear_dm: Floats, is_clear: np.nd
     fitted = measured.header.refined_dm_error
     floor = np.hypot(tolerances.FOLD_DM_FRACTION * measured.dm, tolerances.FOLD_LEAST_DM_SIGMA)
     rough = np.hypot(smear_dm / 2, tolerances.ROUGH_FOLD_DM_FRACTION * measured.dm)
-    sigma = np.hypot(np.where(is_clear & (fitted > 0), fitted, rough), floor)
-    sigma[is_clear & (measured.peak_count > tolerances.MOST_PEAKS_FOR_A_DM)] = np.inf
-    return sigma
+    is_resolved = measured.peak_count <= tolerances.MOST_RESOLVED_PEAKS
+    return np.hypot(np.where(is_clear & is_resolved & (fitted > 0), fitted, rough), floor)
 
 
 def _compute_sweep_per_dm_s(measured: Measurements) -> Floats:

@@ -23,7 +23,13 @@ from candsift.sifting.claims import (
 from candsift.sifting.detections import Detections
 from candsift.sifting.harmonics import RATIOS
 from candsift.sifting.known import NO_PULSAR
-from candsift.sifting.same_signal import Signals, compare_signals, count_dm_sigmas, make_signals
+from candsift.sifting.same_signal import (
+    Signals,
+    compare_signals,
+    count_dm_sigmas,
+    is_doubtful_harmonic,
+    make_signals,
+)
 
 # These bound the work for each candidate, however crowded an observation is.
 _MOST_MISSES = 100
@@ -135,7 +141,8 @@ def _try_to_claim(
     agreement = compare_signals(signals, seed, signals, other, a, b, most_error, False)
     if a != b:
         agreement = count_rivals_in(agreement, n_rivals)
-    if agreement.false_alarm < _get_limit(folds, seed, other, a != b):
+    is_firm = agreement.false_alarm < _get_limit(folds, seed, other, a != b)
+    if is_firm and not is_doubtful_harmonic(signals, seed, signals, other, a, b):
         tie(claims.firm, seed, other, a, b, agreement)
         return True
     note_possible(claims, seed, other, a, b, agreement)
@@ -216,7 +223,7 @@ def _claim_all(
                 n_ratios = max(min(len(ratios), _RATIOS_PER_OBSERVATION // n_bright), 1)
 
             # Only a bright signal is found again at a complex ratio.
-            most_complex: float = snr * snr / tolerances.SNR2_PER_COMPLEXITY
+            most_complex = float(snr * snr) / tolerances.SNR2_PER_COMPLEXITY
             if not signals.is_pulsar_like[seed]:
                 most_complex = min(most_complex, tolerances.MOST_USUAL_COMPLEXITY)
             for index in range(n_ratios):

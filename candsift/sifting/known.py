@@ -29,6 +29,7 @@ from candsift.sifting.same_signal import (
     compare_signals,
     compute_dm_penalty,
     count_dm_sigmas,
+    is_doubtful_harmonic,
     make_signals,
 )
 
@@ -271,7 +272,7 @@ def _count_rivals(
 
 
 @inner_step
-def _grade(false_alarm: float, is_harmonic: bool, is_alone: bool, dm_sigmas: float) -> int:
+def _grade(false_alarm: float, is_harmonic: bool, is_alone: bool) -> int:
     """Return the certainty of a match."""
     firm_limit = tolerances.KNOWN_FALSE_ALARM
     probable_limit = tolerances.PROBABLE_FALSE_ALARM
@@ -280,9 +281,6 @@ def _grade(false_alarm: float, is_harmonic: bool, is_alone: bool, dm_sigmas: flo
         probable_limit = tolerances.PROBABLE_HARMONIC_FALSE_ALARM
     elif is_alone:
         firm_limit = tolerances.KNOWN_ALONE_FALSE_ALARM
-    # A DM that only just fits is enough only for a close match at the fundamental.
-    if dm_sigmas > tolerances.LIKE_DM_SIGMAS:
-        firm_limit = 0.0 if is_harmonic else tolerances.KNOWN_FALSE_ALARM
     if false_alarm < firm_limit:
         return FIRM
     if false_alarm < probable_limit:
@@ -319,8 +317,9 @@ def _try_pulsar(
         return
     n_rivals, is_alone = _count_rivals(folds, row, listed, nearby, pulsar, agreement.offset)
     false_alarm = n_rivals * agreement.false_alarm
-    certainty = _grade(false_alarm, a != b, is_alone, count_dm_sigmas(listed, pulsar, folds, row))
-    if may_be_binary:
+    has_like_dm = count_dm_sigmas(listed, pulsar, folds, row) < tolerances.LIKE_DM_SIGMAS
+    certainty = _grade(false_alarm, a != b, is_alone and has_like_dm)
+    if may_be_binary or is_doubtful_harmonic(listed, pulsar, folds, row, a, b):
         certainty = min(certainty, PROBABLE)
     is_as_certain = certainty == matches.certainty[row]
     if certainty > matches.certainty[row] or (

@@ -32,6 +32,7 @@ from candsift.sifting.same_signal import (
     Signals,
     combine_dm_sigmas,
     compare_signals,
+    is_doubtful_harmonic,
     make_signals,
 )
 
@@ -216,7 +217,8 @@ def _try_to_claim(groups: _Groups, seed: int, other: int, a: int, b: int, claims
         return False
     agreement = _compare(groups, seed, other, a, b)
     limit = tolerances.SOURCE_FALSE_ALARM if a == b else tolerances.SOURCE_HARMONIC_FALSE_ALARM
-    if agreement.false_alarm < limit and not groups.is_known[seed]:
+    is_firm = agreement.false_alarm < limit and not groups.is_known[seed]
+    if is_firm and not is_doubtful_harmonic(groups.signals, seed, groups.signals, other, a, b):
         tie(claims.firm, seed, other, a, b, agreement)
         return True
     if groups.signals.is_pulsar_like[seed] and groups.signals.is_pulsar_like[other]:
