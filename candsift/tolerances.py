@@ -71,6 +71,8 @@ MOST_DM_SIGMA_FRACTION = 0.25
 # The DMs of one signal usually differ by less than the first number of standard errors, seldom by
 # more than the second, and never by more than the third.
 USUAL_DM_SIGMAS, LIKE_DM_SIGMAS, MOST_DM_SIGMAS = 1.5, 3.0, 8.0
+# A fold at a harmonic has a wider pulse or several, so its fitted DM strays a little further.
+MOST_HARMONIC_DM_SIGMAS = 4.0
 # Within a beam or so of the candidate, one pulsar is as near as another.
 BEAM_DEG = 0.5
 # Unless it is bright, a pulsar is seen outside the beam this much more seldom, and a harmonic of it

@@ -186,7 +186,7 @@ def _select_independent_dms(detections: Sequence[Detection]) -> list[Detection]:
         for each in detections
         if math.isfinite(each.ephemeris.dm)
         and 0 < each.ephemeris.dm_error < math.inf
-        and not each.refined.numbers["refined_peak_count"] > tolerances.MOST_PEAKS_FOR_A_DM
+        and not each.refined.numbers["refined_peak_count"] > tolerances.MOST_RESOLVED_PEAKS
     ]
     measured = [each for each in measured if each.is_clear] or measured
     starts_mjd = np.array([each.ephemeris.observation.start_mjd for each in measured])

@@ -142,7 +142,7 @@ def _try_to_claim(
     if a != b:
         agreement = count_rivals_in(agreement, n_rivals)
     is_firm = agreement.false_alarm < _get_limit(folds, seed, other, a != b)
-    if is_firm and not is_doubtful_harmonic(signals, seed, signals, other, a, b):
+    if is_firm and not is_doubtful_harmonic(signals, seed, other, a, b):
         tie(claims.firm, seed, other, a, b, agreement)
         return True
     note_possible(claims, seed, other, a, b, agreement)

@@ -29,7 +29,6 @@ from candsift.sifting.same_signal import (
     compare_signals,
     compute_dm_penalty,
     count_dm_sigmas,
-    is_doubtful_harmonic,
     make_signals,
 )
 
@@ -319,7 +318,7 @@ def _try_pulsar(
     false_alarm = n_rivals * agreement.false_alarm
     has_like_dm = count_dm_sigmas(listed, pulsar, folds, row) < tolerances.LIKE_DM_SIGMAS
     certainty = _grade(false_alarm, a != b, is_alone and has_like_dm)
-    if may_be_binary or is_doubtful_harmonic(listed, pulsar, folds, row, a, b):
+    if may_be_binary or (a != b and not has_like_dm):
         certainty = min(certainty, PROBABLE)
     is_as_certain = certainty == matches.certainty[row]
     if certainty > matches.certainty[row] or (

@@ -128,16 +128,14 @@ def compare_signals(
 
 
 @inner_step
-def is_doubtful_harmonic(
-    these: Signals, one: int, those: Signals, other: int, a: int, b: int
-) -> bool:
+def is_doubtful_harmonic(signals: Signals, one: int, other: int, a: int, b: int) -> bool:
     """Return whether a likely pulsar fits only at a ratio, and with a DM that only just fits.
 
     Among so many ratios, a close frequency alone must not hide a pulsar in another's source.
     """
-    if a == b or not those.is_pulsar_like[other]:
+    if a == b or not signals.is_pulsar_like[other]:
         return False
-    return count_dm_sigmas(these, one, those, other) > tolerances.LIKE_DM_SIGMAS
+    return count_dm_sigmas(signals, one, signals, other) > tolerances.MOST_HARMONIC_DM_SIGMAS
 
 
 @inner_step

@@ -218,7 +218,7 @@ def _try_to_claim(groups: _Groups, seed: int, other: int, a: int, b: int, claims
     agreement = _compare(groups, seed, other, a, b)
     limit = tolerances.SOURCE_FALSE_ALARM if a == b else tolerances.SOURCE_HARMONIC_FALSE_ALARM
     is_firm = agreement.false_alarm < limit and not groups.is_known[seed]
-    if is_firm and not is_doubtful_harmonic(groups.signals, seed, groups.signals, other, a, b):
+    if is_firm and not is_doubtful_harmonic(groups.signals, seed, other, a, b):
         tie(claims.firm, seed, other, a, b, agreement)
         return True
     if groups.signals.is_pulsar_like[seed] and groups.signals.is_pulsar_like[other]:
