@@ -150,8 +150,6 @@ LIKE_DM_SHARE = 0.25
 # pulsar must not be hidden in another's group, so it is allowed less.
 GROUP_PULSAR_FALSE_ALARM = 1e-3
 GROUP_FALSE_ALARM = 0.1
-# A likely pulsar's faint detections lie between the two.
-GROUP_FAINT_FALSE_ALARM = 0.01
 # However short the observation, two signals further than this from a ratio stay apart.
 GROUP_MOST_PULSAR_ERROR = 2e-3
 GROUP_MOST_ERROR = 1e-2

@@ -117,8 +117,9 @@ def _get_limit(folds: _Folds, seed: int, other: int, is_harmonic: bool) -> float
         return tolerances.KNOWN_HARMONIC_FALSE_ALARM
     if is_seed_known or is_other_known or folds.signals.is_pulsar_like[other]:
         return tolerances.GROUP_PULSAR_FALSE_ALARM
-    if folds.signals.is_pulsar_like[seed]:
-        return tolerances.GROUP_FAINT_FALSE_ALARM
+    if folds.signals.is_pulsar_like[seed] and is_harmonic:
+        # A faint fold at a ratio of a pulsar's frequency may be another pulsar.
+        return tolerances.GROUP_PULSAR_FALSE_ALARM
     return tolerances.GROUP_FALSE_ALARM
 
 

@@ -215,6 +215,9 @@ def _try_to_claim(groups: _Groups, seed: int, other: int, a: int, b: int, claims
     """Record a firm claim or a possible one, and return whether it is firm."""
     if groups.is_pulsar[seed] and groups.is_clearly_rfi[other]:
         return False
+    # A rejected fold at a harmonic would add little to a source, and may be another pulsar.
+    if a != b and not (groups.is_pulsar[other] or groups.is_known[seed]):
+        return False
     agreement = _compare(groups, seed, other, a, b)
     limit = tolerances.SOURCE_FALSE_ALARM if a == b else tolerances.SOURCE_HARMONIC_FALSE_ALARM
     is_firm = agreement.false_alarm < limit and not groups.is_known[seed]
