@@ -18,7 +18,7 @@ PARTS = {
     "build": ["scripts/build_model.py"],
     "model": ["scripts/model_card.py", "scripts/hard_cases.py --seed 7"],
     "riptide": ["scripts/riptide_search.py {}", "-m candsift evaluate {} --labels {}/labels.csv"],
-    "sources": ["scripts/survey_year.py {} --seed 2", "scripts/two_days.py"],
+    "sources": ["scripts/survey_year.py {} --seed 4", "scripts/two_days.py --draws 20"],
     "training": ["scripts/accuracy.py"],
     "adapting": ["scripts/adapting.py"],
     "sifting": ["-m pytest -q tests/test_sifting.py tests/test_sources.py"],

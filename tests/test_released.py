@@ -58,6 +58,8 @@ def test_the_samples_keep_their_ranks_groups_flags_and_sources(samples, sample):
         # A reason may be reworded, and the files lay elsewhere.
         then = pl.read_csv(VERSION_3 / f"{name}_{sample}.csv", infer_schema_length=None)
         then = then.drop("reason", "path", "model", "catalog", "version", strict=False)
+        # A match must stay, but its false-alarm probability follows today's test of two signals.
+        then = then.drop("known_chance", strict=False)
         for column in then.iter_columns():
             if column.dtype.is_float():
                 np.testing.assert_allclose(now[column.name], column, 1e-5, err_msg=column.name)
