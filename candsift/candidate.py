@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 LIGHT_M_PER_S = 299_792_458.0
+SECONDS_PER_DAY = 86_400
 
 
 class SpinOffsets(NamedTuple):

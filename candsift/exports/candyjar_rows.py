@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from candsift import tolerances
-from candsift.candidate import LIGHT_M_PER_S
+from candsift.candidate import LIGHT_M_PER_S, SECONDS_PER_DAY
 from candsift.catalog.barycentre import UNKNOWN_SITE_V_OVER_C, compute_motion
 from candsift.catalog.galaxy import to_galactic
 from candsift.errors import CandsiftError
-from candsift.exports.spin import DAY_S, move_to_middle
+from candsift.exports.spin import move_to_middle
 from candsift.readers.names import make_plot_name
 from candsift.readers.reader import MIDDLE
 from candsift.readers.sky import format_sexagesimal, to_unit_vectors
@@ -105,7 +105,7 @@ def _compute_fold_values(ranked: pl.DataFrame, mjd: np.ndarray) -> dict[str, np.
     """
     duration_s, unknown = _get_filled(ranked, "duration_s"), np.zeros(len(ranked))
     to_middle_s = (MIDDLE - get_period_epochs(ranked)) * duration_s
-    middle_mjd = mjd + duration_s / 2 / DAY_S
+    middle_mjd = mjd + duration_s / 2 / SECONDS_PER_DAY
     doppler, doppler_error = _compute_doppler(ranked, middle_mjd)
     stored_f0, _, stored_f1, _ = move_to_middle(
         get_numbers(ranked, "period"),
@@ -171,7 +171,9 @@ def _to_cands_name(name: str) -> str:
 
 def _format_start(mjd: float, known: Sequence[str]) -> str:
     alike = (
-        utc for utc in known if abs(parse_utc(utc) - mjd) * DAY_S < tolerances.SAME_OBSERVATION_S
+        utc
+        for utc in known
+        if abs(parse_utc(utc) - mjd) * SECONDS_PER_DAY < tolerances.SAME_OBSERVATION_S
     )
     return next(alike, None) or format_utc(mjd)
 

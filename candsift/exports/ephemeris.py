@@ -13,13 +13,12 @@ from pathlib import Path
 import numpy as np
 
 from candsift import tolerances
-from candsift.candidate import LIGHT_M_PER_S
+from candsift.candidate import LIGHT_M_PER_S, SECONDS_PER_DAY
 from candsift.catalog.barycentre import find_site
 from candsift.catalog.pulsars import are_one_pulsar
 from candsift.catalog.records import ORBIT_NOTE, PAR_TITLE
 from candsift.errors import CandsiftError, WouldReplaceError
 from candsift.exports.spin import (
-    DAY_S,
     Observation,
     Spin,
     allow_for_unknown_site,
@@ -224,7 +223,7 @@ def _describe_orbit(ephemeris: Ephemeris) -> list[str]:
 def _describe_ranges(ephemeris: Ephemeris) -> list[str]:
     f0, source = ephemeris.barycentric.f0, ephemeris.source
     seen_hz = (source.lowest_hz, source.highest_hz) if source else (f0, f0)
-    spin_down = tolerances.FAST_SPIN_DOWN_PER_S * _RANGE_DAYS * DAY_S
+    spin_down = tolerances.FAST_SPIN_DOWN_PER_S * _RANGE_DAYS * SECONDS_PER_DAY
     isolated_hz = ephemeris.most_f0_error_hz + f0 * (POSITION_DOPPLER_ERROR + spin_down)
     binary_hz = isolated_hz + f0 * tolerances.WIDEST_ORBIT_SWING
     return [

@@ -16,10 +16,10 @@ import numpy as np
 import polars as pl
 
 from candsift import tolerances
+from candsift.candidate import SECONDS_PER_DAY
 from candsift.exports.ephemeris import POSITION_DOPPLER_ERROR, Ephemeris, SourceFindings
 from candsift.exports.mean_dm import average_dms
 from candsift.exports.repeated_peaks import count_equal_peaks, lacks_repeats
-from candsift.exports.spin import DAY_S
 from candsift.features.refined_fold import Refined
 from candsift.sifting.detections import number_observations
 from candsift.sifting.harmonics import RATIOS
@@ -211,7 +211,7 @@ def _find_orbit_evidence(detections: Sequence[Detection]) -> str:
 
 def _needs_orbit_to_fall(higher: Detection, lower: Detection) -> bool:
     """Return whether `lower` is further below `higher` than errors and spin-down can explain."""
-    later_s = max(lower.ephemeris.epoch_mjd - higher.ephemeris.epoch_mjd, 0) * DAY_S
+    later_s = max(lower.ephemeris.epoch_mjd - higher.ephemeris.epoch_mjd, 0) * SECONDS_PER_DAY
     explained = (
         _compute_fractional_error(higher)
         + _compute_fractional_error(lower)

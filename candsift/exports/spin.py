@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from candsift.candidate import LIGHT_M_PER_S, Floats, SpinOffsets
+from candsift.candidate import LIGHT_M_PER_S, SECONDS_PER_DAY, Floats, SpinOffsets
 from candsift.catalog.barycentre import UNKNOWN_SITE_V_OVER_C, Motion, compute_motion
 from candsift.features.refined_fold import Refined
 from candsift.phase_model import to_frequency_offsets
@@ -14,7 +14,6 @@ from candsift.readers.formats import READERS
 from candsift.readers.reader import MIDDLE
 from candsift.readers.sky import to_unit_vectors
 
-DAY_S = 86400.0
 # The Earth's turning accelerates a telescope by up to this, in m/s².
 _UNKNOWN_SITE_ACCELERATION = 0.034
 _LONGEST_FOLD_S = 1e8
@@ -63,7 +62,7 @@ class Observation:
 
     def utc_mjd(self, fraction: float) -> float:
         """Return the time at the telescope, this far into the observation."""
-        return self.start_mjd + fraction * self.duration_s / DAY_S
+        return self.start_mjd + fraction * self.duration_s / SECONDS_PER_DAY
 
     def barycentric_mjd(self, fraction: float) -> float:
         """Return the time at the barycentre in TDB, this far into the observation."""

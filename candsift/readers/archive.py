@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from candsift.candidate import Candidate, Cube, Floats
+from candsift.candidate import SECONDS_PER_DAY, Candidate, Cube, Floats
 from candsift.compiling import kernel
 from candsift.dispersion import (
     DISPERSION_S_MHZ2,
@@ -31,7 +31,6 @@ _HIGHEST_SOUGHT_DM = 3000.0
 _MEDIAN_STEP_SIGMAS = 0.9539
 # Values past these can only come from a damaged header.
 _HIGHEST_FREQ_MHZ, _LONGEST_OFFSET_S = 1e8, 1e9
-_DAY_S = 86400
 
 
 class Intensity(NamedTuple):
@@ -130,7 +129,7 @@ def build_candidate(archive: Archive, file_format: str) -> Candidate:
     if has_bands and not is_dm_lost:
         dm_trials, power = _compute_dm_curve(subbands, freqs, period, dm)
         dm_curve = power / (variance * (n_bins - 1))
-    span_s = float(archive.mjds[-1] - archive.mjds[0]) * _DAY_S
+    span_s = float(archive.mjds[-1] - archive.mjds[0]) * SECONDS_PER_DAY
     return Candidate(
         format=file_format,
         profile=profile,
@@ -225,8 +224,10 @@ def _find_start_mjd(archive: Archive, period_s: float) -> float:
     """
     if not archive.start_mjd > 0:
         return math.nan
-    from_subints = float(archive.mjds[0] - archive.durations_s[0] / 2 / _DAY_S)
-    is_apart = period_s < abs(from_subints - archive.start_mjd) * _DAY_S < _LONGEST_OFFSET_S
+    from_subints = float(archive.mjds[0] - archive.durations_s[0] / 2 / SECONDS_PER_DAY)
+    is_apart = (
+        period_s < abs(from_subints - archive.start_mjd) * SECONDS_PER_DAY < _LONGEST_OFFSET_S
+    )
     return from_subints if is_apart else archive.start_mjd
 
 

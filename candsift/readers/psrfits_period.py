@@ -5,11 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.polynomial import chebyshev, polynomial
 
-from candsift.candidate import Floats
+from candsift.candidate import SECONDS_PER_DAY, Floats
 from candsift.errors import UnreadableError
 from candsift.readers.fits_tables import Unit
 
-_DAY_S = 86400.0
 _DAY_MINUTES = 1440
 # These bound the work that a damaged file can ask for.
 _MOST_POLYCO_TERMS, _MOST_CHEBYSHEV_TERMS = 64, 1024
@@ -85,7 +84,7 @@ def _evaluate_predictor_hz(lines: list[list[str]], mjds: Floats, freq_mhz: float
         y = np.clip(2 * (np.float64(freq_mhz) - low) / (high - low) - 1, -1, 1)
         slope = chebyshev.chebval(x, chebyshev.chebder(chebyshev.chebval(y, phase.T)))
         nearer = ~(np.abs(x) >= distances)
-        frequencies[nearer] = (2 * slope / ((end - start) * _DAY_S))[nearer]
+        frequencies[nearer] = (2 * slope / ((end - start) * SECONDS_PER_DAY))[nearer]
         distances[nearer] = np.abs(x)[nearer]
     return frequencies
 
@@ -97,7 +96,7 @@ def _parse_parameters(lines: list[list[str]], keys: list[str]) -> dict[str, np.f
 
 def _evaluate_ephemeris_hz(lines: list[list[str]], mjds: Floats) -> Floats:
     par = _parse_parameters(lines, ["F0", "F1", "P0", "P1", "P", "PEPOCH"])
-    elapsed_s = (mjds - par.get("PEPOCH", mjds[0])) * _DAY_S
+    elapsed_s = (mjds - par.get("PEPOCH", mjds[0])) * SECONDS_PER_DAY
     if "F0" in par:
         return par["F0"] + par.get("F1", 0.0) * elapsed_s
     period_derivative = par.get("P1", 0.0)

@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from candsift import tolerances
-from candsift.candidate import LIGHT_M_PER_S, Floats
+from candsift.candidate import LIGHT_M_PER_S, SECONDS_PER_DAY, Floats
 from candsift.compiling import inner_step
 from candsift.dispersion import compute_sweep_s
 from candsift.readers.reader import MIDDLE
 from candsift.readers.sky import to_unit_vectors
 from candsift.sifting.measurements import Measurements
 
-SECONDS_PER_DAY = 86400
 # A period outside this range can only come from a damaged table.
 _SHORTEST_PERIOD_S, _LONGEST_PERIOD_S = 1e-9, 1e9
 # The bandwidth over the centre frequency. The limits keep the delay across the band finite and

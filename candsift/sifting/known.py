@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 
 from candsift import tolerances
-from candsift.candidate import Floats
+from candsift.candidate import SECONDS_PER_DAY, Floats
 from candsift.catalog.pulsars import Pulsars
 from candsift.compiling import inner_step, kernel
 from candsift.sifting.claims import NO_SEED, Claims, Ties
-from candsift.sifting.detections import SECONDS_PER_DAY, Detections, compute_cosine
+from candsift.sifting.detections import Detections, compute_cosine
 from candsift.sifting.harmonics import (
     LARGEST_TERM,
     count_ratios_as_simple,

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from candsift import tolerances
-from candsift.candidate import LIGHT_M_PER_S, Floats
+from candsift.candidate import LIGHT_M_PER_S, SECONDS_PER_DAY, Floats
 from candsift.catalog.galaxy import look_up_max_dm, to_galactic
 from candsift.catalog.pulsars import Catalog
 from candsift.sifting.comparing import Comparisons, Doubts
-from candsift.sifting.detections import SECONDS_PER_DAY, Detections
+from candsift.sifting.detections import Detections
 from candsift.sifting.harmonics import format_ratios, invert_ratios
 from candsift.sifting.judging import Judged
 from candsift.sifting.known import FIRM, POSSIBLE, PROBABLE, get_names

@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from candsift import tolerances
-from candsift.candidate import LIGHT_M_PER_S, Floats
+from candsift.candidate import LIGHT_M_PER_S, SECONDS_PER_DAY, Floats
 from candsift.compiling import inner_step
-from candsift.sifting.detections import SECONDS_PER_DAY, Detections, compute_cosine
+from candsift.sifting.detections import Detections, compute_cosine
 from candsift.sifting.harmonics import count_ratios_as_simple, count_trials
 
 BEAM_COSINE = math.cos(math.radians(tolerances.BEAM_DEG))

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from candsift.candidate import SECONDS_PER_DAY
 from candsift.readers.names import (
     PICTURE_ENDINGS,
     STEM_ENDINGS,
@@ -35,11 +36,10 @@ _EXTENSIONS = re.compile(rf"(\.({'|'.join(STEM_ENDINGS)}))+$", re.IGNORECASE)
 PICTURE_FOLDER = re.compile(r"(plot|png|fig|figure|image|picture)s?", re.IGNORECASE)
 
 _MJD_0 = datetime(1858, 11, 17)
-_SECONDS_PER_DAY = 86_400
 # This is in the year 2132, so a larger number is not a date.
 _LARGEST_MJD = 100_000
 # Two start times within 2 minutes are of one observation.
-SAME_START_DAYS = 120 / _SECONDS_PER_DAY
+SAME_START_DAYS = 120 / SECONDS_PER_DAY
 # Two start times over 6 hours apart are of different nights.
 OTHER_NIGHT_DAYS = 0.25
 
@@ -201,7 +201,7 @@ def parse_utc(utc: str) -> float:
 
 def format_utc(mjd: float) -> str:
     """Return an MJD as an ISO 8601 time, to the nearest second."""
-    return (_MJD_0 + timedelta(seconds=round(mjd * _SECONDS_PER_DAY))).isoformat()
+    return (_MJD_0 + timedelta(seconds=round(mjd * SECONDS_PER_DAY))).isoformat()
 
 
 def _has_date(name: str, mjd: float) -> bool:
